@@ -1,0 +1,21 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+
+# Settings shared by everything that is compiled here. Contraction is off so that the compiler never
+# fuses a multiply and an add in one copy of a loop and not in another, which would make results
+# depend on the batch.
+add_library(treadle_settings INTERFACE)
+target_include_directories(treadle_settings INTERFACE
+  ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(treadle_settings INTERFACE
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+target_link_libraries(treadle_settings INTERFACE fmt::fmt Threads::Threads)
+
+# Builds every source under the current folder as the static library treadle_<name>. The remaining
+# arguments are the layers and libraries that it uses.
+function(treadle_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(treadle_${name} STATIC ${sources})
+  target_link_libraries(treadle_${name} PUBLIC treadle_settings ${ARGN})
+endfunction()

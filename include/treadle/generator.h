@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "treadle/options.h"
+#include "treadle/result.h"
+#include "treadle/tensor.h"
+
+namespace treadle {
+
+// Text as it is generated. Destroying the stream cancels the rest. For one thread at a time.
+class TextStream {
+ public:
+  struct Impl;
+  explicit TextStream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+  // The next piece, in whole UTF-8 characters, or nothing at the end. Beam search yields its text
+  // in one piece.
+  std::optional<std::string> next(const Monitor& monitor = {});
+  // Complete once `next` has returned nothing.
+  const Result& result() const;
+
+ private:
+  std::shared_ptr<Impl> impl_;
+};
+
+// Runs a decoder-only language model. Calls from several threads share batches.
+class Generator {
+ public:
+  // `model` is a folder, or a Hugging Face model as `name` or `name@revision`.
+  explicit Generator(const std::string& model, const ModelOptions& options = {});
+
+  // Results hold the new text only. A prompt that leaves no room in the model's context ends with
+  // reason `length` and a warning, and the others go on.
+  std::vector<Result> generate(const std::vector<std::string>& prompts,
+                               const DecodingOptions& decoding = {},
+                               const Monitor& monitor = {}) const;
+  TextStream stream(const std::string& prompt, const DecodingOptions& decoding = {}) const;
+
+  // Scores every token of each text but the first. A text that is longer than the model's context
+  // is scored in overlapping windows, with a warning.
+  std::vector<Score> score(const std::vector<std::string>& texts,
+                           const Monitor& monitor = {}) const;
+
+  // float32, [tokens, vocabulary].
+  Tensor logits(std::span<const int32_t> token_ids, const Monitor& monitor = {}) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace treadle

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace treadle {
+
+struct SystemInfo {
+  std::string version;
+  std::string cpu_isa;                // in use; the variable TREADLE_CPU_ISA forces one
+  std::vector<std::string> cpu_isas;  // all that this CPU runs, best first
+  int threads = 0;                    // the default count
+  std::vector<std::string> devices;
+  std::vector<std::string> compute_types;
+};
+
+SystemInfo system_info();
+
+struct ModelInfo {
+  std::string folder;
+  std::string family;  // the config's model_type
+  std::string task;    // translate, generate, transcribe or embed
+  int64_t parameters = 0;
+  int64_t weight_bytes = 0;
+  std::vector<std::string> stored_dtypes;
+  int64_t width = 0;
+  int64_t heads = 0;
+  int64_t encoder_layers = 0;
+  int64_t decoder_layers = 0;
+  int64_t vocabulary_size = 0;
+  int64_t max_positions = 0;
+};
+
+// Describes a model from its config and its checkpoint's header, without loading the weights.
+ModelInfo inspect(const std::string& model);
+
+}  // namespace treadle

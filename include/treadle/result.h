@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace treadle {
+
+enum class FinishReason { stop, length, cancelled };
+
+std::string_view name_of(FinishReason reason);
+
+// The output for one input.
+struct Result {
+  std::string text;
+  // The generated tokens: without the prompt or the decoder's start token, and without the end
+  // token.
+  std::vector<int32_t> token_ids;
+  // The sum of the log-probabilities of the tokens and the end token. Beam search divides it by
+  // their count to the power of the length penalty.
+  float score = 0;
+  FinishReason finish_reason = FinishReason::stop;
+};
+
+// How likely a model finds a text.
+struct Score {
+  std::vector<int32_t> token_ids;  // the tokens that were scored
+  std::vector<float> log_probs;    // one for each of them
+};
+
+}  // namespace treadle

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace treadle {
+
+struct EncodeOptions {
+  bool add_special_tokens = true;
+  // Encode as the target side of a translation, for models with two vocabularies (Marian).
+  bool target = false;
+  // Drop the end of the text so that the result, special tokens included, is no longer than this.
+  std::optional<int64_t> max_tokens;
+};
+
+struct DecodeOptions {
+  bool skip_special_tokens = true;
+};
+
+// A model's tokenizer. Immutable, cheap to copy, and safe to share between threads.
+class Tokenizer {
+ public:
+  // `model` is a folder, or a Hugging Face model as `name` or `name@revision`.
+  explicit Tokenizer(const std::string& model);
+
+  // `text` must be UTF-8.
+  std::vector<int32_t> encode(std::string_view text, const EncodeOptions& options = {}) const;
+  // Always valid UTF-8: bytes that form no character become U+FFFD. Ids that have no token, as in a
+  // model whose vocabulary is padded, give no text.
+  std::string decode(std::span<const int32_t> ids, const DecodeOptions& options = {}) const;
+
+  std::optional<int32_t> token_to_id(std::string_view token) const;
+  std::optional<std::string> id_to_token(int32_t id) const;
+  int64_t vocabulary_size() const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace treadle

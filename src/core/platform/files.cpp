@@ -1,0 +1,64 @@
+#include "core/platform/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "core/errors.h"
+#include "core/platform/memory.h"
+
+namespace treadle::platform {
+namespace {
+
+class MappedStorage final : public Storage {
+ public:
+  MappedStorage(std::byte* data, int64_t bytes) : Storage(data, bytes, {}) {}
+  ~MappedStorage() override {
+    if (bytes() > 0) munmap(data(), bytes());
+  }
+
+  void done_reading(const std::byte* begin, int64_t bytes) const override {
+    evict_mapped_pages(begin, bytes);
+  }
+};
+
+}  // namespace
+
+void fail_on_file(const std::filesystem::path& path, std::string_view action, int error_number) {
+  const std::string message = fmt::format("{}: cannot {}: {}", path.string(), action,
+                                          std::generic_category().message(error_number));
+  if (error_number == ENOENT) throw NotFoundError(message);
+  throw FileError(message);
+}
+
+std::shared_ptr<Storage> map_file(const std::filesystem::path& path) {
+  // Non-blocking, so that a named pipe is refused and not waited for.
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) fail_on_file(path, "open", errno);
+  struct stat status{};
+  const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+  void* data = regular && status.st_size > 0
+                   ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
+                   : nullptr;
+  const int error_number = errno;
+  close(descriptor);
+  if (!regular) fail<FileError>("{}: not a regular file", path.string());
+  if (data == MAP_FAILED) fail_on_file(path, "map", error_number);
+  return std::make_shared<MappedStorage>(static_cast<std::byte*>(data), status.st_size);
+}
+
+std::string read_file(const std::filesystem::path& path, int64_t max_bytes) {
+  const std::shared_ptr<Storage> file = map_file(path);
+  if (file->bytes() > max_bytes) {
+    fail<FormatError>("{}: the file has {} bytes, and the limit is {}", path.string(),
+                      file->bytes(), max_bytes);
+  }
+  const auto* text = reinterpret_cast<const char*>(file->data());
+  return {text, text + file->bytes()};
+}
+
+}  // namespace treadle::platform

@@ -1,0 +1,32 @@
+#include "core/platform/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace treadle::platform {
+
+std::byte* reserve_pages(int64_t bytes) {
+  // Maps one huge page too many, to trim the ends to a huge page's alignment.
+  void* mapping = mmap(nullptr, bytes + huge_page_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  const auto head = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(mapping) % huge_page_bytes);
+  std::byte* pages = static_cast<std::byte*>(mapping) + head;
+  if (head > 0) munmap(mapping, head);
+  munmap(pages + bytes, huge_page_bytes - head);
+#ifdef MADV_HUGEPAGE
+  madvise(pages, bytes, MADV_HUGEPAGE);
+#endif
+  return pages;
+}
+
+void release_pages(std::byte* pages, int64_t bytes) {
+  munmap(pages, bytes);
+}
+
+void evict_mapped_pages(const std::byte* begin, int64_t bytes) {
+  const uintptr_t head = reinterpret_cast<uintptr_t>(begin) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(begin - head), bytes + head, MADV_DONTNEED);
+}
+
+}  // namespace treadle::platform
