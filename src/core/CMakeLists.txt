@@ -1,1 +1,1 @@
-treadle_layer(core)
+treadle_layer(core ${CMAKE_DL_LIBS})

@@ -1,0 +1,77 @@
+#include "core/platform/environment.h"
+
+#include <dlfcn.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+#include <cctype>
+#include <cstdlib>
+#include <sstream>
+#include <vector>
+
+namespace treadle::platform {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The executable or shared library that this file was linked into.
+fs::path own_binary() {
+  static const char anchor = 0;
+  Dl_info info{};
+  return dladdr(&anchor, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
+}
+
+std::vector<fs::path> program_folders() {
+  std::error_code ignored;
+  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path(),
+                                own_binary().parent_path()};
+  for (fs::path folder = folders.back(); folder.has_filename(); folder = folder.parent_path()) {
+    if (folder.filename() == "lib" || folder.filename() == "lib64") {
+      folders.push_back(folder.parent_path() / "bin");
+      break;
+    }
+  }
+  // Either is empty or relative if it is unknown, and must not stand for the working folder.
+  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
+
+  std::istringstream path(environment_variable("PATH").value_or(""));
+  for (std::string folder; std::getline(path, folder, ':');) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  return folders;
+}
+
+}  // namespace
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+bool environment_flag(const char* name) {
+  std::string value = environment_variable(name).value_or("");
+  for (char& letter : value) letter = std::tolower(static_cast<unsigned char>(letter));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
+fs::path home_folder() {
+  if (const auto home = environment_variable("HOME")) return *home;
+  passwd account{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  getpwuid_r(getuid(), &account, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_dir : "";
+}
+
+std::optional<fs::path> find_program(std::string_view name) {
+  for (const fs::path& folder : program_folders()) {
+    const fs::path program = folder / name;
+    std::error_code ignored;
+    if (fs::is_regular_file(program, ignored) && access(program.c_str(), X_OK) == 0) return program;
+  }
+  return std::nullopt;
+}
+
+}  // namespace treadle::platform

@@ -1,0 +1,198 @@
+#include "core/platform/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <optional>
+
+#include "core/platform/descriptor.h"
+#include "core/platform/files.h"
+
+namespace treadle::platform {
+namespace {
+
+constexpr size_t chunk_bytes = 65536;
+
+struct Channel {
+  Descriptor ours;
+  Descriptor theirs;
+};
+
+Channel output_channel(const Command& command) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_on_file(command.program, "start", errno);
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+// A socket, because a write to a pipe that the program has closed would raise SIGPIPE here.
+Channel input_channel(const Command& command) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_on_file(command.program, "start", errno);
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+std::vector<std::string> environment_of(const Command& command) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    if (!command.environment.contains(text.substr(0, text.find('=')))) entries.push_back(text);
+  }
+  for (const auto& [name, value] : command.environment) {
+    entries.emplace_back(name).append("=").append(value);
+  }
+  return entries;
+}
+
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  for (size_t index = 0; index < strings.size(); ++index) pointers[index] = strings[index].data();
+  return pointers;
+}
+
+// `streams` become the program's stdin, stdout and stderr.
+pid_t spawn(const Command& command, const std::array<int, 3>& streams) {
+  std::vector<std::string> arguments = command.arguments;
+  arguments.insert(arguments.begin(), command.program.string());
+  std::vector<std::string> environment = environment_of(command);
+  const std::vector<char*> argument_list = null_terminated(arguments);
+  const std::vector<char*> environment_list = null_terminated(environment);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int stream = 0; stream < 3; ++stream) {
+    posix_spawn_file_actions_adddup2(&actions, streams[stream], stream);
+  }
+  // The program must answer Ctrl-C even if the calling thread blocks signals.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+  pid_t id = 0;
+  const int error_number = posix_spawn(&id, command.program.c_str(), &actions, &attributes,
+                                       argument_list.data(), environment_list.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error_number != 0) fail_on_file(command.program, "start", error_number);
+  return id;
+}
+
+// Closes `stream` at its end.
+size_t read_some(Descriptor& stream, std::span<std::byte> buffer) {
+  const ssize_t count = ::read(stream.number(), buffer.data(), buffer.size());
+  if (count > 0) return count;
+  if (count == 0 || errno != EINTR) stream.reset();
+  return 0;
+}
+
+int reap(pid_t id) {
+  int status = 0;
+  while (waitpid(id, &status, 0) < 0 && errno == EINTR) continue;
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace
+
+struct Process::State {
+  Command command;
+  pid_t parent = getpid();
+  pid_t id = 0;
+  std::optional<int> status;
+  Descriptor input;
+  Descriptor output;
+  Descriptor errors;
+  std::vector<std::byte> unsent;
+  std::string error_tail;
+
+  void send_input() {
+    if (unsent.empty()) {
+      std::vector<std::byte> chunk(chunk_bytes);
+      chunk.resize(command.input(chunk));
+      unsent = std::move(chunk);
+      if (unsent.empty()) input.reset();
+      return;
+    }
+    const ssize_t count =
+        send(input.number(), unsent.data(), unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count >= 0) {
+      unsent.erase(unsent.begin(), unsent.begin() + count);
+    } else if (errno != EAGAIN && errno != EINTR) {
+      input.reset();
+    }
+  }
+
+  void collect_errors() {
+    std::array<char, error_tail_bytes> text{};
+    error_tail.append(text.data(), read_some(errors, std::as_writable_bytes(std::span(text))));
+    if (error_tail.size() > error_tail_bytes) {
+      error_tail.erase(0, error_tail.size() - error_tail_bytes);
+    }
+  }
+
+  // Waits for any of the three streams and serves it, so that none can stall the others. Returns
+  // the count of bytes of stdout put in `buffer`.
+  size_t serve(std::span<std::byte> buffer) {
+    std::array<pollfd, 3> streams{
+        {{input.number(), POLLOUT, 0}, {output.number(), POLLIN, 0}, {errors.number(), POLLIN, 0}}};
+    if (poll(streams.data(), streams.size(), -1) < 0) {
+      if (errno != EINTR) fail_on_file(command.program, "wait for its output", errno);
+      return 0;
+    }
+    if (streams[2].revents != 0) collect_errors();
+    if (streams[1].revents != 0) return read_some(output, buffer);
+    if (streams[0].revents != 0) send_input();
+    return 0;
+  }
+};
+
+Process::Process(Command command) : state_(std::make_unique<State>()) {
+  Channel input = input_channel(command);
+  Channel output = output_channel(command);
+  Channel errors = output_channel(command);
+  state_->id =
+      spawn(command, {input.theirs.number(), output.theirs.number(), errors.theirs.number()});
+  if (command.input) state_->input = std::move(input.ours);
+  state_->output = std::move(output.ours);
+  state_->errors = std::move(errors.ours);
+  state_->command = std::move(command);
+}
+
+Process::~Process() {
+  // A forked child leaves the program to its parent.
+  if (state_->status || state_->parent != getpid()) return;
+  kill(state_->id, SIGKILL);
+  reap(state_->id);
+}
+
+size_t Process::read(std::span<std::byte> buffer) {
+  size_t count = 0;
+  while (count == 0 && state_->output.is_open() && !buffer.empty()) count = state_->serve(buffer);
+  return count;
+}
+
+int Process::wait() {
+  if (!state_->status) {
+    std::vector<std::byte> dropped(chunk_bytes);
+    while (state_->output.is_open() || state_->errors.is_open()) state_->serve(dropped);
+    state_->input.reset();
+    state_->status = reap(state_->id);
+  }
+  return *state_->status;
+}
+
+std::string Process::error_tail() const {
+  return state_->error_tail.substr(0, state_->error_tail.find_last_not_of("\r\n") + 1);
+}
+
+}  // namespace treadle::platform

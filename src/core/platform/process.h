@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace treadle::platform {
+
+struct Command {
+  std::filesystem::path program;                   // a path, as from `find_program`
+  std::vector<std::string> arguments;              // passed as they are: there is no shell
+  std::map<std::string, std::string> environment;  // on top of this process's own
+  // Fills a buffer with the next of the program's stdin and returns the byte count, 0 at the end.
+  // It is called from `read` and `wait`, on their thread. Without it, stdin is empty.
+  std::function<size_t(std::span<std::byte> buffer)> input;
+};
+
+// A running program, for one thread to use. The destructor kills and reaps it.
+class Process {
+ public:
+  static constexpr size_t error_tail_bytes = 8192;
+
+  // Throws NotFoundError or FileError if the program can't be started.
+  explicit Process(Command command);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  // Waits for some of the program's stdout and returns the byte count, 0 at the end.
+  size_t read(std::span<std::byte> buffer);
+
+  // Drops the rest of stdout and returns the exit status, or 128 plus the number of a fatal signal.
+  int wait();
+
+  // The last `error_tail_bytes` of stderr so far, without the final line break.
+  std::string error_tail() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace treadle::platform
