@@ -1,0 +1,1 @@
+"""What the Python tests, the peer tests and the benchmarks share."""
