@@ -160,8 +160,9 @@ Process::Process(Command command) : state_(std::make_unique<State>()) {
   Channel input = input_channel(command);
   Channel output = output_channel(command);
   Channel errors = output_channel(command);
-  state_->id =
-      spawn(command, {input.theirs.number(), output.theirs.number(), errors.theirs.number()});
+  const int source =
+      command.input_descriptor >= 0 ? command.input_descriptor : input.theirs.number();
+  state_->id = spawn(command, {source, output.theirs.number(), errors.theirs.number()});
   if (command.input) state_->input = std::move(input.ours);
   state_->output = std::move(output.ours);
   state_->errors = std::move(errors.ours);

@@ -18,6 +18,8 @@ struct Command {
   // Fills a buffer with the next of the program's stdin and returns the byte count, 0 at the end.
   // It is called from `read` and `wait`, on their thread. Without it, stdin is empty.
   std::function<size_t(std::span<std::byte> buffer)> input;
+  // In place of `input`: an open file that becomes the program's stdin, and stays the caller's.
+  int input_descriptor = -1;
 };
 
 // A running program, for one thread to use. The destructor kills and reaps it.

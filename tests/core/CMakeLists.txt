@@ -1,0 +1,1 @@
+treadle_tests(core treadle_core)
