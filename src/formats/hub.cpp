@@ -1,0 +1,111 @@
+#include "formats/hub.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/errors.h"
+#include "core/log.h"
+#include "core/platform/environment.h"
+#include "formats/hub_download.h"
+#include "formats/hub_plan.h"
+#include "formats/model_folder.h"
+
+namespace treadle {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Two do for any model: one for the shard index and the list of modules, one for what they name.
+// The others are for a branch that moves meanwhile.
+constexpr int max_downloads = 4;
+
+[[noreturn]] void fail_without_config(const std::string& model) {
+  fail<NotFoundError>("{}: there is no config.json, so this isn't a Transformers model", model);
+}
+
+void require_online(const HubModel& model, const std::string& file) {
+  for (const char* variable : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
+    if (!platform::environment_flag(variable)) continue;
+    fail<DownloadError>(
+        "{}: no such folder, and the cache in {} lacks its {}; unset {} to download it", model.name,
+        hub_cache_folder().string(), file, variable);
+  }
+}
+
+void announce(const HubModel& model, const Snapshot& snapshot, const DownloadPlan& plan,
+              const std::string& file) {
+  double megabytes = 0;
+  for (const std::string& wanted : plan.wanted) {
+    if (!snapshot.has(wanted)) megabytes += snapshot.listed_bytes(wanted) / 1e6;
+  }
+  inform("downloading {}: {}", model.name,
+         megabytes >= 1 ? fmt::format("{} MB", std::round(megabytes)) : file);
+}
+
+// For a file that `hf` was asked for and didn't bring.
+[[noreturn]] void fail_on_absent(const HubModel& model, const Snapshot& snapshot,
+                                 const std::string& file) {
+  if (snapshot.may_exist(file)) {
+    fail<DownloadError>(
+        "{}: the download brought no {}; the model lacks it, or the network is down", model.name,
+        file);
+  }
+  if (file == "config.json") fail_without_config(model.name);
+  if (file == weights_file) {
+    fail_without_weights(model.name, [&](const std::string& name) { return snapshot.lists(name); });
+  }
+  fail<NotFoundError>("{}: the model on Hugging Face lacks {}", model.name, file);
+}
+
+fs::path fetch(const HubModel& model, ModelFiles needed) {
+  std::set<std::string> asked;
+  for (int downloads = 0;; ++downloads) {
+    const Snapshot snapshot(model);
+    const DownloadPlan plan = plan_download(snapshot, needed);
+    const bool usable = plan.missing.empty();
+    if (usable && plan.missing_settings.empty()) return snapshot.folder();
+
+    const std::string& file = usable ? plan.missing_settings.front() : plan.missing.front();
+    try {
+      if (std::ranges::includes(asked, plan.wanted) || downloads == max_downloads) {
+        fail_on_absent(model, snapshot, file);
+      }
+      require_online(model, file);
+      announce(model, snapshot, plan, file);
+      download_files(model, plan.wanted);
+      asked.insert(plan.wanted.begin(), plan.wanted.end());
+    } catch (const FileError& error) {
+      if (!usable) throw;
+      warn("going on without {}, which may change the results: {}", file, error.what());
+      return snapshot.folder();
+    }
+  }
+}
+
+}  // namespace
+
+fs::path locate_model(const std::string& model, ModelFiles needed) {
+  if (model.empty() || model.find('\0') != std::string::npos) {
+    fail<ArgumentError>("model: {} is neither a folder nor a model's name", json_quote(model));
+  }
+  std::error_code ignored;
+  if (fs::is_directory(model, ignored)) {
+    const bool has_config =
+        fs::exists(fs::symlink_status(fs::path(model) / "config.json", ignored));
+    if (!has_config && needed != ModelFiles::tokenizer) fail_without_config(model);
+    return model;
+  }
+  if (fs::exists(model, ignored)) {
+    fail<ArgumentError>("{}: this is a file; give the model's folder, which holds config.json",
+                        model);
+  }
+  const std::optional<HubModel> hub_model = HubModel::parse(model);
+  if (!hub_model) {
+    fail<NotFoundError>(
+        "{}: no such folder, nor is it a Hugging Face name (owner/model or owner/model@revision)",
+        model);
+  }
+  return fetch(*hub_model, needed);
+}
+
+}  // namespace treadle

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/function_ref.h"
+
+// How a model's files are named, in a folder or on the hub.
+
+namespace treadle {
+
+inline constexpr const char* weights_file = "model.safetensors";
+inline constexpr const char* shard_index_file = "model.safetensors.index.json";
+
+// Whether `name`, judged as text, is a plain path below a folder: not absolute, with no `..`, and
+// nothing that a program would take for an option or a wildcard. Links aren't resolved, because
+// those in the hub's cache lead out of the model's folder.
+bool is_inner_path(std::string_view name);
+
+// The names of the tensors in each shard. Every shard's name is an inner path.
+std::map<std::string, std::vector<std::string>> read_shard_index(const std::filesystem::path& path);
+
+// Throws the error for a model with no safetensors, naming the format that it has instead.
+[[noreturn]] void fail_without_weights(std::string_view model,
+                                       FunctionRef<bool(const std::string& name)> has_file);
+
+}  // namespace treadle

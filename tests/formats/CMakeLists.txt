@@ -1,0 +1,1 @@
+treadle_tests(formats treadle_formats)
