@@ -1,0 +1,133 @@
+#include <bit>
+#include <cstdio>
+#include <optional>
+#include <vector>
+
+#include "audio/decoder.h"
+#include "audio/units.h"
+#include "core/errors.h"
+#include "core/platform/environment.h"
+#include "core/platform/process.h"
+
+namespace treadle {
+namespace {
+
+constexpr std::string_view input_url = "file:/dev/stdin";
+
+// The open file is ffmpeg's stdin, which it can seek in. So ffmpeg never sees the file's name, and
+// can take it neither for an option or a URL nor for a hint of the format.
+platform::Command ffmpeg_command(const platform::InputFile& file, const std::string& log_level,
+                                 const std::vector<std::string>& output) {
+  const std::optional<std::filesystem::path> program = platform::find_program("ffmpeg");
+  if (!program) {
+    fail<UnsupportedError>(
+        "{}: not WAV, FLAC, MP3, Ogg or AIFF audio; other formats need the ffmpeg program, which "
+        "is not installed",
+        file.name());
+  }
+  std::vector<std::string> arguments{"-nostdin",
+                                     "-hide_banner",
+                                     "-loglevel",
+                                     "repeat+" + log_level,
+                                     "-protocol_whitelist",
+                                     "file",
+                                     "-i",
+                                     std::string(input_url)};
+  arguments.insert(arguments.end(), output.begin(), output.end());
+  return {.program = *program,
+          .arguments = std::move(arguments),
+          .input_descriptor = file.rewound_descriptor()};
+}
+
+// The first line of a log, without the "[mov @ 0x55d0] " or the input's name before it.
+std::string first_message(std::string_view log) {
+  log = log.substr(0, log.find('\n'));
+  if (log.starts_with('[') && log.find("] ") != log.npos) log.remove_prefix(log.find("] ") + 2);
+  if (log.starts_with(input_url)) log.remove_prefix(std::min(log.size(), input_url.size() + 2));
+  return std::string(log);
+}
+
+// Given no output, ffmpeg describes its input.
+std::string describe(const platform::InputFile& file) {
+  platform::Process process(ffmpeg_command(file, "info", {}));
+  process.wait();
+  return process.error_tail();
+}
+
+double duration_in(const std::string& description) {
+  const size_t position = description.find("  Duration: ");
+  int hours = 0;
+  int minutes = 0;
+  int seconds = 0;
+  int hundredths = 0;
+  if (position == std::string::npos ||
+      std::sscanf(&description[position], " Duration: %6d:%2d:%2d.%2d", &hours, &minutes, &seconds,
+                  &hundredths) != 4) {
+    return 0;
+  }
+  return hours * 3600.0 + minutes * 60.0 + seconds + hundredths / 100.0;
+}
+
+// Gaps in the track, and a start after the picture's, become silence, so that times fit the video.
+std::vector<std::string> output_arguments() {
+  return {"-vn",
+          "-sn",
+          "-dn",
+          "-af",
+          "aresample=async=1:first_pts=0:rematrix_maxval=1",
+          "-ac",
+          "1",
+          "-ar",
+          std::to_string(sample_rate),
+          "-f",
+          std::endian::native == std::endian::little ? "f32le" : "f32be",
+          "pipe:1"};
+}
+
+class FfmpegDecoder final : public AudioDecoder {
+ public:
+  FfmpegDecoder(const platform::InputFile& file, double duration)
+      : name_(file.name()), process_(ffmpeg_command(file, "error", output_arguments())) {
+    duration_ = duration;
+  }
+
+  AudioBlock next() override {
+    const std::span<std::byte> buffer = std::as_writable_bytes(std::span(samples_));
+    size_t filled = 0;
+    while (const size_t count = process_.read(buffer.subspan(filled))) filled += count;
+    if (filled == 0) finish();
+    started_ = true;
+    return {std::span(samples_).first(filled / sizeof(float)), sample_rate, 1};
+  }
+
+ private:
+  void finish() {
+    const int status = process_.wait();
+    damage_ = first_message(process_.error_tail());
+    if (status == 0) return;
+    if (started_)
+      fail<FormatError>("{}: ffmpeg stopped with status {}: {}", name_, status, damage_);
+    fail<FormatError>("{}: not an audio or video file, or a truncated or damaged one (ffmpeg: {})",
+                      name_, damage_);
+  }
+
+  std::string name_;
+  platform::Process process_;
+  std::vector<float> samples_ = std::vector<float>(block_samples);
+  bool started_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<AudioDecoder> open_with_ffmpeg(const platform::InputFile& file) {
+  const std::string description = describe(file);
+  const auto mentions = [&](const char* text) {
+    return description.find(text) != std::string::npos;
+  };
+  if (mentions("Input #0") && mentions(": Video: ") && !mentions(": Audio: ")) {
+    fail<FormatError>("{}: the file has no audio track", file.name());
+  }
+  return std::make_unique<FfmpegDecoder>(file, duration_in(description));
+}
+
+}  // namespace treadle

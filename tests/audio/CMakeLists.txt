@@ -1,0 +1,1 @@
+treadle_tests(audio treadle_audio)
