@@ -48,6 +48,13 @@ std::string reason_in(const std::string& output) {
         "private model set HF_TOKEN or run `hf auth login`",
         model.name);
   }
+  // Mirrors give the status alone.
+  if (mentions({"401 Unauthorized", "403 Forbidden", "404 Not Found"})) {
+    fail<NotFoundError>(
+        "{}: no such folder, and Hugging Face doesn't serve its revision \"{}\" ({}); check the "
+        "spelling and HF_TOKEN",
+        model.name, model.revision, reason_in(output));
+  }
   if (mentions({"ConnectError", "ConnectionError", "Timeout", "Connection refused",
                 "name resolution", "Name or service not known", "Network is unreachable"})) {
     fail<DownloadError>(

@@ -214,6 +214,8 @@ TEST_F(Hub, ExplainsWhyADownloadFailed) {
                NotFoundError, "no revision \"main\"");
   EXPECT_ERROR(load_failing_with("Error: Local entry not found. [Errno 111] Connection refused"),
                DownloadError, "can't be reached");
+  EXPECT_ERROR(load_failing_with("Error: Local entry not found. 403 Forbidden: None."),
+               NotFoundError, "check the spelling");
   EXPECT_ERROR(load_failing_with("Traceback:\n  File\nOSError: No space left on device\n"),
                DownloadError, "status 1: OSError: No space left on device");
   variables.set("PATH", root / "nowhere");

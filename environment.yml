@@ -1,0 +1,29 @@
+# What building, running and testing need, for machines where Debian's packages can't be installed.
+name: treadle
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - ccache
+  - cmake>=3.25
+  - cxx-compiler
+  - ninja
+  - pkg-config
+  - python=3.11
+
+  - cli11
+  - ffmpeg
+  - fmt
+  - libhwy
+  - libsentencepiece
+  - libsndfile
+  - libutf8proc
+  - mpg123
+  - nlohmann_json
+  - oniguruma
+  - soxr
+  - zlib
+
+  - gmock
+  - gtest
+  - simde

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# `./test lint [FILE...]`: formatters, linters and the type checker.
+
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+cd "$root" || exit
+
+# Every file that Git tracks or would track.
+project_files() {
+  git ls-files -z --cached --others --exclude-standard | tr '\0' '\n' |
+    grep -vxF -e "$(git ls-files --deleted)"
+}
+
+language_of() {
+  case $1 in
+    *.cpp | *.h) echo cpp ;;
+    *.py | *.pyi) echo python ;;
+    *.sh | run | */run | test) echo shell ;;
+  esac
+}
+
+# check NAME COMMAND...
+# Notes a failure in the caller's `failed` and goes on, so that one run shows every finding.
+check() {
+  echo "== $1"
+  "${@:2}" || failed+=("$1")
+}
+
+lint() {
+  install_packages run test lint
+  use_environment lint
+  local file files=("$@") cpp_files=() python_files=() shell_files=() failed=()
+  (($# > 0)) || mapfile -t files < <(project_files)
+  ((${#files[@]} > 0)) || die "Git lists no files here; name the files to check"
+  for file in "${files[@]}"; do
+    [[ -f $file ]] || die "$file: no such file in $root"
+    case $(language_of "$file") in
+      cpp) cpp_files+=("$file") ;;
+      python) python_files+=("$file") ;;
+      shell) shell_files+=("$file") ;;
+    esac
+  done
+
+  if ((${#shell_files[@]} > 0)); then
+    check shellcheck shellcheck "${shell_files[@]}"
+  fi
+  if ((${#python_files[@]} > 0)); then
+    check "ruff format" ruff format --diff --quiet "${python_files[@]}"
+    check "ruff check" ruff check --quiet "${python_files[@]}"
+    check mypy mypy
+  fi
+  if ((${#cpp_files[@]} > 0)); then
+    check clang-format clang-format-19 --dry-run --Werror "${cpp_files[@]}"
+    configure_tests
+    # Regenerating picks up new source files.
+    build test build.ninja
+    check clang-tidy "$python" scripts/tidy.py --build build/test --passes "$cache/tidy" \
+      "${cpp_files[@]}"
+  fi
+  ((${#failed[@]} == 0)) || die "lint failed:$(printf ' [%s]' "${failed[@]}")"
+}
+
+lint "$@"
