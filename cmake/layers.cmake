@@ -11,6 +11,11 @@ target_include_directories(treadle_settings INTERFACE
 target_compile_options(treadle_settings INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 target_link_libraries(treadle_settings INTERFACE fmt::fmt Threads::Threads)
+# Sources take fmt::format from fmt/core.h, which in Debian's fmt 9 compiles much faster than
+# fmt/format.h. Later versions keep it there only on request.
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+  target_compile_definitions(treadle_settings INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+endif()
 
 # Builds every source under the current folder as the static library treadle_<name>. The remaining
 # arguments are the layers and libraries that it uses.
