@@ -1,0 +1,22 @@
+#include "backends/backends.h"
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/isa.h"
+#include "core/errors.h"
+
+namespace treadle {
+
+const Backend& backend_for(Device device) {
+  if (device.kind != Device::Kind::cpu) {
+    fail<UnsupportedError>("device {} is not available: this version of Treadle runs on CPUs only",
+                           to_string(device));
+  }
+  // Never destroyed: other threads may still be running when the process exits.
+  static const Backend* const backend = [] {
+    cpu::active_isa();  // settles the instruction set before any kernel runs
+    return new cpu::CpuBackend;
+  }();
+  return *backend;
+}
+
+}  // namespace treadle

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/backend.h"
+
+namespace treadle::cpu {
+
+// Each kernel is defined in the file named for its family.
+class CpuBackend final : public Backend {
+ public:
+  int64_t packed_bytes(const PackedWeight& weight) const override;
+  void pack(std::span<const Tensor> parts, const PackedWeight& weight) const override;
+  void linear(const LinearArgs& args) const override;
+  void embedding(const PackedWeight& table, const int32_t* ids, float scale,
+                 OutputRows output) const override;
+
+  void store_keys_values(InputRows keys, InputRows values, const KvView& cache) const override;
+  void attention(const AttentionArgs& args) const override;
+  void rotary_angles(const int32_t* positions, const float* frequencies,
+                     OutputRows angles) const override;
+  void rotate(OutputRows heads, InputRows angles) const override;
+
+  void norm(const NormArgs& args) const override;
+  void softmax(InputRows input, bool logarithm, OutputRows output) const override;
+  void add(InputRows left, InputRows right, OutputRows output) const override;
+  void pool(InputRows input, std::span<const int64_t> lengths, Pooling pooling,
+            OutputRows output) const override;
+  void choose_tokens(OutputRows logits, std::span<const TokenRules> rules,
+                     std::span<TokenChoice> choices) const override;
+
+  void to_float32(const Tensor& input, float* output) const override;
+  void take_rows(InputRows input, const int32_t* indices, OutputRows output) const override;
+};
+
+}  // namespace treadle::cpu

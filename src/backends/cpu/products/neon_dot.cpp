@@ -1,0 +1,45 @@
+#if defined(__aarch64__)
+
+#include <arm_neon.h>
+
+#include "backends/cpu/products/tiles.h"
+
+namespace treadle::cpu {
+namespace {
+
+struct NeonDot {
+  using Floats = float32x4_t;
+  using Ints = int32x4_t;
+
+  static constexpr int lanes = 4;
+  static constexpr int int8_tile_rows = 5;
+  static constexpr bool signed_activations = true;
+  static constexpr int panels_per_tile(int rows) { return rows <= 2 ? 2 : 1; }
+
+  static Floats load_floats(const std::byte* from) {
+    return vld1q_f32(reinterpret_cast<const float*>(from));
+  }
+  static Ints load_ints(const std::byte* from) {
+    return vld1q_s32(reinterpret_cast<const int32_t*>(from));
+  }
+  static void store(Floats values, float* to) { vst1q_f32(to, values); }
+  static Floats splat(float value) { return vdupq_n_f32(value); }
+  static Ints splat(int32_t value) { return vdupq_n_s32(value); }
+  static Floats multiply_add(Floats a, Floats b, Floats sum) { return vfmaq_f32(sum, a, b); }
+  static Floats to_floats(Ints values) { return vcvtq_f32_s32(values); }
+  static Floats high_halves(Ints words) {
+    return vreinterpretq_f32_s32(vandq_s32(words, splat(-65536)));
+  }
+  static Ints multiply_low_halves(Ints a, Ints b) { return vmull_s16(vmovn_s32(a), vmovn_s32(b)); }
+  static Ints dot_add(Ints activations, Ints weights, Ints sums) {
+    return vdotq_s32(sums, vreinterpretq_s8_s32(activations), vreinterpretq_s8_s32(weights));
+  }
+};
+
+}  // namespace
+
+const ProductKernels neon_dot_products = product_kernels<NeonDot>();
+
+}  // namespace treadle::cpu
+
+#endif

@@ -1,0 +1,295 @@
+// Attention with a running softmax over blocks of keys, so that scores never leave the first-level
+// cache. Blocks are fixed by absolute position, and a masked key adds exactly zero, so a query's
+// result doesn't depend on the queries beside it.
+
+#include <algorithm>
+#include <vector>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/unroll.h"
+#include "backends/cpu/vector/attention_task.h"
+#include "backends/cpu/vector/targets.h"
+#include "core/thread_pool.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/vector/attention.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/vector/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace treadle::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t width = KvLayout::page_positions;
+constexpr int64_t block_keys = 128;
+constexpr int64_t block_pages = block_keys / width;
+constexpr int max_tile_rows = 6;
+constexpr int per_panel = width / lanes;
+
+// How many panels of 16 columns fit in registers beside `rows` queries.
+constexpr int panels_per_tile(int rows) {
+  if (lanes == 16) return 4;
+  return lanes == 8 && rows <= 2 ? 4 / rows : 1;
+}
+
+HWY_INLINE Floats load_widened(const float* from) {
+  return load(from);
+}
+
+HWY_INLINE Floats load_widened(const hwy::float16_t* from) {
+  return hn::PromoteTo(floats, hn::LoadU(hn::Rebind<hwy::float16_t, FloatTag>(), from));
+}
+
+// Sums in registers: TileRows rows by Panels panels.
+template <int TileRows, int Panels>
+struct Tile {
+  static constexpr int vectors = Panels * per_panel;
+  Floats sums[TileRows][vectors];
+
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) {
+    TREADLE_UNROLL for (int row = 0; row < TileRows; ++row) {
+      TREADLE_UNROLL for (int v = 0; v < vectors; ++v) visit(sums[row][v], row, v * lanes);
+    }
+  }
+
+  // Adds left[row][k] × panels[p][k][16] over k, and prefetches `ahead` bytes past the panels.
+  template <class T>
+  HWY_INLINE void multiply(const float* left, int64_t stride, const T* const (&panels)[Panels],
+                           int64_t depth, int64_t ahead) {
+    for (int64_t k = 0; k < depth; ++k) {
+      Floats right[vectors];
+      TREADLE_UNROLL for (int v = 0; v < vectors; ++v) {
+        const T* from = panels[v / per_panel] + k * width + v % per_panel * lanes;
+        if (v % per_panel == 0) __builtin_prefetch(reinterpret_cast<const char*>(from) + ahead);
+        right[v] = load_widened(from);
+      }
+      TREADLE_UNROLL for (int row = 0; row < TileRows; ++row) {
+        const Floats factor = splat(left[row * stride + k]);
+        TREADLE_UNROLL for (int v = 0; v < vectors; ++v) {
+          sums[row][v] = hn::MulAdd(factor, right[v], sums[row][v]);
+        }
+      }
+    }
+  }
+};
+
+struct Query {
+  int64_t row;
+  int64_t head;
+  int64_t position;
+  int64_t visible_keys;
+  float maximum;
+  float total;
+};
+
+// Runs one task over pages whose elements are T.
+template <class T>
+class Attender {
+ public:
+  Attender(const AttentionArgs& args, const AttentionTask& task, float* scratch)
+      : args_(args),
+        span_(*task.span),
+        count_(task.queries),
+        size_(args.cache.layout.head_size),
+        stride_(args.cache.layout.padded_head_size()),
+        head_offset_(args.cache.layout.head_offset(args.cache.layer, task.key_head)),
+        scaled_(scratch),
+        mixed_(scratch + count_ * stride_) {
+    const int64_t group = args.queries.columns / size_ / args.cache.layout.heads;
+    for (int64_t index = 0; index < count_; ++index) {
+      const int64_t row = (task.first_query + index) / group;
+      const int64_t position = span_.first_position + row;
+      queries_[index] = {.row = span_.first_row + row,
+                         .head = task.key_head * group + (task.first_query + index) % group,
+                         .position = position,
+                         .visible_keys = args.causal ? position + 1 : span_.key_count,
+                         .maximum = std::numeric_limits<float>::lowest(),
+                         .total = 0};
+      scale(args.queries[queries_[index].row] + queries_[index].head * size_, args.scale,
+            scaled_ + index * stride_);
+    }
+    std::fill_n(mixed_, count_ * stride_, 0.0F);
+  }
+
+  void run() {
+    for (first_key_ = 0; first_key_ < queries_[count_ - 1].visible_keys; first_key_ += block_keys) {
+      for (int64_t first = 0; first < count_; first += max_tile_rows) {
+        attend_tile<max_tile_rows>(first);
+      }
+    }
+    for (int64_t index = 0; index < count_; ++index) {
+      const Query& query = queries_[index];
+      scale(mixed_ + index * stride_, 1 / query.total,
+            args_.output[query.row] + query.head * size_);
+    }
+  }
+
+ private:
+  void scale(const float* from, float factor, float* to) const {
+    for (int64_t i = 0; i < size_; i += lanes) {
+      store(load(from + i, size_ - i) * splat(factor), to + i, size_ - i);
+    }
+  }
+
+  // Of a page of the current block.
+  const T* keys(int64_t page) const {
+    return reinterpret_cast<const T*>(span_.pages[first_key_ / width + page]) + head_offset_;
+  }
+
+  template <int TileRows>
+  void attend_tile(int64_t first) {
+    if constexpr (TileRows > 1) {
+      if (count_ - first < TileRows) return attend_tile<TileRows - 1>(first);
+    }
+    const int64_t key_count =
+        std::min(block_keys, queries_[first + TileRows - 1].visible_keys - first_key_);
+    if (key_count <= 0) return;
+    constexpr int panels = panels_per_tile(TileRows);
+    const int64_t pages = divide_up(key_count, width);
+    int64_t page = 0;
+    for (; page + panels <= pages; page += panels) score<TileRows, panels>(first, page);
+    for (; page < pages; ++page) score<TileRows, 1>(first, page);
+    for (int row = 0; row < TileRows; ++row) weigh(first + row, scores_[row], pages * width);
+    int64_t column = 0;
+    for (; column + panels * width <= stride_; column += panels * width) {
+      mix<TileRows, panels>(first, column, key_count);
+    }
+    for (; column < stride_; column += width) mix<TileRows, 1>(first, column, key_count);
+  }
+
+  // Multiplies queries by keys, and prefetches the same pages' values.
+  template <int TileRows, int Panels>
+  HWY_NOINLINE void score(int64_t first, int64_t page) {
+    const T* panels[Panels];
+    for (int p = 0; p < Panels; ++p) panels[p] = keys(page + p);
+    Tile<TileRows, Panels> tile;
+    tile.for_each([](Floats& sum, int, int64_t) HWY_ATTR { sum = splat(0); });
+    tile.multiply(scaled_ + first * stride_, stride_, panels, size_, stride_ * width * sizeof(T));
+    tile.for_each([&](Floats& sum, int row, int64_t column)
+                      HWY_ATTR { store(sum, &scores_[row][page * width + column]); });
+  }
+
+  // Turns a query's scores into weights, and rescales its sums if its maximum rose.
+  void weigh(int64_t index, float* scores, int64_t count) {
+    Query& query = queries_[index];
+    const int64_t visible = std::clamp<int64_t>(query.visible_keys - first_key_, 0, count);
+    if (args_.relative_bias.data != nullptr) add_relative_bias(query, scores, visible);
+    if (!args_.scored_heads.empty()) report_scores(query, scores, visible);
+    std::fill(scores + visible, scores + count, -infinity);
+    Floats highest = splat(query.maximum);
+    for (int64_t i = 0; i < count; i += lanes) highest = hn::Max(highest, load(scores + i));
+    const float maximum = max_of(highest);
+    Floats total = splat(0);
+    for (int64_t i = 0; i < count; i += lanes) {
+      const Floats weight = exp(load(scores + i) - splat(maximum));
+      store(weight, scores + i);
+      total = total + weight;
+    }
+    if (maximum > query.maximum && first_key_ > 0) {
+      const float decay = hn::GetLane(exp(splat(query.maximum - maximum)));
+      query.total *= decay;
+      scale(mixed_ + index * stride_, decay, mixed_ + index * stride_);
+    }
+    query.maximum = maximum;
+    query.total += sum_of(total);
+  }
+
+  void add_relative_bias(const Query& query, float* scores, int64_t count) const {
+    const int64_t reach = args_.relative_bias.columns / 2;
+    const float* bias = args_.relative_bias[query.head] + reach;
+    for (int64_t i = 0; i < count; i += lanes) {
+      const int64_t distance = first_key_ + i - query.position;
+      if (distance >= -reach && distance + lanes <= reach) {
+        store(load(scores + i) + load(bias + distance), scores + i);
+      } else {
+        for (int64_t j = 0; j < lanes; ++j) {
+          scores[i + j] += bias[std::clamp(distance + j, -reach, reach)];
+        }
+      }
+    }
+  }
+
+  void report_scores(const Query& query, const float* scores, int64_t count) const {
+    for (int64_t slot = 0; slot < std::ssize(args_.scored_heads); ++slot) {
+      if (args_.scored_heads[slot] != query.head) continue;
+      std::copy_n(scores, count, args_.scores[slot * args_.queries.rows + query.row] + first_key_);
+    }
+  }
+
+  // Multiplies weights by values, and prefetches the next block's keys.
+  template <int TileRows, int Panels>
+  HWY_NOINLINE void mix(int64_t first, int64_t first_column, int64_t key_count) {
+    float* mixed = mixed_ + first * stride_ + first_column;
+    Tile<TileRows, Panels> tile;
+    tile.for_each([&](Floats& sum, int row, int64_t column)
+                      HWY_ATTR { sum = load(mixed + row * stride_ + column); });
+    for (int64_t page = 0; page * width < key_count; ++page) {
+      const T* values = keys(page) + stride_ * width;
+      const bool more = first_key_ + block_keys + page * width < span_.key_count;
+      const T* next = more ? keys(page + block_pages) : values + stride_ * width;
+      const T* panels[Panels];
+      for (int p = 0; p < Panels; ++p) panels[p] = values + (first_column + p * width) * width;
+      tile.multiply(&scores_[0][page * width], block_keys, panels,
+                    std::min(width, key_count - page * width),
+                    reinterpret_cast<intptr_t>(next) - reinterpret_cast<intptr_t>(values));
+    }
+    tile.for_each([&](Floats& sum, int row, int64_t column)
+                      HWY_ATTR { store(sum, mixed + row * stride_ + column); });
+  }
+
+  alignas(64) float scores_[max_tile_rows][block_keys];
+  Query queries_[AttentionTask::max_queries];
+  const AttentionArgs& args_;
+  const KvSpan& span_;
+  int64_t count_;
+  int64_t size_;
+  int64_t stride_;
+  int64_t head_offset_;
+  float* scaled_;  // [queries][stride]: the queries times the scale
+  float* mixed_;   // [queries][stride]: the weighted sums of values so far
+  int64_t first_key_ = 0;
+};
+
+void attend(const AttentionArgs& args, const AttentionTask& task, float* scratch) {
+  if (args.cache.layout.dtype == DType::float16) {
+    Attender<hwy::float16_t>(args, task, scratch).run();
+  } else {
+    Attender<float>(args, task, scratch).run();
+  }
+}
+
+}  // namespace
+}  // namespace treadle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace treadle::cpu {
+
+HWY_EXPORT(attend);
+
+void CpuBackend::attention(const AttentionArgs& args) const {
+  const KvLayout& layout = args.cache.layout;
+  const int64_t group = args.queries.columns / layout.head_size / layout.heads;
+  std::vector<AttentionTask> tasks;
+  tasks.reserve(args.cache.spans.size() * layout.heads);
+  for (const KvSpan& span : args.cache.spans) {
+    const int64_t queries = span.rows * group;
+    for (int64_t head = 0; head < layout.heads; ++head) {
+      for (int64_t first = 0; first < queries; first += AttentionTask::max_queries) {
+        tasks.push_back(
+            {&span, head, first, std::min(AttentionTask::max_queries, queries - first)});
+      }
+    }
+  }
+  parallel_for(std::ssize(tasks), [&](int64_t index) {
+    thread_local Tensor scratch;
+    const int64_t needed = 2 * AttentionTask::max_queries * layout.padded_head_size();
+    if (scratch.element_count() < needed) scratch = Tensor::empty({needed});
+    HWY_DYNAMIC_DISPATCH(attend)(args, tasks[index], scratch.data<float>());
+  });
+}
+
+}  // namespace treadle::cpu
+#endif

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "treadle/tensor.h"
+
+namespace treadle {
+
+enum class WeightType : uint8_t { float32, int8 };
+
+// A constant [outputs, inputs] matrix in the layout that its backend multiplies fastest. Copies
+// share the data.
+struct PackedWeight {
+  Tensor data;  // bytes that only the backend understands
+  WeightType type = WeightType::float32;
+  int64_t outputs = 0;
+  int64_t inputs = 0;
+  bool gated = false;  // holds two such matrices: a gate, and what it multiplies
+
+  bool defined() const { return data.defined(); }
+};
+
+}  // namespace treadle
