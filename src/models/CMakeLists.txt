@@ -1,0 +1,1 @@
+treadle_layer(models treadle_nn treadle_formats)

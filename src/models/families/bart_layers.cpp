@@ -1,0 +1,66 @@
+#include "models/families/bart_layers.h"
+
+#include <cmath>
+
+#include "models/config.h"
+#include "models/layer_loader.h"
+
+namespace treadle {
+
+ModelSpec describe_like_bart(const Json& config) {
+  return {.width = size_in(config, "d_model"),
+          .heads = size_in(config, "decoder_attention_heads"),
+          .encoder_layers = size_in(config, "encoder_layers"),
+          .decoder_layers = size_in(config, "decoder_layers"),
+          .vocabulary_size = size_in(config, "vocab_size")};
+}
+
+Transformer load_like_bart(const Json& config, const Weights& weights, const std::string& side,
+                           bool norm_first) {
+  const auto attention = [](const std::string& in) {
+    return LayerNames::Attention{in + "_layer_norm", in + ".q_proj", in + ".k_proj", in + ".v_proj",
+                                 in + ".out_proj"};
+  };
+  LayerNames names{
+      .prefix = side + ".layers",
+      .self_attention = attention("self_attn"),
+      .feed_forward = {.norm = "final_layer_norm", .expand = "fc1", .contract = "fc2"}};
+  if (side == "decoder") names.cross_attention = attention("encoder_attn");
+  const int64_t width = size_in(config, "d_model");
+  const LayerConfig layers{.count = size_in(config, side + "_layers"),
+                           .width = width,
+                           .inner_width = size_in(config, side + "_ffn_dim"),
+                           .attention = heads_in(config, side + "_attention_heads", width),
+                           .activation = activation_in(config, "activation_function", "gelu"),
+                           .norm_first = norm_first};
+  const bool scaled = config["scale_embedding"].value_or(false);
+  return {.token_scale = scaled ? std::sqrt(static_cast<float>(width)) : 1,
+          .layers = load_layers(weights, names, layers)};
+}
+
+void load_bart_vocabulary(const Json& config, const Weights& weights, Model& model) {
+  const ModelSpec& spec = model.spec;
+  if (config["share_encoder_decoder_embeddings"].value_or(true)) {
+    // A file keeps one name of a tied tensor, and not always the same one.
+    std::string module = "shared";
+    for (const char* other : {"encoder.embed_tokens", "decoder.embed_tokens", "lm_head"}) {
+      if (!weights.has(module + ".weight") && weights.has(other + std::string(".weight"))) {
+        module = other;
+      }
+    }
+    model.encoder.token_table = weights.table(module, spec.vocabulary_size, spec.width);
+    model.decoder.token_table = model.encoder.token_table;
+  } else {
+    model.encoder.token_table =
+        weights.table("encoder.embed_tokens", size_in(config, "vocab_size"), spec.width);
+    model.decoder.token_table =
+        weights.table("decoder.embed_tokens", spec.vocabulary_size, spec.width);
+  }
+  model.head = load_head(config, weights, model, "lm_head", true);
+  if (weights.has("final_logits_bias")) {
+    model.head.bias = weights.floats("final_logits_bias", {1, spec.vocabulary_size})
+                          .reshape({spec.vocabulary_size});
+  }
+}
+
+}  // namespace treadle

@@ -1,0 +1,123 @@
+// T5, and Flan-T5 with its gated feed-forward layers and its own output layer.
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/config.h"
+#include "models/family.h"
+#include "models/layer_loader.h"
+
+namespace treadle {
+namespace {
+
+constexpr int64_t max_reach = 65536;
+
+ModelSpec describe(const Json& config) {
+  const int64_t layers = size_in(config, "num_layers");
+  return {.task = Task::translate,
+          .width = size_in(config, "d_model"),
+          .heads = size_in(config, "num_heads"),
+          .encoder_layers = layers,
+          .decoder_layers = size_in(config, "num_decoder_layers", layers),
+          .vocabulary_size = size_in(config, "vocab_size"),
+          .max_positions = size_in(config, "n_positions", 512),
+          .relative_positions = true};
+}
+
+// Near distances have a bucket each; the rest share buckets that widen up to `reach`.
+int64_t bucket_of(int64_t distance, int64_t buckets, int64_t reach) {
+  const int64_t exact = buckets / 2;
+  if (distance < exact) return distance;
+  const float part = std::log(static_cast<float>(distance) / static_cast<float>(exact)) /
+                     static_cast<float>(std::log(static_cast<double>(reach) / exact));
+  return std::min(exact + static_cast<int64_t>(part * static_cast<float>(buckets - exact)),
+                  buckets - 1);
+}
+
+// Spreads the buckets' biases over key position minus query position.
+Tensor relative_bias(const Json& config, const Weights& weights, const std::string& side,
+                     int64_t heads) {
+  const int64_t buckets = size_in(config, "relative_attention_num_buckets", 32);
+  const int64_t reach = size_in(config, "relative_attention_max_distance", 128);
+  if (buckets < 4 || reach <= buckets / 2 || reach > max_reach) {
+    config["relative_attention_max_distance"].reject(
+        "must be above half the number of buckets (4 or more), and at most 65536");
+  }
+  const Tensor table = weights.floats(
+      side + ".block.0.layer.0.SelfAttention.relative_attention_bias.weight", {buckets, heads});
+  Tensor bias = Tensor::empty({heads, 2 * reach + 1});
+  for (int64_t offset = -reach; offset <= reach; ++offset) {
+    const int64_t bucket =
+        side == "encoder"
+            ? (offset > 0 ? buckets / 2 : 0) + bucket_of(std::abs(offset), buckets / 2, reach)
+            : bucket_of(std::max<int64_t>(-offset, 0), buckets, reach);
+    for (int64_t head = 0; head < heads; ++head) {
+      bias.data<float>()[head * bias.size(1) + reach + offset] =
+          table.data<float>()[bucket * heads + head];
+    }
+  }
+  return bias;
+}
+
+LayerNames layer_names(const std::string& side, bool gated) {
+  const auto attention = [](const std::string& layer, const std::string& module) {
+    const std::string in = layer + module;
+    return LayerNames::Attention{layer + "layer_norm", in + ".q", in + ".k", in + ".v", in + ".o"};
+  };
+  const std::string last = side == "encoder" ? "layer.1." : "layer.2.";
+  const std::string dense = last + "DenseReluDense.";
+  LayerNames names{.prefix = side + ".block",
+                   .self_attention = attention("layer.0.", "SelfAttention"),
+                   .feed_forward = {.norm = last + "layer_norm",
+                                    .gate = gated ? dense + "wi_0" : "",
+                                    .expand = dense + (gated ? "wi_1" : "wi"),
+                                    .contract = dense + "wo"}};
+  if (side == "decoder") names.cross_attention = attention("layer.1.", "EncDecAttention");
+  return names;
+}
+
+void load(const Json& config, const Weights& weights, Model& model) {
+  const ModelSpec& spec = model.spec;
+  const auto projection = config["feed_forward_proj"].value_or<std::string>("relu");
+  const bool gated = projection.starts_with("gated-");
+  const std::string activation =
+      projection == "gated-gelu" ? "gelu_new" : projection.substr(gated ? 6 : 0);
+  const PackedWeight table =
+      weights.table(weights.has("shared.weight") ? "shared" : "encoder.embed_tokens",
+                    spec.vocabulary_size, spec.width);
+  const auto load_side = [&](const std::string& side, int64_t count) {
+    const LayerConfig layers{.count = count,
+                             .width = spec.width,
+                             .inner_width = size_in(config, "d_ff"),
+                             .attention = {spec.heads, spec.heads, size_in(config, "d_kv")},
+                             .activation = activation_in(config, "dense_act_fn", activation),
+                             .norm = NormKind::rms,
+                             .epsilon = config["layer_norm_epsilon"].value_or(1e-6F)};
+    return Transformer{.token_table = table,
+                       .relative_bias = relative_bias(config, weights, side, spec.heads),
+                       .layers = load_layers(weights, layer_names(side, gated), layers),
+                       .final_norm = weights.norm(side + ".final_layer_norm", spec.width,
+                                                  layers.norm, layers.epsilon)};
+  };
+  model.encoder = load_side("encoder", spec.encoder_layers);
+  model.decoder = load_side("decoder", spec.decoder_layers);
+
+  // Transformers 5 saves every T5 as tied, with the scaling under a key of its own. Older versions
+  // scale exactly when they tie.
+  const bool scaled =
+      config["scale_decoder_outputs"].value_or(config["tie_word_embeddings"].value_or(true));
+  model.head = !scaled && weights.has("lm_head.weight")
+                   ? weights.linear({{"lm_head", spec.vocabulary_size}}, spec.width, {})
+                   : Linear{.weight = table};
+  if (scaled) {
+    for (float& gain : std::span(model.decoder.final_norm->gain.data<float>(), spec.width)) {
+      gain /= std::sqrt(static_cast<float>(spec.width));
+    }
+  }
+}
+
+}  // namespace
+
+const Family t5_family{"", describe, load};
+
+}  // namespace treadle

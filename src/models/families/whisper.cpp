@@ -1,0 +1,53 @@
+#include "models/config.h"
+#include "models/families/bart_layers.h"
+#include "ops/rows.h"
+
+namespace treadle {
+namespace {
+
+constexpr int64_t taps = 3;
+
+ModelSpec describe(const Json& config) {
+  ModelSpec spec = describe_like_bart(config);
+  spec.task = Task::transcribe;
+  spec.max_positions = size_in(config, "max_target_positions", 448);
+  spec.mel_bins = size_in(config, "num_mel_bins", 80);
+  spec.audio_positions = size_in(config, "max_source_positions", 1500);
+  return spec;
+}
+
+// The file has [outputs, channels, taps], and conv1d wants the channels innermost.
+Linear convolution(const Weights& weights, const std::string& module, int64_t outputs,
+                   int64_t channels, WeightType type) {
+  const Tensor filters =
+      to_float32(weights.stored(module + ".weight", {outputs, channels, taps}).transpose(1, 2))
+          .reshape({outputs, taps * channels});
+  return {pack_weight({&filters, 1}, type), weights.floats(module + ".bias", {outputs})};
+}
+
+void load(const Json& config, const Weights& weights, Model& model) {
+  const ModelSpec& spec = model.spec;
+  const auto load_side = [&](const std::string& side, int64_t positions) {
+    Transformer stack = load_like_bart(config, weights, side, /*norm_first=*/true);
+    stack.token_scale = 1;  // Transformers' Whisper ignores scale_embedding
+    stack.position_table =
+        weights.floats(side + ".embed_positions.weight", {positions, spec.width});
+    stack.final_norm = weights.norm(side + ".layer_norm", spec.width, NormKind::layer, 1e-5F);
+    return stack;
+  };
+  // The first convolution is too small to gain from quantizing.
+  model.stem = {
+      convolution(weights, "encoder.conv1", spec.width, spec.mel_bins, WeightType::float32),
+      convolution(weights, "encoder.conv2", spec.width, spec.width, weights.type())};
+  model.encoder = load_side("encoder", spec.audio_positions);
+  model.decoder = load_side("decoder", spec.max_positions);
+  model.decoder.token_table =
+      weights.table("decoder.embed_tokens", spec.vocabulary_size, spec.width);
+  model.head = load_head(config, weights, model, "proj_out", true);
+}
+
+}  // namespace
+
+const Family whisper_family{"model.", describe, load};
+
+}  // namespace treadle

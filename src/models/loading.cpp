@@ -1,0 +1,72 @@
+#include "models/loading.h"
+
+#include <array>
+
+#include "core/errors.h"
+#include "models/config.h"
+#include "models/family.h"
+
+namespace treadle {
+namespace {
+
+// By the config's model_type.
+constexpr std::array<std::pair<std::string_view, const Family*>, 10> families{{
+    {"bart", &bart_family},
+    {"bert", &bert_family},
+    {"distilbert", &distilbert_family},
+    {"gpt2", &gpt2_family},
+    {"llama", &llama_family},
+    {"marian", &marian_family},
+    {"roberta", &roberta_family},
+    {"t5", &t5_family},
+    {"whisper", &whisper_family},
+    {"xlm-roberta", &roberta_family},
+}};
+
+const Family& family_of(const Json& config) {
+  const auto type = config["model_type"].as<std::string>();
+  std::string known;
+  for (const auto& [name, family] : families) {
+    if (name == type) return *family;
+    known += (known.empty() ? "" : ", ") + std::string(name);
+  }
+  fail<UnsupportedError>("{}: the architecture {} is not supported; Treadle runs {}",
+                         config.origin(), json_quote(type), known);
+}
+
+}  // namespace
+
+ModelSpec describe_model(const Json& config) {
+  ModelSpec spec = family_of(config).describe(config);
+  spec.family = config["model_type"].as<std::string>();
+  if (!config["quantization_config"].is_null()) {
+    fail<UnsupportedError>(
+        "{}: the checkpoint is already quantized; use the original, which Treadle quantizes itself",
+        config.origin());
+  }
+  return spec;
+}
+
+Model load_model(const std::filesystem::path& folder, const Json& config, WeightType type) {
+  const Family& family = family_of(config);
+  Model model{.spec = describe_model(config)};
+  family.load(config, Weights(open_checkpoint(folder), std::string(family.prefix), type), model);
+  if (!model.decoder.layers.empty()) {
+    const AttentionShape& shape = model.decoder.layers.front().self_attention.shape;
+    model.cache_layout = {.layers = model.spec.decoder_layers,
+                          .heads = shape.key_heads,
+                          .head_size = shape.head_size,
+                          .dtype = type == WeightType::float32 ? DType::float32 : DType::float16};
+  }
+  return model;
+}
+
+Linear load_head(const Json& config, const Weights& weights, const Model& model,
+                 const std::string& module, bool tied_by_default) {
+  if (config["tie_word_embeddings"].value_or(tied_by_default)) {
+    return {.weight = model.decoder.token_table};
+  }
+  return weights.linear({{module, model.spec.vocabulary_size}}, model.spec.width, {});
+}
+
+}  // namespace treadle

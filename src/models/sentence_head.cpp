@@ -1,0 +1,111 @@
+#include "models/sentence_head.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/errors.h"
+#include "formats/model_folder.h"
+#include "models/config.h"
+#include "models/weights.h"
+#include "ops/rows.h"
+
+namespace treadle {
+namespace {
+
+struct PoolingName {
+  Pooling pooling;
+  std::string_view flag;  // older files have a flag for each
+  std::string_view mode;  // newer ones list names under "pooling_mode"
+};
+
+constexpr std::array<PoolingName, 6> pooling_names{{
+    {Pooling::first, "pooling_mode_cls_token", "cls"},
+    {Pooling::max, "pooling_mode_max_tokens", "max"},
+    {Pooling::mean, "pooling_mode_mean_tokens", "mean"},
+    {Pooling::mean_sqrt_length, "pooling_mode_mean_sqrt_len_tokens", "mean_sqrt_len_tokens"},
+    {Pooling::weighted_mean, "pooling_mode_weightedmean_tokens", "weightedmean"},
+    {Pooling::last, "pooling_mode_lasttoken", "lasttoken"},
+}};
+
+std::vector<Pooling> poolings_in(const Json& config) {
+  std::vector<Pooling> poolings;
+  const Json modes = config["pooling_mode"];
+  for (const Json& mode : modes.is_string() ? std::vector{modes} : modes.elements()) {
+    const auto* name = std::ranges::find(pooling_names, mode.as<std::string>(), &PoolingName::mode);
+    if (name == pooling_names.end()) mode.reject("names the unknown pooling " + mode.dump());
+    poolings.push_back(name->pooling);
+  }
+  for (const PoolingName& name : pooling_names) {
+    if (modes.is_null() && config[name.flag].value_or(false)) poolings.push_back(name.pooling);
+  }
+  if (poolings.empty()) poolings.push_back(Pooling::mean);
+  return poolings;
+}
+
+// The class's own name, from a Python path.
+std::string class_name(const std::string& path) {
+  return path.substr(path.rfind('.') + 1);
+}
+
+Activation dense_activation(const Json& config) {
+  const std::string name = class_name(config["activation_function"].value_or<std::string>("Tanh"));
+  if (name == "Identity") return Activation::none;
+  if (name == "Tanh") return Activation::tanh;
+  if (name == "ReLU") return Activation::relu;
+  if (name == "GELU") return Activation::gelu;
+  return activation_named(config, name == "SiLU" ? "silu" : name);
+}
+
+}  // namespace
+
+SentenceHead::SentenceHead(const std::filesystem::path& folder, int64_t model_width)
+    : width_(model_width) {
+  const Json settings = Json::read_if_present(folder / "sentence_bert_config.json");
+  if (!settings["max_seq_length"].is_null()) max_tokens_ = size_in(settings, "max_seq_length");
+  lowercase_ = settings["do_lower_case"].value_or(false);
+
+  for (const Json& module : Json::read_if_present(folder / "modules.json").elements()) {
+    const std::string type = class_name(module["type"].as<std::string>());
+    const auto path = module["path"].value_or<std::string>("");
+    if (!path.empty() && !is_inner_path(path)) module["path"].reject("leaves the model's folder");
+    if (type == "Pooling" && stages_.empty()) {
+      poolings_ = poolings_in(Json::read(folder / path / "config.json"));
+      width_ = model_width * std::ssize(poolings_);
+    } else if (type == "Dense") {
+      add_dense(folder / path);
+    } else if (type == "Normalize") {
+      stages_.emplace_back();
+    } else if (type != "Transformer") {
+      fail<UnsupportedError>("{}: the module {} is not supported here", module.origin(),
+                             json_quote(type));
+    }
+  }
+}
+
+void SentenceHead::add_dense(const std::filesystem::path& folder) {
+  const Json config = Json::read(folder / "config.json");
+  const int64_t outputs = size_in(config, "out_features");
+  const Weights weights(open_checkpoint(folder), "", WeightType::float32);
+  stages_.push_back({weights.linear({{"linear", outputs}}, width_, {}), dense_activation(config)});
+  width_ = outputs;
+}
+
+Tensor SentenceHead::operator()(const Tensor& states, std::span<const int64_t> lengths) const {
+  const int64_t count = std::ssize(lengths);
+  const int64_t part = states.size(1);
+  Tensor x = Tensor::empty({count, part * std::ssize(poolings_)});
+  for (int64_t index = 0; index < std::ssize(poolings_); ++index) {
+    const Tensor pooled = pool(states, lengths, poolings_[index]);
+    for (int64_t row = 0; row < count; ++row) {
+      std::copy_n(pooled.data<float>() + row * part, part,
+                  x.data<float>() + row * x.size(1) + index * part);
+    }
+  }
+  for (const Stage& stage : stages_) {
+    x = stage.dense ? (*stage.dense)(x, {.activation = stage.activation})
+                    : norm(x, {.kind = NormKind::unit_length, .epsilon = 1e-12F});
+  }
+  return x;
+}
+
+}  // namespace treadle

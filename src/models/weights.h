@@ -1,0 +1,48 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "formats/checkpoint.h"
+#include "nn/layers.h"
+
+namespace treadle {
+
+// Makes layers from a checkpoint's tensors. A tensor that is missing, or whose shape isn't the
+// config's, is a FormatError. A module's name leaves out ".weight" and ".bias".
+class Weights {
+ public:
+  struct Part {
+    std::string module;
+    int64_t outputs = 0;
+  };
+  struct Stored {
+    bool transposed = false;  // as [inputs, outputs], like GPT-2's
+    bool gated = false;
+  };
+
+  // Names are looked up as they are, and then under `prefix`, which checkpoints with a head add.
+  Weights(Checkpoint checkpoint, std::string prefix, WeightType type);
+
+  WeightType type() const { return type_; }
+  bool has(const std::string& name) const;
+  // As it is in the file.
+  Tensor stored(const std::string& name, const Shape& shape) const;
+  // A float32 copy.
+  Tensor floats(const std::string& name, const Shape& shape) const;
+
+  PackedWeight table(const std::string& module, int64_t rows, int64_t width) const;
+  // The parts stacked, with the biases that the checkpoint has.
+  Linear linear(const std::vector<Part>& parts, int64_t inputs, Stored stored) const;
+  Norm norm(const std::string& module, int64_t width, NormKind kind, float epsilon) const;
+
+ private:
+  const Tensor* find(const std::string& name) const;
+
+  Checkpoint checkpoint_;
+  std::string prefix_;
+  WeightType type_;
+};
+
+}  // namespace treadle

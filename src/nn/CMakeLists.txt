@@ -1,0 +1,1 @@
+treadle_layer(nn treadle_ops)

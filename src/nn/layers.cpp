@@ -1,0 +1,69 @@
+#include "nn/layers.h"
+
+#include "ops/attention.h"
+
+namespace treadle {
+
+Tensor SelfAttention::operator()(const Tensor& x, const Step& step, const Placement& placement,
+                                 const Tensor& residual) const {
+  const Tensor projected = project(x);
+  const int64_t queries_end = shape.heads * shape.head_size;
+  const int64_t keys_end = queries_end + shape.key_heads * shape.head_size;
+  if (placement.rotary_angles.defined()) {
+    rotate(projected.slice(1, 0, keys_end), placement.rotary_angles);
+  }
+  const Tensor queries = projected.slice(1, 0, queries_end);
+  const Tensor keys = projected.slice(1, queries_end, keys_end);
+  const Tensor values = projected.slice(1, keys_end, projected.size(1));
+  const AttentionOptions options{.scale = shape.scale,
+                                 .causal = !step.history.empty(),
+                                 .relative_bias = placement.relative_bias};
+  if (step.history.empty()) {
+    return output(attention(queries, keys, values, step.lengths, shape.head_size, options),
+                  {.residual = residual});
+  }
+  const KvView cache{step.layout, layer, step.history};
+  store_keys_values(keys, values, cache);
+  return output(attention(queries, cache, options), {.residual = residual});
+}
+
+void CrossAttention::remember(const Tensor& states, const KvLayout& layout,
+                              std::span<const KvSpan> spans) const {
+  const Tensor projected = key_value(states);
+  const int64_t width = projected.size(1) / 2;
+  store_keys_values(projected.slice(1, 0, width), projected.slice(1, width, 2 * width),
+                    {layout, layer, spans});
+}
+
+Tensor CrossAttention::operator()(const Tensor& x, const Step& step, const Tensor& residual) const {
+  AttentionOptions options{.scale = shape.scale};
+  std::vector<int32_t> scored_heads;
+  if (step.probe != nullptr) {
+    // The probe's heads are sorted by layer, so this layer's scores lie together.
+    int64_t first = 0;
+    for (const HeadIndex index : step.probe->heads) {
+      first += index.layer < layer ? 1 : 0;
+      if (index.layer == layer) scored_heads.push_back(index.head);
+    }
+    const int64_t count = std::ssize(scored_heads);
+    const Tensor& scores = step.probe->scores;
+    options.scored_heads = scored_heads;
+    options.scores =
+        scores.slice(0, first, first + count).reshape({count * step.rows(), scores.size(2)});
+  }
+  return output(attention(query(x), {step.layout, layer, step.memory}, options),
+                {.residual = residual});
+}
+
+Tensor TransformerLayer::operator()(Tensor x, const Step& step, const Placement& placement) const {
+  if (norm_first) {
+    x = self_attention(attention_norm(x), step, placement, x);
+    if (cross_attention) x = (*cross_attention)(cross_attention_norm(x), step, x);
+    return feed_forward(feed_forward_norm(x), x);
+  }
+  x = attention_norm(self_attention(x, step, placement, x));
+  if (cross_attention) x = cross_attention_norm((*cross_attention)(x, step, x));
+  return feed_forward_norm(feed_forward(x, x));
+}
+
+}  // namespace treadle

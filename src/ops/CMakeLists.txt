@@ -1,0 +1,1 @@
+treadle_layer(ops treadle_backends)

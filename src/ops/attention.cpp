@@ -1,0 +1,184 @@
+#include "ops/attention.h"
+
+#include <vector>
+
+#include "core/storage.h"
+#include "ops/door.h"
+
+namespace treadle {
+namespace {
+
+struct CacheOp : Op {
+  const KvView& cache;
+
+  explicit CacheOp(const KvView& view) : cache(view) {}
+
+  // Returns the number of rows that the spans cover.
+  int64_t check_cache() const {
+    const KvLayout& layout = cache.layout;
+    require(layout.heads > 0 && layout.head_size > 0 && cache.layer >= 0 &&
+                cache.layer < layout.layers &&
+                (layout.dtype == DType::float32 || layout.dtype == DType::float16),
+            "cannot use layer {} of a {} cache of {} layers with {} heads of size {}", cache.layer,
+            name_of(layout.dtype), layout.layers, layout.heads, layout.head_size);
+    int64_t rows = 0;
+    for (const KvSpan& span : cache.spans) {
+      require(
+          span.first_row == rows && span.rows > 0 && span.first_position >= 0 && span.key_count > 0,
+          "the span after row {} has {} rows from row {}, and {} keys", rows, span.rows,
+          span.first_row, span.key_count);
+      rows += span.rows;
+    }
+    return rows;
+  }
+
+  void require_rows_among_keys() const {
+    for (const KvSpan& span : cache.spans) {
+      require(span.first_position + span.rows <= span.key_count,
+              "{} rows from position {} pass the end of {} keys", span.rows, span.first_position,
+              span.key_count);
+    }
+  }
+};
+
+// Inputs: the keys, the values. It writes pages, and its output is empty.
+struct StoreKeysValues final : CacheOp {
+  using CacheOp::CacheOp;
+  std::string_view name() const override { return "store_keys_values"; }
+
+  Shape check(Inputs inputs) const override {
+    const int64_t rows = check_cache();
+    require_rows_among_keys();
+    require_rows(inputs[0], "the keys", rows, cache.layout.heads * cache.layout.head_size);
+    require_rows(inputs[1], "the values", rows, inputs[0].size(1));
+    return {0};
+  }
+
+  void run(const Backend& backend, Inputs inputs, const Tensor& /*output*/) const override {
+    backend.store_keys_values(input_rows(inputs[0]), input_rows(inputs[1]), cache);
+  }
+};
+
+// Inputs: the queries, the relative bias.
+struct Attend final : CacheOp {
+  const AttentionOptions& options;
+
+  Attend(const KvView& view, const AttentionOptions& chosen) : CacheOp(view), options(chosen) {}
+  std::string_view name() const override { return "attention"; }
+
+  Shape check(Inputs inputs) const override {
+    require_rows(inputs[0], "the queries", check_cache());
+    const int64_t width = inputs[0].size(1);
+    const KvLayout& layout = cache.layout;
+    require(width > 0 && width % (layout.heads * layout.head_size) == 0,
+            "queries of width {} can't share {} key heads of size {}", width, layout.heads,
+            layout.head_size);
+    if (options.causal) require_rows_among_keys();
+    if (inputs[1].defined()) {
+      require_rows(inputs[1], "the relative bias", width / layout.head_size);
+      require(inputs[1].size(1) % 2 == 1, "the relative bias needs an odd width, not {}",
+              inputs[1].size(1));
+    }
+    if (!options.scored_heads.empty()) {
+      require_rows(options.scores, "the scores",
+                   std::ssize(options.scored_heads) * inputs[0].size(0));
+      for (const KvSpan& span : cache.spans) {
+        require(span.key_count <= options.scores.size(1), "{} keys don't fit {} columns of scores",
+                span.key_count, options.scores.size(1));
+      }
+    }
+    return inputs[0].shape();
+  }
+
+  void run(const Backend& backend, Inputs inputs, const Tensor& output) const override {
+    backend.attention({.queries = input_rows(inputs[0]),
+                       .cache = cache,
+                       .scale = options.scale,
+                       .causal = options.causal,
+                       .relative_bias = input_rows(inputs[1]),
+                       .scored_heads = options.scored_heads,
+                       .scores = output_rows(options.scores),
+                       .output = output_rows(output)});
+  }
+};
+
+struct RotaryAngles final : Op {
+  std::string_view name() const override { return "rotary_angles"; }
+
+  Shape check(Inputs inputs) const override {
+    require_vector(inputs[0], "the positions", -1, DType::int32);
+    require_vector(inputs[1], "the frequencies");
+    return {inputs[0].size(0), 2 * inputs[1].size(0)};
+  }
+
+  void run(const Backend& backend, Inputs inputs, const Tensor& output) const override {
+    backend.rotary_angles(inputs[0].data<int32_t>(), inputs[1].data<float>(), output_rows(output));
+  }
+};
+
+struct Rotate final : Op {
+  std::string_view name() const override { return "rotate"; }
+  bool in_place() const override { return true; }
+
+  Shape check(Inputs inputs) const override {
+    require_rows(inputs[0], "the heads");
+    require_rows(inputs[1], "the angles", inputs[0].size(0));
+    const int64_t size = inputs[1].size(1);
+    require(size > 0 && size % 2 == 0 && inputs[0].size(1) % size == 0,
+            "rows of width {} aren't whole heads of the even size {}", inputs[0].size(1), size);
+    return inputs[0].shape();
+  }
+
+  void run(const Backend& backend, Inputs inputs, const Tensor& output) const override {
+    backend.rotate(output_rows(output), input_rows(inputs[1]));
+  }
+};
+
+}  // namespace
+
+void store_keys_values(const Tensor& keys, const Tensor& values, const KvView& cache) {
+  dispatch(StoreKeysValues(cache), {keys, values});
+}
+
+Tensor attention(const Tensor& queries, const KvView& cache, const AttentionOptions& options) {
+  return dispatch(Attend(cache, options), {queries, options.relative_bias});
+}
+
+// The keys and values go through pages that last for this call.
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
+                 std::span<const int64_t> lengths, int64_t head_size,
+                 const AttentionOptions& options) {
+  const KvLayout layout{.heads = keys.shape()[1] / std::max<int64_t>(head_size, 1),
+                        .head_size = head_size};
+  int64_t page_count = 0;
+  for (const int64_t length : lengths) {
+    if (length < 1) fail<ArgumentError>("attention: a sequence has length {}", length);
+    page_count += divide_up(length, KvLayout::page_positions);
+  }
+  const auto memory = Storage::allocate(page_count * layout.page_bytes(), keys.device());
+  std::vector<std::byte*> pages(page_count);
+  for (int64_t page = 0; page < page_count; ++page) {
+    pages[page] = memory->data() + page * layout.page_bytes();
+  }
+  std::vector<KvSpan> spans;
+  KvSpan span{.pages = pages.data()};
+  for (const int64_t length : lengths) {
+    span.rows = span.key_count = length;
+    spans.push_back(span);
+    span.first_row += length;
+    span.pages += divide_up(length, KvLayout::page_positions);
+  }
+  const KvView cache{.layout = layout, .spans = spans};
+  store_keys_values(keys, values, cache);
+  return attention(queries, cache, options);
+}
+
+Tensor rotary_angles(const Tensor& positions, const Tensor& frequencies) {
+  return dispatch(RotaryAngles(), {positions, frequencies});
+}
+
+void rotate(const Tensor& heads, const Tensor& angles) {
+  dispatch(Rotate(), {heads, angles});
+}
+
+}  // namespace treadle

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+
+#include "core/backend.h"
+#include "treadle/tensor.h"
+
+namespace treadle {
+
+// Queries, keys and values are [rows, heads × head_size].
+
+struct AttentionOptions {
+  float scale = 1;
+  bool causal = false;
+  Tensor relative_bias;  // as in AttentionArgs
+  // Receives the scores of these heads, before the softmax: [heads × rows, keys].
+  std::span<const int32_t> scored_heads;
+  Tensor scores;
+};
+
+// Writes each span's rows into its pages.
+void store_keys_values(const Tensor& keys, const Tensor& values, const KvView& cache);
+
+// Over stored keys and values. The spans cover the rows in order.
+Tensor attention(const Tensor& queries, const KvView& cache, const AttentionOptions& options);
+
+// With no cache: each run of `lengths` rows attends to itself.
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
+                 std::span<const int64_t> lengths, int64_t head_size,
+                 const AttentionOptions& options);
+
+// [positions, head_size], from int32 positions and head_size / 2 frequencies.
+Tensor rotary_angles(const Tensor& positions, const Tensor& frequencies);
+
+// Turns every head of each row, in place, by that row's angles.
+void rotate(const Tensor& heads, const Tensor& angles);
+
+}  // namespace treadle

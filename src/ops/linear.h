@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+
+#include "core/backend.h"
+#include "treadle/tensor.h"
+
+namespace treadle {
+
+// Stacks floating-point [outputs, inputs] matrices, which may be strided views of a mapped file. A
+// gated weight is two of one shape: the gate, and what it multiplies.
+PackedWeight pack_weight(std::span<const Tensor> parts, WeightType type, bool gated = false);
+
+struct LinearOptions {
+  Tensor bias;  // of a gated weight: the gate's, then the other's
+  Activation activation = Activation::none;
+  Tensor residual;
+};
+
+// activation(input × weightᵀ + bias) + residual, for [rows, inputs].
+Tensor linear(const Tensor& input, const PackedWeight& weight, const LinearOptions& options = {});
+
+// The rows of `table` that the int32 `ids` name, times `scale`.
+Tensor embedding(const PackedWeight& table, const Tensor& ids, float scale = 1);
+
+struct Window {
+  int64_t stride = 1;
+  int64_t padding = 0;  // zeros at both ends
+};
+
+// Convolves [time, channels] with a weight packed from [outputs, taps × channels].
+Tensor conv1d(const Tensor& input, const PackedWeight& weight, Window window,
+              const LinearOptions& options = {});
+
+}  // namespace treadle
