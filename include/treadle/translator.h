@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "treadle/options.h"
 #include "treadle/result.h"
+#include "treadle/tensor.h"
 
 namespace treadle {
 
@@ -38,6 +40,11 @@ class Translator {
                            const std::vector<std::string>& targets,
                            const TranslationOptions& options = {},
                            const Monitor& monitor = {}) const;
+
+  // The logits after each of `decoder_ids`, which begin with the decoder's start token: float32,
+  // [tokens, vocabulary].
+  Tensor logits(std::span<const int32_t> source_ids, std::span<const int32_t> decoder_ids,
+                const Monitor& monitor = {}) const;
 
  private:
   struct Impl;

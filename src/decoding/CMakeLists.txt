@@ -1,0 +1,1 @@
+treadle_layer(decoding treadle_models)

@@ -1,0 +1,45 @@
+#include "decoding/batch.h"
+
+#include "ops/choose_tokens.h"
+#include "ops/rows.h"
+
+namespace treadle {
+namespace {
+
+void encode_sources(const Model& model, std::span<Job* const> jobs) {
+  std::vector<Job*> waiting;
+  std::vector<std::span<const int32_t>> sources;
+  for (Job* job : jobs) {
+    if (job->source().empty()) continue;
+    waiting.push_back(job);
+    sources.push_back(job->source());
+  }
+  if (waiting.empty()) return;
+  std::vector<Memory> memories = model.remember(sources);
+  for (size_t index = 0; index < waiting.size(); ++index) {
+    waiting[index]->set_memory(std::move(memories[index]));
+  }
+}
+
+}  // namespace
+
+void run_step(const Model& model, std::span<Job* const> jobs) {
+  if (jobs.empty()) return;
+  encode_sources(model, jobs);
+
+  Step step{.layout = model.cache_layout};
+  int64_t prompt_room = max_prompt_rows;
+  for (Job* job : jobs) prompt_room -= job->add_rows(step, prompt_room);
+  const Tensor states = model.decoder(step);
+
+  std::vector<int32_t> rows;
+  std::vector<TokenRules> rules;
+  for (Job* job : jobs) job->read_states(states, rows, rules);
+  const Tensor logits = model.head(take_rows(states, Tensor::of(rows, {std::ssize(rows)})));
+  const std::vector<TokenChoice> choices = choose_tokens(logits, rules);
+
+  std::span<const TokenChoice> rest = choices;
+  for (Job* job : jobs) rest = job->take_choices(rest);
+}
+
+}  // namespace treadle

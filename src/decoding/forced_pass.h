@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "models/model.h"
+
+namespace treadle {
+
+struct ForcedPass {
+  // Cross-attention before the softmax: [heads, tokens, memory positions], by layer and then head.
+  Tensor scores;
+  // The logits that follow each token: [tokens, vocabulary].
+  Tensor logits;
+};
+
+// Runs the decoder over given tokens, outside any batch, to see where some of its heads look.
+ForcedPass forced_pass(const Model& model, const Memory& memory, std::span<const int32_t> tokens,
+                       std::vector<HeadIndex> heads);
+
+}  // namespace treadle

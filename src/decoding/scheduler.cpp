@@ -1,0 +1,229 @@
+#include "decoding/scheduler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <numeric>
+
+#include "core/errors.h"
+#include "core/platform/fork.h"
+#include "core/thread_pool.h"
+#include "decoding/batch.h"
+
+namespace treadle {
+namespace {
+
+// Beyond this many rows the products gain nothing, and the cache outgrows the CPU's.
+const int64_t max_beams = getenv("BEAMS") ? atoi(getenv("BEAMS")) : 120;
+// Requests wait while those that run could grow to this much cache. One is always let in.
+constexpr int64_t max_cache_bytes = int64_t{4} << 30;
+// How often a caller that waits for another's step gets to poll its monitor.
+constexpr auto poll_interval = std::chrono::milliseconds(50);
+
+}  // namespace
+
+struct Ticket::Entry {
+  std::unique_ptr<Job> job;  // only the thread that runs the step touches it
+  const uint64_t generation = platform::fork_generation();
+  std::atomic<bool> cancelled = false;
+  std::atomic<bool> done = false;  // once set, `outcome` and `error` are the ticket's
+  Outcome outcome;
+  std::exception_ptr error;
+  std::mutex mutex;  // guards `tokens`
+  std::vector<int32_t> tokens;
+
+  // Shows the ticket how far the job is, and frees the job if it is done.
+  void publish() {
+    error = job->error();
+    if (!error) {
+      const std::span<const int32_t> settled = job->settled_tokens();
+      const std::lock_guard lock(mutex);
+      tokens.insert(tokens.end(), settled.begin() + std::ssize(tokens), settled.end());
+    }
+    if (!job->done()) return;
+    if (!error) outcome = job->outcome();
+    job.reset();
+    done = true;
+  }
+
+  void require_same_process() const {
+    if (generation != platform::fork_generation() && !done) {
+      fail<UnsupportedError>("a stream can't go on after a fork; start a new one in the child");
+    }
+  }
+};
+
+Ticket& Ticket::operator=(Ticket&& other) noexcept {
+  cancel();
+  entry_ = std::move(other.entry_);
+  return *this;
+}
+
+void Ticket::cancel() const {
+  if (entry_) entry_->cancelled = true;
+}
+
+bool Ticket::done() const {
+  entry_->require_same_process();
+  return entry_->done;
+}
+
+std::vector<int32_t> Ticket::tokens_from(size_t first) const {
+  entry_->require_same_process();
+  const std::lock_guard lock(entry_->mutex);
+  const std::span rest = std::span(entry_->tokens).subspan(first);
+  return {rest.begin(), rest.end()};
+}
+
+Outcome Ticket::take_outcome() {
+  if (entry_->error) std::rethrow_exception(entry_->error);
+  return std::move(entry_->outcome);
+}
+
+class Scheduler::Queue {
+ public:
+  using Entry = std::shared_ptr<Ticket::Entry>;
+
+  bool inherited() const { return generation_ != platform::fork_generation(); }
+
+  void add(Entry entry) {
+    const std::lock_guard lock(mutex_);
+    entry->publish();
+    if (!entry->done) waiting_.push_back(std::move(entry));
+  }
+
+  // Runs one step, or waits a while for the thread that is running one.
+  void advance(const Model& model, int threads) {
+    std::unique_lock lock(mutex_);
+    if (stepping_) {
+      stepped_.wait_for(lock, poll_interval);
+      return;
+    }
+    drop_cancelled(waiting_);
+    drop_cancelled(running_);
+    admit();
+    std::vector<Job*> jobs;
+    jobs.reserve(running_.size());
+    for (const Entry& entry : running_) jobs.push_back(entry->job.get());
+    stepping_ = true;
+    lock.unlock();
+    try {
+      const ThreadLimit limit(threads);
+      run_step(model, jobs);
+    } catch (...) {
+      for (Job* job : jobs) job->fail_with(std::current_exception());
+    }
+    lock.lock();
+    stepping_ = false;
+    stepped_.notify_all();
+    for (const Entry& entry : running_) entry->publish();
+    std::erase_if(running_, [](const Entry& entry) { return !entry->job; });
+  }
+
+ private:
+  static void drop_cancelled(std::deque<Entry>& entries) {
+    std::erase_if(entries, [](const Entry& entry) {
+      if (!entry->cancelled) return false;
+      entry->job->cancel();
+      entry->publish();
+      return true;
+    });
+  }
+
+  void admit() {
+    int64_t beams = 0;
+    int64_t bytes = 0;
+    int64_t unread = 0;
+    const auto count = [&](const Job& job) {
+      beams += job.beam_size();
+      bytes += job.worst_cache_bytes();
+      unread += job.prompt_left() + std::ssize(job.source());
+    };
+    for (const Entry& entry : running_) count(*entry->job);
+    while (!waiting_.empty() && unread < max_prompt_rows) {
+      count(*waiting_.front()->job);
+      if (!running_.empty() && (beams > max_beams || bytes > max_cache_bytes)) return;
+      running_.push_back(std::move(waiting_.front()));
+      waiting_.pop_front();
+    }
+  }
+
+  const uint64_t generation_ = platform::fork_generation();
+  std::mutex mutex_;
+  std::condition_variable stepped_;
+  bool stepping_ = false;
+  std::deque<Entry> waiting_;
+  std::deque<Entry> running_;
+};
+
+Scheduler::Scheduler(const Model& model, int threads)
+    : model_(model), threads_(threads), queue_(new Queue) {}
+
+Scheduler::~Scheduler() {
+  if (!queue_.load()->inherited()) delete queue_.load();
+}
+
+// A queue from before a fork may be locked, or in mid-step, for ever. So a child abandons it.
+Scheduler::Queue& Scheduler::queue() {
+  Queue* current = queue_;
+  while (current->inherited()) {
+    auto fresh = std::make_unique<Queue>();
+    if (queue_.compare_exchange_strong(current, fresh.get())) current = fresh.release();
+  }
+  return *current;
+}
+
+Ticket Scheduler::submit(Request request) {
+  auto entry = std::make_shared<Ticket::Entry>();
+  entry->job = std::make_unique<Job>(std::move(request), model_);
+  queue().add(entry);
+  return Ticket(std::move(entry));
+}
+
+bool Scheduler::run_until(FunctionRef<bool()> ready, const Monitor& monitor) {
+  while (!ready()) {
+    if (monitor.cancelled && monitor.cancelled()) return false;
+    queue().advance(model_, threads_);
+  }
+  return true;
+}
+
+std::vector<Outcome> Scheduler::run(std::vector<Request> requests, const Monitor& monitor) {
+  // Long sources go first, so that the batch doesn't end with one of them running alone.
+  std::vector<size_t> order(requests.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t index) { return requests[index].source.size(); });
+
+  // Only a window of requests is queued, so that other callers get their turn.
+  constexpr size_t window = 256;
+  std::vector<Outcome> outcomes(requests.size(), {.finish_reason = FinishReason::cancelled});
+  std::vector<std::pair<size_t, Ticket>> tickets;
+  size_t submitted = 0;
+  const auto collect = [&] {
+    return std::erase_if(tickets, [&](auto& pair) {
+      if (!pair.second.done()) return false;
+      outcomes[pair.first] = pair.second.take_outcome();
+      return true;
+    });
+  };
+  const auto all_done = [&] {
+    if (collect() > 0 && monitor.progress) {
+      monitor.progress(static_cast<double>(submitted - tickets.size()),
+                       static_cast<double>(order.size()));
+    }
+    for (; submitted < order.size() && tickets.size() < window; ++submitted) {
+      tickets.emplace_back(order[submitted], submit(std::move(requests[order[submitted]])));
+    }
+    return tickets.empty();
+  };
+  if (!run_until(all_done, monitor)) {
+    for (const auto& [index, ticket] : tickets) ticket.cancel();
+    run_until([&] { return (collect(), tickets.empty()); }, {});
+  }
+  return outcomes;
+}
+
+}  // namespace treadle

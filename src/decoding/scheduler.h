@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/function_ref.h"
+#include "decoding/request.h"
+#include "treadle/options.h"
+
+namespace treadle {
+
+// A caller's hold on a submitted request. Destroying it cancels the request. For one thread at a
+// time.
+class Ticket {
+ public:
+  struct Entry;
+  explicit Ticket(std::shared_ptr<Entry> entry) : entry_(std::move(entry)) {}
+  Ticket(Ticket&&) noexcept = default;
+  Ticket& operator=(Ticket&& other) noexcept;
+  ~Ticket() { cancel(); }
+
+  // The request ends at the next step, with the reason `cancelled` and what it has so far.
+  void cancel() const;
+  bool done() const;
+  // The new tokens from index `first` on that are certain so far.
+  std::vector<int32_t> tokens_from(size_t first) const;
+  // Once done. Throws what made the request fail.
+  Outcome take_outcome();
+
+ private:
+  std::shared_ptr<Entry> entry_;
+};
+
+// Runs requests in one continuous batch, which they join and leave between steps. It has no thread
+// of its own: one of the callers that wait runs each step, for all of them. Thread-safe, and usable
+// in a forked child, where only the tickets from before the fork fail.
+class Scheduler {
+ public:
+  // `model` must outlive the scheduler.
+  Scheduler(const Model& model, int threads);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler();
+
+  // Throws an ArgumentError if the model can't take the request.
+  Ticket submit(Request request);
+
+  // Runs steps until `ready()`, which must come true by the time the caller's tickets are done.
+  // Returns false if the monitor cancels first. Neither is called with a lock held.
+  bool run_until(FunctionRef<bool()> ready, const Monitor& monitor);
+
+  // Submits the requests and waits for them all. Progress counts finished requests.
+  std::vector<Outcome> run(std::vector<Request> requests, const Monitor& monitor);
+
+ private:
+  class Queue;
+  Queue& queue();
+
+  const Model& model_;
+  int threads_;
+  std::atomic<Queue*> queue_;
+};
+
+}  // namespace treadle

@@ -1,0 +1,81 @@
+#include "decoding/token_rules.h"
+
+#include <algorithm>
+
+namespace treadle {
+namespace {
+
+using Tokens = std::span<const int32_t>;
+
+void ban(Tokens tokens, TokenRules& rules) {
+  for (const int32_t token : tokens) rules.banned.push_back({token, token + 1});
+}
+
+// Bans the last token of `sequence` if `tokens` ends with all the others.
+void ban_completion(Tokens sequence, Tokens tokens, TokenRules& rules) {
+  const Tokens start = sequence.first(sequence.size() - 1);
+  if (start.size() <= tokens.size() && std::ranges::equal(start, tokens.last(start.size()))) {
+    ban(sequence.last(1), rules);
+  }
+}
+
+void apply_timestamp_rules(Tokens timed, const TimestampRules& limits, int32_t text_end,
+                           int32_t vocabulary_size, TokenRules& rules) {
+  const int32_t first = limits.first_timestamp;
+  const auto is_timestamp = [&](int32_t token) { return token >= first; };
+  ban({&limits.no_timestamps, 1}, rules);
+  rules.prefer_from = first;
+  if (timed.empty()) {
+    const int32_t allowed = std::min(limits.max_initial, vocabulary_size - first - 1) + 1;
+    rules.banned.push_back({0, first});
+    rules.banned.push_back({first + allowed, vocabulary_size});
+    return;
+  }
+  const bool after_text = timed.size() >= 2 && !is_timestamp(timed[timed.size() - 2]);
+  const bool just_closed = is_timestamp(timed.back()) && after_text;
+  if (just_closed) {
+    rules.banned.push_back({0, text_end});
+  } else if (is_timestamp(timed.back())) {
+    rules.banned.push_back({first, vocabulary_size});
+  }
+  // A segment may open when the last one closed, but must close later than it opened.
+  const auto latest = std::find_if(timed.rbegin(), timed.rend(), is_timestamp);
+  if (latest != timed.rend()) rules.banned.push_back({first, *latest + (just_closed ? 0 : 1)});
+}
+
+}  // namespace
+
+TokenRules rules_after(Tokens tokens, const SearchOptions& options, Lengths lengths,
+                       int32_t vocabulary_size) {
+  const int64_t length = std::ssize(tokens);
+  TokenRules rules;
+  if (options.repetition_penalty != 1) {
+    rules.penalty = options.repetition_penalty;
+    rules.penalized.assign(tokens.begin(), tokens.end());
+    std::ranges::sort(rules.penalized);
+    rules.penalized.erase(std::ranges::unique(rules.penalized).begin(), rules.penalized.end());
+  }
+  if (const int64_t size = options.no_repeat_ngram_size; size > 0) {
+    for (int64_t start = 0; start + size <= length; ++start) {
+      ban_completion(tokens.subspan(start, size), tokens, rules);
+    }
+  }
+  for (const auto& word : options.bad_words) ban_completion(word, tokens, rules);
+  if (length < lengths.least) ban(options.end_tokens, rules);
+  ban(options.suppress_tokens, rules);
+
+  const bool forces_first = options.forced_first_token && lengths.prompt == 1;
+  if (length == lengths.prompt + (forces_first ? 1 : 0)) ban(options.begin_suppress_tokens, rules);
+  if (length == 1) rules.forced = options.forced_first_token.value_or(-1);
+  if (length == lengths.most - 1) rules.forced = options.forced_last_token.value_or(rules.forced);
+
+  if (const auto& limits = options.timestamps) {
+    const int64_t start =
+        std::clamp<int64_t>(limits->timed_from.value_or(lengths.prompt), 0, length);
+    apply_timestamp_rules(tokens.subspan(start), *limits, options.end_tokens.front(),
+                          vocabulary_size, rules);
+  }
+  return rules;
+}
+
+}  // namespace treadle

@@ -1,0 +1,4 @@
+treadle_layer(tasks treadle_decoding treadle_text treadle_audio)
+set_source_files_properties(info.cpp PROPERTIES
+  COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")
+add_library(treadle::treadle ALIAS treadle_tasks)

@@ -1,0 +1,114 @@
+#include "treadle/encoder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/errors.h"
+#include "core/log.h"
+#include "core/thread_pool.h"
+#include "models/sentence_head.h"
+#include "tasks/results.h"
+#include "tasks/runtime.h"
+#include "text/unicode.h"
+
+namespace treadle {
+namespace {
+
+// Enough rows for the products' full speed, and few enough that the activations stay in cache.
+constexpr int64_t batch_tokens = 720;
+constexpr size_t texts_per_round = 1024;
+
+void check_finite(const Tensor& values) {
+  if (!std::ranges::all_of(std::span(values.data<float>(), values.element_count()),
+                           [](float value) { return std::isfinite(value); })) {
+    throw NumericError("the model's output is not finite; its weights may be damaged");
+  }
+}
+
+}  // namespace
+
+struct Encoder::Impl : Runtime {
+  Impl(const std::string& name, const ModelOptions& options)
+      : Runtime(name, options, Task::embed), head(folder, model.spec.width) {
+    const Json settings = Json::read_if_present(folder / "tokenizer_config.json");
+    const double stated = settings["model_max_length"].value_or(1e9);
+    max_tokens = head.max_tokens().value_or(static_cast<int64_t>(std::clamp(stated, 1.0, 1e9)));
+    max_tokens = std::min(max_tokens, model.spec.max_positions);
+  }
+
+  // `first` is the index of the first text among the caller's.
+  std::vector<std::vector<int32_t>> tokenize(std::span<const std::string> texts,
+                                             size_t first) const {
+    std::vector<std::vector<int32_t>> tokens(texts.size());
+    std::vector<int64_t> lengths(texts.size());
+    parallel_for(std::ssize(texts), [&](int64_t index) {
+      const std::string text = head.lowercase() ? to_lower(texts[index]) : texts[index];
+      tokens[index] = tokenizer.encode(text);
+      lengths[index] = std::ssize(tokens[index]);
+      if (lengths[index] > max_tokens) {
+        tokens[index] = tokenizer.encode(text, {.max_tokens = max_tokens});
+      }
+    });
+    for (size_t index = 0; index < texts.size(); ++index) {
+      if (lengths[index] == 0) fail<ArgumentError>("input {} has no tokens", first + index + 1);
+      if (lengths[index] <= max_tokens) continue;
+      warn("input {} has {} tokens, and only the first {} are embedded", first + index + 1,
+           lengths[index], max_tokens);
+    }
+    return tokens;
+  }
+
+  // Embeds as many of the first sequences as make a batch.
+  Tensor embed_batch(std::span<const std::vector<int32_t>> sequences) const {
+    std::vector<std::span<const int32_t>> batch;
+    std::vector<int64_t> lengths;
+    for (int64_t rows = 0; batch.size() < sequences.size() && rows < batch_tokens;) {
+      rows += lengths.emplace_back(std::ssize(batch.emplace_back(sequences[batch.size()])));
+    }
+    return head(model.encode(batch), lengths);
+  }
+
+  SentenceHead head;
+  int64_t max_tokens;
+};
+
+Encoder::Encoder(const std::string& model, const ModelOptions& options)
+    : impl_(std::make_shared<Impl>(model, options)) {}
+
+Tensor Encoder::embed(const std::vector<std::string>& texts, const Monitor& monitor) const {
+  check_texts(texts);
+  const ThreadLimit limit(impl_->threads);
+  Tensor embeddings = Tensor::empty({std::ssize(texts), impl_->head.width()});
+  for (size_t done = 0; done < texts.size();) {
+    const size_t count = std::min(texts_per_round, texts.size() - done);
+    const auto tokens = impl_->tokenize(std::span(texts).subspan(done, count), done);
+    for (std::span rest = tokens; !rest.empty();) {
+      check_cancelled(monitor);
+      const Tensor batch = impl_->embed_batch(rest);
+      check_finite(batch);
+      std::copy_n(batch.data<float>(), batch.element_count(),
+                  embeddings.data<float>() + done * batch.size(1));
+      rest = rest.subspan(batch.size(0));
+      done += batch.size(0);
+      if (monitor.progress) {
+        monitor.progress(static_cast<double>(done), static_cast<double>(texts.size()));
+      }
+    }
+  }
+  return embeddings;
+}
+
+Tensor Encoder::hidden_states(std::span<const int32_t> token_ids) const {
+  const ModelSpec& spec = impl_->model.spec;
+  if (token_ids.empty()) return Tensor::empty({0, spec.width});
+  if (std::ssize(token_ids) > spec.max_positions) {
+    fail<ArgumentError>("there are {} tokens, but the model takes at most {}", token_ids.size(),
+                        spec.max_positions);
+  }
+  const ThreadLimit limit(impl_->threads);
+  Tensor states = impl_->model.encode({&token_ids, 1});
+  check_finite(states);
+  return states;
+}
+
+}  // namespace treadle

@@ -1,0 +1,50 @@
+#include "treadle/info.h"
+
+#include <algorithm>
+
+#include "backends/cpu/isa.h"
+#include "core/thread_pool.h"
+#include "formats/checkpoint.h"
+#include "formats/hub.h"
+#include "models/loading.h"
+
+namespace treadle {
+
+SystemInfo system_info() {
+  SystemInfo info{.version = TREADLE_VERSION,
+                  .cpu_isa = std::string(cpu::active_isa().name),
+                  .threads = thread_count(),
+                  .devices = {"cpu"},
+                  .compute_types = {"float32", "int8"}};
+  for (const cpu::Isa& isa : cpu::available_isas()) info.cpu_isas.emplace_back(isa.name);
+  return info;
+}
+
+ModelInfo inspect(const std::string& model) {
+  const ModelSpec spec =
+      describe_model(Json::read(locate_model(model, ModelFiles::config) / "config.json"));
+  const std::filesystem::path folder = locate_model(model, ModelFiles::weights);
+  ModelInfo info{.folder = folder.string(),
+                 .family = spec.family,
+                 .task = std::string(name_of(spec.task)),
+                 .width = spec.width,
+                 .heads = spec.heads,
+                 .encoder_layers = spec.encoder_layers,
+                 .decoder_layers = spec.decoder_layers,
+                 .vocabulary_size = spec.vocabulary_size,
+                 .max_positions = spec.max_positions};
+  for (const auto& [name, tensor] : open_checkpoint(folder).tensors) {
+    // Old checkpoints also hold GPT-2's causal masks and BERT's position numbers.
+    if (name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
+        name.ends_with(".position_ids")) {
+      continue;
+    }
+    info.parameters += tensor.element_count();
+    info.weight_bytes += tensor.element_count() * size_of(tensor.dtype());
+    const std::string_view dtype = name_of(tensor.dtype());
+    if (std::ranges::count(info.stored_dtypes, dtype) == 0) info.stored_dtypes.emplace_back(dtype);
+  }
+  return info;
+}
+
+}  // namespace treadle

@@ -1,0 +1,69 @@
+#include "tasks/runtime.h"
+
+#include "core/errors.h"
+#include "core/thread_pool.h"
+#include "formats/hub.h"
+#include "models/loading.h"
+
+namespace treadle {
+namespace {
+
+void check_device(const std::string& device) {
+  if (device == "auto" || device == "cpu") return;
+  const std::string kind = device.substr(0, device.find(':'));
+  if (kind == "cuda" || kind == "hip") {
+    fail<UnsupportedError>("device {} is not available: this version of Treadle runs on CPUs only",
+                           json_quote(device));
+  }
+  fail<ArgumentError>("device must be auto, cpu, cuda[:N] or hip[:N], not {}", json_quote(device));
+}
+
+WeightType weight_type(const std::string& compute_type) {
+  if (compute_type == "auto" || compute_type == "int8") return WeightType::int8;
+  if (compute_type == "float32") return WeightType::float32;
+  for (const char* other : {"float16", "bfloat16", "int16", "int4"}) {
+    if (compute_type == other) {
+      fail<UnsupportedError>("compute type {} is not available yet; use int8 or float32", other);
+    }
+  }
+  fail<ArgumentError>("the compute type must be auto, float32 or int8, not {}",
+                      json_quote(compute_type));
+}
+
+// Refuses what it can before the weights are fetched.
+std::filesystem::path locate_for(const std::string& name, const ModelOptions& options, Task task) {
+  const ThreadLimit checked(options.threads);
+  check_device(options.device);
+  weight_type(options.compute_type);
+  const ModelSpec spec =
+      describe_model(Json::read(locate_model(name, ModelFiles::config) / "config.json"));
+  if (spec.task != task) {
+    fail<ArgumentError>("{} is a {} model, which can't {}; use it to {}", name, spec.family,
+                        name_of(task), name_of(spec.task));
+  }
+  return locate_model(name, ModelFiles::weights);
+}
+
+Model load_with(const std::filesystem::path& folder, const Json& config,
+                const ModelOptions& options) {
+  const ThreadLimit limit(options.threads);
+  return load_model(folder, config, weight_type(options.compute_type));
+}
+
+}  // namespace
+
+Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task)
+    : threads(options.threads),
+      folder(locate_for(name, options, task)),
+      config(Json::read(folder / "config.json")),
+      tokenizer(folder.string()),
+      model(load_with(folder, config, options)),
+      generation(task == Task::embed ? GenerationConfig()
+                                     : read_generation_config(folder, config, model.spec)),
+      scheduler(model, threads) {}
+
+void check_cancelled(const Monitor& monitor) {
+  if (monitor.cancelled && monitor.cancelled()) throw CancelledError("the call was cancelled");
+}
+
+}  // namespace treadle

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "decoding/generation_config.h"
+#include "decoding/scheduler.h"
+#include "formats/json.h"
+#include "treadle/options.h"
+#include "treadle/tokenizer.h"
+
+namespace treadle {
+
+// A loaded model with all that a task needs to run it. Work outside the scheduler runs under a
+// ThreadLimit of `threads`.
+struct Runtime {
+  // Throws an ArgumentError if the model is made for another task.
+  Runtime(const std::string& name, const ModelOptions& options, Task task);
+
+  SearchOptions search_options(const DecodingOptions& chosen) const {
+    return with_overrides(generation.defaults, chosen, model.spec.vocabulary_size);
+  }
+
+  int threads;
+  std::filesystem::path folder;
+  Json config;
+  Tokenizer tokenizer;
+  Model model;
+  GenerationConfig generation;  // empty for a model with no decoder
+  Scheduler scheduler;
+};
+
+// Throws CancelledError if the monitor says so.
+void check_cancelled(const Monitor& monitor);
+
+}  // namespace treadle
