@@ -39,6 +39,7 @@ class Tokenizer {
   int64_t vocabulary_size() const;
 
  private:
+  friend class StreamDecoder;
   struct Impl;
   std::shared_ptr<const Impl> impl_;
 };

@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/errors.h"
@@ -13,12 +14,16 @@ bool is_continuation(char byte) {
   return (static_cast<uint8_t>(byte) & 0xC0) == 0x80;
 }
 
+bool starts_long_character(uint8_t byte) {
+  return byte >= 0xC2 && byte <= 0xF4;
+}
+
 }  // namespace
 
 Character first_character(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text[0]);
   if (lead < 0x80) return {lead, 1, true};
-  if (lead < 0xC2 || lead > 0xF4) return {};
+  if (!starts_long_character(lead)) return {};
   const size_t size = 2 + static_cast<size_t>(lead >= 0xE0) + static_cast<size_t>(lead >= 0xF0);
   // The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF.
   uint8_t lowest = 0x80;
@@ -43,6 +48,16 @@ Character last_character(std::string_view text) {
   while (size < 4 && size < text.size() && is_continuation(text[text.size() - size])) ++size;
   const Character character = first_character(text.substr(text.size() - size));
   return character.size == size ? character : Character{};
+}
+
+bool is_unfinished_character(std::string_view bytes) {
+  if (bytes.empty() || !starts_long_character(bytes[0])) return false;
+  const Character character = first_character(bytes);
+  return !character.valid && character.size == bytes.size();
+}
+
+int64_t count_characters(std::string_view text) {
+  return std::ssize(text) - std::ranges::count_if(text, is_continuation);
 }
 
 void append_utf8(std::string& text, char32_t code) {
@@ -107,11 +122,9 @@ std::string to_lower(std::string_view text) {
   constexpr char32_t dotted_capital_i = 0x130;  // the one letter whose lower case is two characters
   std::string lower;
   lower.reserve(text.size());
-  while (!text.empty()) {
-    const Character character = first_character(text);
-    append_utf8(lower, utf8proc_tolower(static_cast<int32_t>(character.code)));
-    if (character.code == dotted_capital_i) lower += "\u0307";
-    text.remove_prefix(character.size);
+  for (const char32_t code : Characters(text)) {
+    append_utf8(lower, utf8proc_tolower(static_cast<int32_t>(code)));
+    if (code == dotted_capital_i) lower += "\u0307";
   }
   return lower;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,30 @@ struct Character {
 // starts a character but doesn't finish it, as the Unicode standard recommends.
 Character first_character(std::string_view text);
 Character last_character(std::string_view text);
+
+// Whether all of `bytes` are the start of one character, which more bytes could finish.
+bool is_unfinished_character(std::string_view bytes);
+
+// for (const char32_t code : Characters(text))
+class Characters {
+ public:
+  explicit Characters(std::string_view text) : rest_(text) { ++*this; }
+
+  Characters begin() const { return *this; }
+  static std::nullptr_t end() { return nullptr; }
+  bool operator!=(std::nullptr_t) const { return current_.size > 0; }
+  char32_t operator*() const { return current_.code; }
+  void operator++() {
+    current_ = rest_.empty() ? Character{.size = 0} : first_character(rest_);
+    rest_.remove_prefix(current_.size);
+  }
+
+ private:
+  std::string_view rest_;
+  Character current_;
+};
+
+int64_t count_characters(std::string_view text);
 
 void append_utf8(std::string& text, char32_t code);
 

@@ -1,0 +1,60 @@
+#include "core/platform/input_stream.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "core/platform/files.h"
+
+namespace treadle::platform {
+namespace {
+
+bool wait_for_input(int descriptor, int timeout_milliseconds) {
+  pollfd request{.fd = descriptor, .events = POLLIN};
+  return poll(&request, 1, timeout_milliseconds) > 0;
+}
+
+}  // namespace
+
+InputStream::InputStream(const std::filesystem::path& path)
+    : name_(path == "-" ? "standard input" : path.string()),
+      descriptor_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                              : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) fail_on_file(name_, "open", errno);
+}
+
+InputStream::~InputStream() {
+  close(descriptor_);
+}
+
+int64_t InputStream::append_to(std::string& bytes) {
+  std::array<char, 1 << 15> buffer{};
+  while (true) {
+    const ssize_t count = read(descriptor_, buffer.data(), buffer.size());
+    if (count >= 0) {
+      bytes.append(buffer.data(), count);
+      return count;
+    }
+    if (errno == EAGAIN) {  // the parent process left the descriptor non-blocking
+      wait_for_input(descriptor_, -1);
+    } else if (errno != EINTR) {
+      fail_on_file(name_, "read", errno);
+    }
+  }
+}
+
+bool InputStream::ready() const {
+  return wait_for_input(descriptor_, 0);
+}
+
+std::optional<int64_t> InputStream::size() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return status.st_size;
+}
+
+}  // namespace treadle::platform

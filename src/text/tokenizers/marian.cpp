@@ -1,0 +1,106 @@
+#include <sentencepiece_processor.h>
+
+#include <mutex>
+#include <set>
+
+#include "core/errors.h"
+#include "core/platform/files.h"
+#include "text/tokenizers/families.h"
+#include "text/tokenizers/sentencepiece_model.h"
+
+namespace treadle::tokenizers {
+namespace {
+
+// Cuts text into pieces with SentencePiece itself. The file is checked at once, but its tables are
+// built on first use: that is slow, and translating never encodes the target side.
+class PieceCutter {
+ public:
+  explicit PieceCutter(const std::filesystem::path& path)
+      : origin_(path.string()), model_(platform::read_file(path, Json::max_file_bytes)) {
+    SentencePieceModel::parse(model_, origin_);
+  }
+
+  std::vector<std::string> cut(std::string_view text) {
+    std::call_once(loaded_, [this] { status_ = processor_.LoadFromSerializedProto(model_); });
+    check(status_);
+    std::vector<std::string> pieces;
+    check(processor_.Encode(text, &pieces));
+    return pieces;
+  }
+
+ private:
+  void check(const sentencepiece::util::Status& status) const {
+    if (!status.ok()) fail<FormatError>("{}: {}", origin_, status.ToString());
+  }
+
+  std::string origin_;
+  std::string model_;
+  std::once_flag loaded_;
+  sentencepiece::util::Status status_;
+  sentencepiece::SentencePieceProcessor processor_;
+};
+
+// Pieces are numbered by the vocabulary, and not as the SentencePiece model numbers them. A text
+// may start with the language to translate into, as in ">>fra<< Hello".
+Segmenter marian_segmenter(const std::filesystem::path& model, const SharedVocabulary& vocabulary,
+                           const std::string& unknown_token) {
+  const Segmenter look_up = word_level_segmenter(vocabulary, vocabulary->at(unknown_token));
+  return [look_up, cutter = std::make_shared<PieceCutter>(model)](std::string_view text,
+                                                                  std::vector<int32_t>& ids) {
+    const size_t closing = text.starts_with(">>") ? text.find("<<") : std::string_view::npos;
+    if (closing != std::string_view::npos) {
+      look_up(text.substr(0, closing + 2), ids);
+      text.remove_prefix(closing + 2);
+    }
+    for (const std::string& piece : cutter->cut(text)) look_up(piece, ids);
+  };
+}
+
+// A special token is followed by one space, in place of those that the next pieces start with.
+Decoder special_token_spacer(std::set<std::string, std::less<>> special_tokens) {
+  return [special_tokens = std::move(special_tokens), after_special = false](
+             const std::string_view* token, PieceVisitor pass_on) mutable {
+    if (token == nullptr) return;
+    std::string_view piece = *token;
+    if (after_special && piece.starts_with(space_sign)) piece.remove_prefix(space_sign.size());
+    if (piece.empty()) return;
+    pass_on(piece);
+    after_special = special_tokens.contains(piece);
+    if (after_special) pass_on(" ");
+  };
+}
+
+SharedVocabulary read_vocabulary(const std::filesystem::path& path) {
+  return std::make_shared<const Vocabulary>(Vocabulary::from_json(Json::read(path)));
+}
+
+}  // namespace
+
+Pipeline load_marian(Sources& sources) {
+  Settings& settings = sources.settings;
+  settings.set_default_tokens(
+      {{"eos_token", "</s>"}, {"unk_token", "<unk>"}, {"pad_token", "<pad>"}});
+  Pipeline pipeline{.vocabulary = read_vocabulary(sources.folder / "vocab.json")};
+  if (settings["separate_vocabs"].value_or(false)) {
+    pipeline.target_vocabulary = read_vocabulary(sources.folder / "target_vocab.json");
+  }
+  const std::string unknown = settings.token("unk_token");
+  pipeline.segmenter =
+      marian_segmenter(sources.folder / "source.spm", pipeline.vocabulary, unknown);
+  pipeline.target_segmenter =
+      marian_segmenter(sources.folder / "target.spm", pipeline.output_vocabulary(), unknown);
+  add_tokens(pipeline, sources);
+  pipeline.frame.after = {pipeline.at(settings.token("eos_token"))};
+
+  std::set<std::string, std::less<>> special_tokens;
+  for (const AddedToken& token : settings.added_tokens({})) {
+    if (token.special) special_tokens.insert(token.content);
+  }
+  pipeline.decoders = {special_token_spacer(std::move(special_tokens)), byte_fallback_decoder(),
+                       piece_replacer(literal_pattern(std::string(space_sign)), " "),
+                       text_trimmer()};
+  add_space_cleaners(pipeline, sources);
+  return pipeline;
+}
+
+}  // namespace treadle::tokenizers

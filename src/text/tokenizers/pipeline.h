@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "text/tokenizers/added_tokens.h"
+#include "text/tokenizers/decoders.h"
+#include "text/tokenizers/normalizers.h"
+#include "text/tokenizers/segmenters.h"
+#include "text/tokenizers/splitters.h"
+#include "treadle/tokenizer.h"
+
+namespace treadle {
+namespace tokenizers {
+
+// The special tokens that go around a text.
+struct Frame {
+  std::vector<int32_t> before;
+  std::vector<int32_t> after;
+};
+
+// A tokenizer, whichever files it came from. The members are in the order in which text meets them.
+struct Pipeline {
+  AddedTokens added_tokens;
+  std::vector<Normalizer> normalizers;
+  std::vector<Splitter> splitters;
+  Segmenter segmenter;
+  Segmenter target_segmenter;  // empty if both sides of a translation are encoded alike
+  Frame frame;
+
+  SharedVocabulary vocabulary;
+  SharedVocabulary target_vocabulary;  // null if both sides share one
+
+  // Ids that start with the first of these hold a prompt up to the second, which is skipped along
+  // with the special tokens.
+  int32_t prompt_start_id = no_id;
+  int32_t prompt_end_id = no_id;
+  std::vector<Decoder> decoders;
+
+  const SharedVocabulary& output_vocabulary() const {
+    return target_vocabulary ? target_vocabulary : vocabulary;
+  }
+  // The token that `id` decodes to.
+  std::optional<std::string_view> token(int32_t id) const {
+    if (const auto added = added_tokens.vocabulary().token(id)) return added;
+    return output_vocabulary()->token(id);
+  }
+  // `no_id` if there is no such token.
+  int32_t find(std::string_view token) const {
+    const int32_t id = added_tokens.vocabulary().find(token);
+    return id != no_id ? id : vocabulary->find(token);
+  }
+  // A FormatError if there is no such token.
+  int32_t at(std::string_view token) const {
+    const int32_t id = find(token);
+    return id != no_id ? id : vocabulary->at(token);
+  }
+};
+
+Pipeline load_pipeline(const std::filesystem::path& folder);
+
+}  // namespace tokenizers
+
+struct Tokenizer::Impl : tokenizers::Pipeline {};
+
+}  // namespace treadle
