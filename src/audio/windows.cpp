@@ -54,6 +54,11 @@ int64_t choose_cut(const AudioWindow& ahead) {
 
 }  // namespace
 
+double AudioWindow::seconds_at(int64_t frame) const {
+  const int64_t sample = std::min(frame * frame_samples, std::ssize(samples));
+  return static_cast<double>(first_frame * frame_samples + sample) / sample_rate;
+}
+
 AudioWindow AudioWindow::slice(int64_t begin, int64_t end) const {
   const auto sample_at = [&](int64_t frame) {
     return samples.begin() + std::min(frame * frame_samples, std::ssize(samples));

@@ -20,6 +20,8 @@ struct AudioWindow {
   Activity activity;  // the last frame may have fewer samples than the others
 
   int64_t frames() const { return activity.frames(); }
+  // The time in the recording of one of the window's frames, or of its end.
+  double seconds_at(int64_t frame) const;
   AudioWindow slice(int64_t begin, int64_t end) const;
 };
 

@@ -1,0 +1,1 @@
+treadle_tests(speech treadle_tasks)
