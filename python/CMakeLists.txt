@@ -1,0 +1,25 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/treadle)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(treadle_python NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(treadle_python PRIVATE treadle::treadle)
+target_compile_definitions(treadle_python PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
+set_target_properties(treadle_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+
+# Links complete the package in the build tree, so an edit to a Python file needs no build.
+file(GLOB modules CONFIGURE_DEPENDS treadle/*.py treadle/*.pyi treadle/py.typed)
+file(MAKE_DIRECTORY ${package})
+foreach(module ${modules})
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC COPY_ON_ERROR)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS treadle_python LIBRARY DESTINATION treadle COMPONENT wheel)
+endif()

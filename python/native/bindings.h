@@ -1,0 +1,37 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "conversions.h"
+#include "interpreter.h"
+
+// `treadle._native`, whose signatures are in treadle/_native.pyi.
+namespace treadle::python {
+
+using Texts = std::vector<std::string>;
+using TokenIds = std::vector<int32_t>;
+
+void bind_text_tasks(nb::module_& module);
+void bind_speech(nb::module_& module);
+
+// Does `work(monitor)` without the GIL and converts its result.
+template <class Work>
+nb::object run(nb::handle watch, const Work& work) {
+  const Monitor monitor = monitor_of(watch);
+  return to_python(without_gil([&] { return work(monitor); }));
+}
+
+template <class Task>
+nb::class_<Task> bind_task(nb::module_& module, const char* name) {
+  const auto load = [](Task* task, const nb::bytes& model, const nb::dict& values) {
+    const std::string location = string_of(model);
+    const ModelOptions options = model_options(values);
+    without_gil([&] { new (task) Task(location, options); });
+  };
+  return nb::class_<Task>(module, name).def("__init__", load);
+}
+
+}  // namespace treadle::python

@@ -1,0 +1,220 @@
+#include "conversions.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "interpreter.h"
+
+namespace treadle::python {
+namespace {
+
+using namespace nb::literals;
+
+template <class T>
+void read(const nb::dict& values, const char* key, T& field) {
+  if (values.contains(key)) field = nb::cast<T>(values[key]);
+}
+
+template <class... Fields>
+nb::object record(Fields&&... fields) {
+  return nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(std::forward<Fields>(fields)...);
+}
+
+// The fields that words and segments share.
+template <class Timed>
+Timed timed_text_of(const nb::dict& values) {
+  Timed timed;
+  read(values, "start", timed.start);
+  read(values, "end", timed.end);
+  read(values, "text", timed.text);
+  return timed;
+}
+
+Segment segment_of(const nb::dict& values) {
+  auto segment = timed_text_of<Segment>(values);
+  read(values, "token_ids", segment.token_ids);
+  read(values, "average_log_prob", segment.average_log_prob);
+  read(values, "no_speech_prob", segment.no_speech_prob);
+  read(values, "temperature", segment.temperature);
+  for (const nb::dict& word : nb::cast<std::vector<nb::dict>>(values["words"])) {
+    segment.words.push_back(timed_text_of<Word>(word));
+    read(word, "probability", segment.words.back().probability);
+  }
+  return segment;
+}
+
+AudioBytes audio_bytes(nb::handle read_bytes, const nb::bytes& name) {
+  const auto fill = [read_bytes](std::span<std::byte> buffer) {
+    const WithGil held;
+    const auto bytes = nb::cast<nb::bytes>(call(read_bytes, nb::make_tuple(buffer.size())));
+    const size_t count = std::min(bytes.size(), buffer.size());
+    std::memcpy(buffer.data(), bytes.data(), count);
+    return count;
+  };
+  return {.read = fill, .name = string_of(name)};
+}
+
+}  // namespace
+
+std::string string_of(const nb::bytes& bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
+
+ModelOptions model_options(const nb::dict& values) {
+  ModelOptions options;
+  read(values, "device", options.device);
+  read(values, "compute_type", options.compute_type);
+  read(values, "threads", options.threads);
+  return options;
+}
+
+EncodeOptions encode_options(const nb::dict& values) {
+  EncodeOptions options;
+  read(values, "add_special_tokens", options.add_special_tokens);
+  read(values, "target", options.target);
+  read(values, "max_tokens", options.max_tokens);
+  return options;
+}
+
+DecodingOptions decoding_options(const nb::dict& values) {
+  DecodingOptions options;
+  read(values, "beam_size", options.beam_size);
+  read(values, "max_new_tokens", options.max_new_tokens);
+  read(values, "min_new_tokens", options.min_new_tokens);
+  read(values, "temperature", options.temperature);
+  read(values, "top_k", options.top_k);
+  read(values, "top_p", options.top_p);
+  read(values, "seed", options.seed);
+  read(values, "length_penalty", options.length_penalty);
+  read(values, "repetition_penalty", options.repetition_penalty);
+  read(values, "no_repeat_ngram_size", options.no_repeat_ngram_size);
+  read(values, "suppress_tokens", options.suppress_tokens);
+  read(values, "stop", options.stop);
+  if (values.contains("early_stopping")) {
+    const nb::object value = values["early_stopping"];
+    options.early_stopping = nb::isinstance<nb::str>(value) ? EarlyStopping::never
+                             : nb::cast<bool>(value)        ? EarlyStopping::eager
+                                                            : EarlyStopping::heuristic;
+  }
+  return options;
+}
+
+TranslationOptions translation_options(const nb::dict& values) {
+  TranslationOptions options;
+  read(values, "source_language", options.source_language);
+  read(values, "target_language", options.target_language);
+  read(values, "prompt", options.prompt);
+  read(values, "split_sentences", options.split_sentences);
+  return options;
+}
+
+TranscriptionOptions transcription_options(const nb::dict& values) {
+  TranscriptionOptions options;
+  read(values, "language", options.language);
+  read(values, "prompt", options.prompt);
+  read(values, "timestamps", options.timestamps);
+  read(values, "word_timestamps", options.word_timestamps);
+  read(values, "skip_silence", options.skip_silence);
+  read(values, "condition_on_previous_text", options.condition_on_previous_text);
+  read(values, "fallback_temperatures", options.fallback_temperatures);
+  read(values, "compression_ratio_threshold", options.compression_ratio_threshold);
+  read(values, "log_prob_threshold", options.log_prob_threshold);
+  read(values, "no_speech_threshold", options.no_speech_threshold);
+  std::string task;
+  read(values, "task", task);
+  if (task == "translate") options.task = SpeechTask::translate;
+  return options;
+}
+
+Transcript transcript_of(const nb::dict& values) {
+  Transcript transcript;
+  read(values, "text", transcript.text);
+  read(values, "language", transcript.language);
+  read(values, "duration", transcript.duration);
+  const auto reason_name = nb::cast<std::string>(values["finish_reason"]);
+  for (const FinishReason reason : {FinishReason::length, FinishReason::cancelled}) {
+    if (name_of(reason) == reason_name) transcript.finish_reason = reason;
+  }
+  for (const nb::dict& segment : nb::cast<std::vector<nb::dict>>(values["segments"])) {
+    transcript.segments.push_back(segment_of(segment));
+  }
+  return transcript;
+}
+
+Audio audio_of(nb::handle source) {
+  if (nb::isinstance<nb::bytes>(source)) {
+    return std::filesystem::path(string_of(nb::borrow<nb::bytes>(source)));
+  }
+  if (nb::isinstance<nb::tuple>(source)) {
+    const auto pair = nb::borrow<nb::tuple>(source);
+    return audio_bytes(pair[1].ptr(), nb::cast<nb::bytes>(pair[0]));
+  }
+  using Samples = nb::ndarray<const float, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+  const auto samples = nb::cast<Samples>(source, /*convert=*/false);
+  return std::span<const float>(samples.data(), samples.size());
+}
+
+nb::object to_python(std::string_view text) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), text.size(), "backslashreplace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal(decoded);
+}
+
+nb::object to_python(const Tensor& tensor) {
+  const nb::capsule owner(new Tensor(tensor),
+                          [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  return nb::cast(nb::ndarray<nb::numpy, float>(tensor.data<float>(), shape.size(), shape.data(),
+                                                owner, tensor.strides().begin()));
+}
+
+nb::object to_python(const Result& result) {
+  return record("text"_a = to_python(result.text), "token_ids"_a = result.token_ids,
+                "score"_a = result.score,
+                "finish_reason"_a = to_python(name_of(result.finish_reason)));
+}
+
+nb::object to_python(const Score& score) {
+  return record("token_ids"_a = score.token_ids, "log_probs"_a = score.log_probs);
+}
+
+nb::object to_python(const Word& word) {
+  return record("start"_a = word.start, "end"_a = word.end, "text"_a = to_python(word.text),
+                "probability"_a = word.probability);
+}
+
+nb::object to_python(const Segment& segment) {
+  return record("start"_a = segment.start, "end"_a = segment.end,
+                "text"_a = to_python(segment.text), "token_ids"_a = segment.token_ids,
+                "words"_a = to_python(segment.words),
+                "average_log_prob"_a = segment.average_log_prob,
+                "no_speech_prob"_a = segment.no_speech_prob, "temperature"_a = segment.temperature);
+}
+
+nb::object to_python(const Transcript& transcript) {
+  return record("text"_a = to_python(transcript.text), "language"_a = transcript.language,
+                "duration"_a = transcript.duration, "segments"_a = to_python(transcript.segments),
+                "finish_reason"_a = to_python(name_of(transcript.finish_reason)));
+}
+
+nb::object to_python(const SystemInfo& info) {
+  return record("version"_a = info.version, "cpu_isa"_a = info.cpu_isa,
+                "cpu_isas"_a = info.cpu_isas, "threads"_a = info.threads,
+                "devices"_a = info.devices, "compute_types"_a = info.compute_types);
+}
+
+nb::object to_python(const ModelInfo& info) {
+  return record("folder"_a = nb::bytes(info.folder.data(), info.folder.size()),
+                "family"_a = info.family, "task"_a = info.task, "parameters"_a = info.parameters,
+                "weight_bytes"_a = info.weight_bytes, "stored_dtypes"_a = info.stored_dtypes,
+                "width"_a = info.width, "heads"_a = info.heads,
+                "encoder_layers"_a = info.encoder_layers, "decoder_layers"_a = info.decoder_layers,
+                "vocabulary_size"_a = info.vocabulary_size, "max_positions"_a = info.max_positions);
+}
+
+}  // namespace treadle::python

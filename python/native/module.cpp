@@ -1,0 +1,20 @@
+#include "bindings.h"
+
+NB_MODULE(_native, module) {
+  using namespace treadle;
+  using namespace treadle::python;
+
+  // Objects that a daemon thread holds at exit are never freed, and that is no fault.
+  nb::set_leak_warnings(false);
+  connect_messages_and_errors();
+
+  module.attr("version") = TREADLE_VERSION;
+  module.attr("default_speech_model") = default_speech_model;
+  module.def("system_info", [] { return to_python(without_gil(system_info)); });
+  module.def("inspect", [](const nb::bytes& model) {
+    const std::string location = string_of(model);
+    return to_python(without_gil([&] { return inspect(location); }));
+  });
+  bind_text_tasks(module);
+  bind_speech(module);
+}

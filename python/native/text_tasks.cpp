@@ -1,0 +1,100 @@
+#include "bindings.h"
+
+namespace treadle::python {
+namespace {
+
+void bind_translator(nb::module_& module) {
+  bind_task<Translator>(module, "Translator")
+      .def(
+          "translate",
+          [](const Translator& self, const Texts& texts, const nb::dict& values, nb::handle watch) {
+            const DecodingOptions decoding = decoding_options(values);
+            const TranslationOptions options = translation_options(values);
+            return run(watch, [&](const Monitor& monitor) {
+              return self.translate(texts, decoding, options, monitor);
+            });
+          })
+      .def("score", [](const Translator& self, const Texts& sources, const Texts& targets,
+                       const nb::dict& values, nb::handle watch) {
+        const TranslationOptions options = translation_options(values);
+        return run(watch, [&](const Monitor& monitor) {
+          return self.score(sources, targets, options, monitor);
+        });
+      });
+}
+
+void bind_generator(nb::module_& module) {
+  nb::class_<TextStream>(module, "TextStream")
+      .def("next",
+           [](TextStream& self, nb::handle watch) {
+             return run(watch, [&](const Monitor& monitor) { return self.next(monitor); });
+           })
+      .def("result", [](const TextStream& self) { return to_python(self.result()); });
+
+  bind_task<Generator>(module, "Generator")
+      .def("generate",
+           [](const Generator& self, const Texts& prompts, const nb::dict& values,
+              nb::handle watch) {
+             const DecodingOptions decoding = decoding_options(values);
+             return run(watch, [&](const Monitor& monitor) {
+               return self.generate(prompts, decoding, monitor);
+             });
+           })
+      .def("stream",
+           [](const Generator& self, const std::string& prompt, const nb::dict& values) {
+             const DecodingOptions decoding = decoding_options(values);
+             return without_gil([&] { return self.stream(prompt, decoding); });
+           })
+      .def("score",
+           [](const Generator& self, const Texts& texts, nb::handle watch) {
+             return run(watch, [&](const Monitor& monitor) { return self.score(texts, monitor); });
+           })
+      .def("logits", [](const Generator& self, const TokenIds& ids, nb::handle watch) {
+        return run(watch, [&](const Monitor& monitor) { return self.logits(ids, monitor); });
+      });
+}
+
+void bind_encoder(nb::module_& module) {
+  bind_task<Encoder>(module, "Encoder")
+      .def("embed",
+           [](const Encoder& self, const Texts& texts, nb::handle watch) {
+             return run(watch, [&](const Monitor& monitor) { return self.embed(texts, monitor); });
+           })
+      .def("hidden_states", [](const Encoder& self, const TokenIds& ids) {
+        return to_python(without_gil([&] { return self.hidden_states(ids); }));
+      });
+}
+
+void bind_tokenizer(nb::module_& module) {
+  nb::class_<Tokenizer>(module, "Tokenizer")
+      .def("__init__",
+           [](Tokenizer* self, const nb::bytes& model) {
+             const std::string location = string_of(model);
+             without_gil([&] { new (self) Tokenizer(location); });
+           })
+      .def("encode",
+           [](const Tokenizer& self, const std::string& text, const nb::dict& values) {
+             const EncodeOptions options = encode_options(values);
+             return without_gil([&] { return self.encode(text, options); });
+           })
+      .def("decode",
+           [](const Tokenizer& self, const TokenIds& ids, bool skip_special_tokens) {
+             return to_python(without_gil([&] { return self.decode(ids, {skip_special_tokens}); }));
+           })
+      .def("token_to_id",
+           [](const Tokenizer& self, const std::string& token) { return self.token_to_id(token); })
+      .def("id_to_token",
+           [](const Tokenizer& self, int32_t id) { return to_python(self.id_to_token(id)); })
+      .def("vocabulary_size", &Tokenizer::vocabulary_size);
+}
+
+}  // namespace
+
+void bind_text_tasks(nb::module_& module) {
+  bind_translator(module);
+  bind_generator(module);
+  bind_encoder(module);
+  bind_tokenizer(module);
+}
+
+}  // namespace treadle::python

@@ -1,0 +1,112 @@
+"""The keyword options of the tasks. Each field carries the check that its value must pass."""
+
+import difflib
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Literal, TypedDict, get_type_hints
+
+from treadle import _checks
+from treadle._checks import flag, integer, number, one_of, text
+from treadle._errors import ArgumentTypeError
+
+
+class ModelOptions(TypedDict, total=False):
+    device: Annotated[str, text]
+    compute_type: Annotated[str, text]
+    threads: Annotated[int | None, integer]
+
+
+class EncodeOptions(TypedDict, total=False):
+    add_special_tokens: Annotated[bool, flag]
+    target: Annotated[bool, flag]
+    max_tokens: Annotated[int | None, integer]
+
+
+class LanguageOptions(TypedDict, total=False):
+    source_language: Annotated[str | None, text]
+    target_language: Annotated[str | None, text]
+    prompt: Annotated[str | None, text]
+
+
+class TranslationOptions(LanguageOptions, total=False):
+    split_sentences: Annotated[bool, flag]
+
+
+class DecodingOptions(TypedDict, total=False):
+    """The keywords that steer decoding. One that is absent or None takes the model's default.
+
+    beam_size: The hypotheses that beam search keeps; 1 is greedy.
+    max_new_tokens, min_new_tokens: Limits on the length of each output.
+    temperature: 0 is greedy or beam search; above 0 samples.
+    top_k, top_p: Sample from the k likeliest tokens (0 is all), or the fewest that hold p.
+    seed: Makes sampling repeatable.
+    length_penalty: Beam search divides a score by the length to this power.
+    repetition_penalty: Above 1, makes tokens that have appeared less likely.
+    no_repeat_ngram_size: No run of this many tokens appears twice.
+    early_stopping: When beam search ends: True, False or "never", as in Transformers.
+    suppress_tokens: Ids that are never generated.
+    stop: A string or several; the output ends just before the first to appear.
+    """
+
+    beam_size: Annotated[int | None, integer]
+    max_new_tokens: Annotated[int | None, integer]
+    min_new_tokens: Annotated[int | None, integer]
+    temperature: Annotated[float | None, number]
+    top_k: Annotated[int | None, integer]
+    top_p: Annotated[float | None, number]
+    seed: Annotated[int | None, _checks.unsigned_64]
+    length_penalty: Annotated[float | None, number]
+    repetition_penalty: Annotated[float | None, number]
+    no_repeat_ngram_size: Annotated[int | None, integer]
+    early_stopping: Annotated[bool | Literal["never"] | None, one_of(True, False, "never")]
+    suppress_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
+    stop: Annotated[str | Iterable[str] | None, _checks.texts]
+
+
+class TranscriptionOptions(DecodingOptions, total=False):
+    """The keywords that steer transcription, besides those of `DecodingOptions`.
+
+    task: "transcribe", or "translate" into English.
+    prompt: Text that suggests spellings and style, as if it had just been said.
+    timestamps: If False, each window of up to 30 seconds is one segment.
+    skip_silence: If False, silence and steady noise go to the model too.
+    condition_on_previous_text: If True, each window sees the text before it, which is slower.
+    fallback_temperatures: Tried in turn on a window that fails one of the next two tests.
+    compression_ratio_threshold: Text that compresses better than this (2.4) is a loop.
+    log_prob_threshold: An average log-probability below this (-1) is a failure.
+    no_speech_threshold: A failed window with a higher no-speech probability (0.6) is dropped.
+    """
+
+    task: Annotated[Literal["transcribe", "translate"], one_of("transcribe", "translate")]
+    prompt: Annotated[str | None, text]
+    timestamps: Annotated[bool, flag]
+    skip_silence: Annotated[bool, flag]
+    condition_on_previous_text: Annotated[bool, flag]
+    fallback_temperatures: Annotated[Iterable[float], _checks.number_list]
+    compression_ratio_threshold: Annotated[float, number]
+    log_prob_threshold: Annotated[float, number]
+    no_speech_threshold: Annotated[float, number]
+
+
+class SpeechOptions(TranscriptionOptions, total=False):
+    """With the two that `Transcriber`'s methods name in their signatures."""
+
+    language: Annotated[str | None, text]
+    word_timestamps: Annotated[bool, flag]
+
+
+@functools.cache
+def _checks_of(kind: type) -> dict[str, _checks.Check[object]]:
+    fields = get_type_hints(kind, include_extras=True)
+    return {name: annotation.__metadata__[0] for name, annotation in fields.items()}
+
+
+def checked(kind: type, options: Mapping[str, object]) -> dict[str, object]:
+    """The options that are not None, each checked against its field in the TypedDict `kind`."""
+    checks = _checks_of(kind)
+    for name in options:
+        if name not in checks:
+            similar = difflib.get_close_matches(name, checks, n=1)
+            hint = f"did you mean {similar[0]!r}?" if similar else f"use {', '.join(checks)}"
+            raise ArgumentTypeError(f"unknown keyword {name!r}; {hint}")
+    return {name: checks[name](name, value) for name, value in options.items() if value is not None}

@@ -1,0 +1,109 @@
+"""What the tasks return: plain data that compares, copies and pickles."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from treadle import _checks, _native
+from treadle._errors import ArgumentError
+
+FinishReason = Literal["stop", "length", "cancelled"]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The output for one input.
+
+    text: The new text only.
+    token_ids: The generated tokens, without the end token.
+    score: The sum of their log-probabilities and the end token's. Beam search divides it by their
+        count to the power of the length penalty.
+    finish_reason: "stop", "length" if a limit cut the output short, or "cancelled".
+    """
+
+    text: str
+    token_ids: list[int]
+    score: float
+    finish_reason: FinishReason
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """The tokens of a text that were scored, and the natural log of each one's probability."""
+
+    token_ids: list[int]
+    log_probs: list[float]
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word, with its punctuation and any space before it. Times are in seconds."""
+
+    start: float
+    end: float
+    text: str
+    probability: float
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A stretch of speech. Times are in seconds, and `text` has any space that comes before it.
+
+    `words` is empty unless word timestamps were asked for. The last three fields describe the whole
+    window of up to 30 seconds that the segment came from.
+    """
+
+    start: float
+    end: float
+    text: str
+    token_ids: list[int] = field(default_factory=list, repr=False)
+    words: list[Word] = field(default_factory=list, repr=False)
+    average_log_prob: float = field(default=0.0, repr=False)
+    no_speech_prob: float = field(default=0.0, repr=False)
+    temperature: float = field(default=0.0, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """What was said in a recording.
+
+    language: A code such as "en"; empty if none was given and nothing was said.
+    duration: The seconds of audio that were read.
+    finish_reason: "stop", "length" if a limit on tokens left speech out, or "cancelled".
+    """
+
+    text: str
+    language: str
+    duration: float
+    segments: list[Segment] = field(repr=False)
+    finish_reason: FinishReason = "stop"
+
+    def format(
+        self,
+        format: Literal["txt", "srt", "vtt", "tsv", "json"],
+        *,
+        max_line_width: int = 42,
+        max_lines: int = 2,
+    ) -> str:
+        """The contents of a file in `format`. The limits are those of a subtitle cue; 0 is none.
+
+        Cues split at word times, which are estimated unless `word_timestamps` was on.
+        """
+        arguments = (
+            _checks.text("format", format),
+            _checks.integer("max_line_width", max_line_width),
+            _checks.integer("max_lines", max_lines),
+        )
+        try:
+            return _native.format_transcript(asdict(self), *arguments)
+        except (RuntimeError, KeyError) as error:
+            raise ArgumentError("a field of the transcript has the wrong type") from error
+
+
+def segment_of(fields: dict[str, Any]) -> Segment:
+    words = [Word(**word) for word in fields.pop("words")]
+    return Segment(words=words, **fields)
+
+
+def transcript_of(fields: dict[str, Any]) -> Transcript:
+    segments = [segment_of(segment) for segment in fields.pop("segments")]
+    return Transcript(segments=segments, **fields)

@@ -1,0 +1,47 @@
+"""What the four task classes share."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar
+
+from treadle import _checks
+from treadle._options import ModelOptions, checked
+
+Native = TypeVar("Native")
+Location = str | os.PathLike[str]
+
+
+class Task(Generic[Native]):
+    _load: Callable[[bytes, dict[str, object]], Native]
+
+    def __init__(
+        self,
+        model: Location,
+        *,
+        device: str = "auto",
+        compute_type: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        """Loads a model, and first downloads what the hub's cache lacks.
+
+        model: A folder, or a Hugging Face model as "name" or "name@revision".
+        device: "auto" or "cpu".
+        compute_type: "float32", "int8", or "auto" for the fastest that keeps the quality.
+        threads: None takes every core that the process may use.
+        """
+        location = _checks.path("model", model)
+        self._model = os.fsdecode(location)
+        self._options = checked(
+            ModelOptions, {"device": device, "compute_type": compute_type, "threads": threads}
+        )
+        self._native = self._load(location, self._options)
+
+    def __repr__(self) -> str:
+        chosen = [f"{name}={value!r}" for name, value in self._options.items() if value != "auto"]
+        return f"treadle.{type(self).__name__}({', '.join([repr(self._model), *chosen])})"
+
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[str]]:
+        """A pickle holds no weights: the model is loaded again from where it came."""
+        options: dict[str, Any] = self._options
+        return functools.partial(type(self), **options), (self._model,)

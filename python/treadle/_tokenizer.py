@@ -1,0 +1,64 @@
+"""Text to token ids and back."""
+
+import os
+from typing import Self
+
+import numpy.typing as npt
+
+from treadle import _checks, _native
+from treadle._options import EncodeOptions, checked
+from treadle._task import Location
+
+
+class Tokenizer:
+    """A model's tokenizer, loaded without its weights."""
+
+    def __init__(self, model: Location) -> None:
+        """`model` is a folder, or a Hugging Face model as "name" or "name@revision"."""
+        location = _checks.path("model", model)
+        self._model = os.fsdecode(location)
+        self._native = _native.Tokenizer(location)
+
+    def encode(
+        self,
+        text: str,
+        *,
+        add_special_tokens: bool = True,
+        target: bool = False,
+        max_tokens: int | None = None,
+    ) -> list[int]:
+        """The ids of `text`.
+
+        target: Encode as the target side of a translation, for models with two vocabularies.
+        max_tokens: Drop the end of the text to fit this count, special tokens included.
+        """
+        options = {
+            "add_special_tokens": add_special_tokens,
+            "target": target,
+            "max_tokens": max_tokens,
+        }
+        return self._native.encode(_checks.text("text", text), checked(EncodeOptions, options))
+
+    def decode(self, ids: npt.ArrayLike, *, skip_special_tokens: bool = True) -> str:
+        """The text of `ids`. Bytes that form no character become U+FFFD."""
+        return self._native.decode(
+            _checks.token_ids("ids", ids), _checks.flag("skip_special_tokens", skip_special_tokens)
+        )
+
+    def token_to_id(self, token: str) -> int | None:
+        """None if the vocabulary has no such token."""
+        return self._native.token_to_id(_checks.text("token", token))
+
+    def id_to_token(self, id: int) -> str | None:
+        """None if no token has this id."""
+        return self._native.id_to_token(_checks.integer("id", id))
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self._native.vocabulary_size()
+
+    def __repr__(self) -> str:
+        return f"treadle.Tokenizer({self._model!r})"
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        return type(self), (self._model,)
