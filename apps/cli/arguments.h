@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "treadle/options.h"
+#include "treadle/transcriber.h"
+#include "treadle/translator.h"
+
+namespace treadle::cli {
+
+enum class ExitStatus { done = 0, failed = 1, wrong_usage = 2, interrupted = 130 };
+
+// As a file's name, the standard input.
+inline constexpr const char* standard_input = "-";
+
+// What the command line asks for. Each command reads the fields that it has flags for.
+struct Arguments {
+  ExitStatus (*command)(const Arguments& arguments) = nullptr;
+  bool quiet = false;
+  bool json = false;
+
+  std::string model;
+  ModelOptions model_options;
+  DecodingOptions decoding;
+
+  std::string input = standard_input;
+  std::optional<std::string> target;
+  std::optional<std::string> prompt;
+  TranslationOptions translation;
+
+  std::vector<std::string> recordings;
+  TranscriptionOptions transcription;
+  std::vector<TranscriptFormat> formats;  // each at most once
+  SubtitleOptions subtitles;
+  std::optional<std::string> output_folder;
+  bool skip_existing = false;
+};
+
+// Nothing if the command line asked for help or the version, which has then been printed. Wrong
+// usage is an ArgumentError.
+std::optional<Arguments> parse_arguments(int count, const char* const* values);
+
+}  // namespace treadle::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "arguments.h"
+
+// Each checks its usage and its input files before it loads a model.
+namespace treadle::cli {
+
+ExitStatus run_translate(const Arguments& arguments);
+ExitStatus run_generate(const Arguments& arguments);
+ExitStatus run_transcribe(const Arguments& arguments);
+ExitStatus run_embed(const Arguments& arguments);
+ExitStatus run_score(const Arguments& arguments);
+ExitStatus run_inspect(const Arguments& arguments);
+ExitStatus run_info(const Arguments& arguments);
+
+}  // namespace treadle::cli

@@ -1,0 +1,64 @@
+#pragma once
+
+// The summary at the top of each help page, and the examples at its foot.
+namespace treadle::cli::help {
+
+struct Page {
+  const char* summary;
+  const char* footer;
+};
+
+inline constexpr Page program{
+    "Treadle runs Hugging Face Transformers checkpoints as they are, with no conversion step.",
+    R"(Examples:
+  echo "The house is wonderful." | treadle translate --model google-t5/t5-small --to de
+  treadle transcribe talk.mp3 --format srt > talk.srt
+  treadle generate "Once upon a time" --model openai-community/gpt2
+  treadle embed lines.txt --model sentence-transformers/all-MiniLM-L6-v2
+
+A model is a folder, or a Hugging Face model as NAME or NAME@REVISION, which is downloaded once.
+Results go to stdout, and progress and warnings to stderr.
+Exit status: 0 done, 1 failed, 2 wrong usage, 130 interrupted.
+`treadle COMMAND --help` lists a command's options.)"};
+
+inline constexpr Page translate{"Translate or summarize text: a line in, a line out",
+                                R"(Examples:
+  echo "The house is wonderful." | treadle translate --model google-t5/t5-small --to de
+  treadle translate news.txt --model google-t5/t5-small --to fr --beam-size 4 > news.fr.txt
+  treadle translate articles.txt --model google-t5/t5-small --prompt "summarize: ")"};
+
+inline constexpr Page generate{"Continue a prompt, and print the new text as it comes",
+                               R"(Examples:
+  treadle generate "Once upon a time" --model openai-community/gpt2 --max-new-tokens 50
+  treadle generate --model openai-community/gpt2 --temperature 0.8 --seed 1 < prompt.txt
+  treadle generate "My favourite food is" --model openai-community/gpt2 --stop .)"};
+
+inline constexpr Page transcribe{"Turn audio or video into text or subtitles",
+                                 R"(Examples:
+  treadle transcribe talk.mp3
+  treadle transcribe talk.mp4 --format srt --language en > talk.srt
+  treadle transcribe interview.m4a --task translate
+  treadle transcribe talks/*.mp3 --format txt,vtt --output-dir transcripts --skip-existing
+
+A file that can't be read is reported, the rest are done, and the exit status is 1.)"};
+
+inline constexpr Page embed{"Turn each line into a vector, printed as a JSON array",
+                            R"(Example:
+  treadle embed lines.txt --model sentence-transformers/all-MiniLM-L6-v2 > vectors.jsonl)"};
+
+inline constexpr Page score{
+    "Print how likely a model finds each line, as JSON",
+    R"(Each output line has "log_prob" (the natural log, summed over tokens), "perplexity", "token_ids"
+and "log_probs".
+
+Examples:
+  treadle score sentences.txt --model openai-community/gpt2
+  treadle score english.txt --target german.txt --model google-t5/t5-small --to de)"};
+
+inline constexpr Page inspect{"Describe a model without loading it", R"(Example:
+  treadle inspect google-t5/t5-small)"};
+
+inline constexpr Page info{"Print the version, the instruction set and the devices",
+                           "The variable TREADLE_CPU_ISA forces an instruction set."};
+
+}  // namespace treadle::cli::help

@@ -1,0 +1,184 @@
+// The commands that answer each line of text with a line.
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "commands.h"
+#include "console.h"
+#include "core/errors.h"
+#include "core/platform/standard_streams.h"
+#include "loading.h"
+#include "messages.h"
+#include "text/line_reader.h"
+#include "text/unicode.h"
+#include "treadle/treadle.h"
+
+namespace treadle::cli {
+namespace {
+
+// Enough for the scheduler to sort by length and keep its batches full.
+constexpr int64_t batch_lines = 1024;
+
+using Lines = std::vector<std::string>;
+using Answer = std::function<Lines(const Lines& lines, const Monitor& monitor)>;
+
+bool is_typed(const std::string& input) {
+  return input == standard_input && platform::is_terminal(platform::Stream::input);
+}
+
+// Prints the answers to all of the reader's lines, a batch at a time.
+void answer_lines(const Arguments& arguments, LineReader& reader, const Answer& answer) {
+  std::optional<ProgressBar> bar;
+  if (is_typed(arguments.input)) {
+    report(LogLevel::info, "type a line and press Enter; Ctrl-D ends");
+  } else if (has_status_line()) {
+    bar.emplace(std::filesystem::path(reader.name()).filename());
+  }
+  for (;;) {
+    const int64_t lines_before = reader.line_number();
+    const double share_before = reader.progress().value_or(0);
+    const Lines lines = reader.read_lines(batch_lines);
+    if (lines.empty()) return;
+
+    const auto show_progress = [&](double done, double total) {
+      if (!bar || total <= 0) return;
+      std::optional<double> share = reader.progress();
+      if (share) share = std::lerp(share_before, *share, done / total);
+      const int64_t count = lines_before + std::llround(done / total * lines.size());
+      bar->update(share, fmt::format("{} line{}", count, count == 1 ? "" : "s"));
+    };
+    const auto name_line = [&](int64_t number) {
+      return fmt::format("line {} of {}", lines_before + number, reader.name());
+    };
+    Lines answers;
+    with_rewording([&](std::string_view message) { return with_input_named(message, name_line); },
+                   [&] { answers = answer(lines, {.progress = show_progress}); });
+    print(fmt::format("{}\n", fmt::join(answers, "\n")));
+  }
+}
+
+// Everything that some reader takes for the end of a line becomes a space.
+std::string on_one_line(std::string text) {
+  for (const std::string_view line_end :
+       {"\r\n", "\n", "\r", "\v", "\f", "\x1c", "\x1d", "\x1e", "\u0085", "\u2028", "\u2029"}) {
+    for (size_t at = 0; (at = text.find(line_end, at)) != std::string::npos;) {
+      text.replace(at, line_end.size(), 1, ' ');
+    }
+  }
+  return text;
+}
+
+// JSON has no infinities.
+std::string json_number(float value) {
+  return std::isfinite(value) ? fmt::to_string(value) : "null";
+}
+
+std::string json_numbers(std::span<const float> values) {
+  std::vector<std::string> numbers;
+  for (const float value : values) numbers.push_back(json_number(value));
+  return fmt::format("[{}]", fmt::join(numbers, ","));
+}
+
+std::string json_of(const Score& score) {
+  const double sum = std::accumulate(score.log_probs.begin(), score.log_probs.end(), 0.0);
+  const double perplexity = score.log_probs.empty() ? NAN : std::exp(-sum / score.log_probs.size());
+  return fmt::format(R"({{"log_prob":{},"perplexity":{},"token_ids":[{}],"log_probs":{}}})",
+                     json_number(sum), json_number(perplexity), fmt::join(score.token_ids, ","),
+                     json_numbers(score.log_probs));
+}
+
+[[noreturn]] void reject_lengths(const LineReader& shorter, const LineReader& longer) {
+  fail<FormatError>("{} ends after line {}, but {} goes on; they must match line by line",
+                    shorter.name(), shorter.line_number(), longer.name());
+}
+
+void score_translations(const Arguments& arguments, LineReader& sources, LineReader& targets) {
+  const auto translator = load<Translator>(arguments.model, arguments.model_options);
+  answer_lines(arguments, sources, [&](const Lines& lines, const Monitor& monitor) {
+    Lines translations;
+    while (translations.size() < lines.size()) {
+      std::optional<std::string> line = targets.read_line();
+      if (!line) reject_lengths(targets, sources);
+      translations.push_back(std::move(*line));
+    }
+    Lines answers;
+    for (const Score& score :
+         translator.score(lines, translations, arguments.translation, monitor)) {
+      const size_t index = answers.size();
+      const bool is_gap = is_blank(lines[index]) && is_blank(translations[index]);
+      answers.push_back(is_gap ? "" : json_of(score));
+    }
+    return answers;
+  });
+  while (const std::optional<std::string> line = targets.read_line()) {
+    if (!is_blank(*line)) reject_lengths(sources, targets);
+  }
+}
+
+void score_texts(const Arguments& arguments, LineReader& reader) {
+  if (inspect(arguments.model).task == "translate") {
+    fail<ArgumentError>("{} scores translations: give them with --target FILE", arguments.model);
+  }
+  const auto generator = load<Generator>(arguments.model, arguments.model_options);
+  answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
+    Lines answers;
+    for (const Score& score : generator.score(lines, monitor)) {
+      answers.push_back(is_blank(lines[answers.size()]) ? "" : json_of(score));
+    }
+    return answers;
+  });
+}
+
+}  // namespace
+
+ExitStatus run_translate(const Arguments& arguments) {
+  LineReader reader(arguments.input);
+  const auto translator = load<Translator>(arguments.model, arguments.model_options);
+  answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
+    Lines answers;
+    for (Result& result :
+         translator.translate(lines, arguments.decoding, arguments.translation, monitor)) {
+      answers.push_back(on_one_line(std::move(result.text)));
+    }
+    return answers;
+  });
+  return ExitStatus::done;
+}
+
+ExitStatus run_embed(const Arguments& arguments) {
+  LineReader reader(arguments.input);
+  const auto encoder = load<Encoder>(arguments.model, arguments.model_options);
+  answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
+    const Tensor vectors = encoder.embed(lines, monitor);
+    Lines answers;
+    for (const std::string& line : lines) {
+      const float* row = vectors.data<float>() + answers.size() * vectors.stride(0);
+      answers.push_back(is_blank(line) ? "" : json_numbers({row, row + vectors.size(1)}));
+    }
+    return answers;
+  });
+  return ExitStatus::done;
+}
+
+ExitStatus run_score(const Arguments& arguments) {
+  const TranslationOptions& options = arguments.translation;
+  if (!arguments.target &&
+      !(options.source_language + options.target_language + options.prompt).empty()) {
+    fail<ArgumentError>("--from, --to and --prompt need --target");
+  }
+  if (arguments.input == standard_input && arguments.target == standard_input) {
+    fail<ArgumentError>("FILE and --target can't both be the standard input");
+  }
+  LineReader reader(arguments.input);
+  if (arguments.target) {
+    LineReader targets(*arguments.target);
+    score_translations(arguments, reader, targets);
+  } else {
+    score_texts(arguments, reader);
+  }
+  return ExitStatus::done;
+}
+
+}  // namespace treadle::cli

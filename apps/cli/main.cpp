@@ -1,0 +1,42 @@
+#include <exception>
+#include <new>
+
+#include "arguments.h"
+#include "console.h"
+#include "messages.h"
+#include "signals.h"
+#include "treadle/error.h"
+
+namespace treadle::cli {
+namespace {
+
+ExitStatus run(int count, const char* const* values) {
+  try {
+    const std::optional<Arguments> arguments = parse_arguments(count, values);
+    if (!arguments) return ExitStatus::done;
+    set_up_console(arguments->quiet);
+    set_log_handler(
+        [](LogLevel level, std::string_view message) { report(level, with_flag_names(message)); });
+    return arguments->command(*arguments);
+  } catch (const OutputClosed&) {
+    return ExitStatus::done;
+  } catch (const ArgumentError& error) {
+    report_error(with_flag_names(error.what()));
+    return ExitStatus::wrong_usage;
+  } catch (const CancelledError&) {
+    return ExitStatus::interrupted;
+  } catch (const std::bad_alloc&) {
+    report_error("out of memory");
+  } catch (const std::exception& error) {
+    report_error(error.what());
+  }
+  return ExitStatus::failed;
+}
+
+}  // namespace
+}  // namespace treadle::cli
+
+int main(int count, char** values) {
+  treadle::cli::handle_signals();
+  return static_cast<int>(treadle::cli::run(count, values));
+}

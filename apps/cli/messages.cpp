@@ -1,0 +1,79 @@
+#include "messages.h"
+
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "treadle/error.h"
+#include "treadle/log.h"
+
+namespace treadle::cli {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 10> flags{{
+    {"source_language", "--from"},
+    {"target_language", "--to"},
+    {"compute_type", "--compute-type"},
+    {"beam_size", "--beam-size"},
+    {"max_new_tokens", "--max-new-tokens"},
+    {"min_new_tokens", "--min-new-tokens"},
+    {"length_penalty", "--length-penalty"},
+    {"repetition_penalty", "--repetition-penalty"},
+    {"no_repeat_ngram_size", "--no-repeat-ngram-size"},
+    {"suppress_tokens", "--suppress-tokens"},
+}};
+
+class ScopedLogHandler {
+ public:
+  explicit ScopedLogHandler(const Rewording& reword)
+      : previous_(set_log_handler([this, &reword](LogLevel level, std::string_view message) {
+          previous_(level, reword(message));
+        })) {}
+  ScopedLogHandler(const ScopedLogHandler&) = delete;
+  ScopedLogHandler& operator=(const ScopedLogHandler&) = delete;
+  ~ScopedLogHandler() { set_log_handler(std::move(previous_)); }
+
+ private:
+  LogHandler previous_;
+};
+
+}  // namespace
+
+std::string with_flag_names(std::string_view message) {
+  std::string text(message);
+  for (const auto& [option, flag] : flags) {
+    for (size_t at = 0; (at = text.find(option, at)) != std::string::npos; ++at) {
+      // In quotes or in a path, it is a config's key or a file's name.
+      if (at == 0 || text[at - 1] == ' ' || text[at - 1] == '(') {
+        text.replace(at, option.size(), flag);
+      }
+    }
+  }
+  return text;
+}
+
+std::string with_input_named(std::string_view message,
+                             const std::function<std::string(int64_t number)>& name) {
+  constexpr std::string_view word = "input ";
+  std::string text(message);
+  for (size_t at = 0; (at = message.find(word, at)) != std::string::npos; ++at) {
+    int64_t number = 0;
+    const auto [end, error] =
+        std::from_chars(message.begin() + at + word.size(), message.end(), number);
+    if (error == std::errc()) return text.replace(at, end - message.begin() - at, name(number));
+  }
+  return text;
+}
+
+void with_rewording(const Rewording& reword, const std::function<void()>& work) {
+  const ScopedLogHandler handler(reword);
+  try {
+    work();
+  } catch (const ArgumentError& error) {
+    throw ArgumentError(reword(error.what()));
+  } catch (const Error& error) {
+    throw Error(reword(error.what()));
+  }
+}
+
+}  // namespace treadle::cli

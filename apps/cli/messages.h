@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+// The library's messages speak of its own calls: "input 3", "max_new_tokens". Users of the program
+// know files, lines and flags.
+namespace treadle::cli {
+
+using Rewording = std::function<std::string(std::string_view message)>;
+
+// Replaces the options' names with their flags.
+std::string with_flag_names(std::string_view message);
+
+// Replaces the first "input N" with `name(N)`.
+std::string with_input_named(std::string_view message,
+                             const std::function<std::string(int64_t number)>& name);
+
+// Runs `work`, passing its warnings and its error through `reword`.
+void with_rewording(const Rewording& reword, const std::function<void()>& work);
+
+}  // namespace treadle::cli

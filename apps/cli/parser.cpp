@@ -1,0 +1,265 @@
+// The commands and their flags. CLI11 is slow to compile, so no other file includes it.
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+
+#include "commands.h"
+#include "console.h"
+#include "core/errors.h"
+#include "help.h"
+#include "values.h"
+
+namespace treadle::cli {
+namespace {
+
+using Store = std::function<void(const std::string& text)>;
+
+template <class Field, class Read>
+Store into(Field& field, Read read) {
+  return [&field, read](const std::string& text) { field = read(text); };
+}
+
+// The flags under one heading of a command's help.
+struct Section {
+  CLI::App& command;
+  std::string heading = "Options";
+
+  // A flag that is repeated stores each of its values in turn. A name without dashes is positional.
+  CLI::Option* value(const std::string& name, const char* placeholder, const char* description,
+                     const Store& store) const {
+    const auto store_each = [name, store](const CLI::results_t& texts) {
+      try {
+        std::ranges::for_each(texts, store);
+      } catch (const ArgumentError& error) {
+        fail<ArgumentError>("{}: {}", name.substr(name.find(',') + 1), error.what());
+      }
+      return true;
+    };
+    return command.add_option(name, store_each, description)
+        ->option_text(placeholder)
+        ->group(heading)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  }
+
+  CLI::Option* flag(const std::string& name, const char* description, bool& field,
+                    bool setting = true) const {
+    return command.add_flag_callback(
+                      name, [&field, setting] { field = setting; }, description)
+        ->group(heading);
+  }
+};
+
+void add_input(const Section& main, Arguments& arguments) {
+  main.value("FILE", " ", "Text in UTF-8 or UTF-16; stdin if absent",
+             into(arguments.input, read_name));
+}
+
+CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::string& note = "") {
+  const Section section{command, "Model"};
+  const std::string description = "A folder, or a Hugging Face NAME[@REVISION]" + note;
+  CLI::Option* model =
+      section.value("-m,--model", "MODEL", description.c_str(), into(arguments.model, read_name));
+  ModelOptions& options = arguments.model_options;
+  section.value("--device", "DEVICE", "auto (default) or cpu", into(options.device, read_device));
+  section.value("--compute-type", "TYPE", "auto (default), float32 or int8",
+                into(options.compute_type, read_compute_type));
+  section.value("--threads", "N", "Default: every core that the process may use",
+                into(options.threads, integer_from(0)));
+  return model;
+}
+
+void add_decoding(CLI::App& command, DecodingOptions& options) {
+  const Section section{command, "Decoding (defaults come from the model)"};
+  section.value("--beam-size", "N", "Hypotheses that beam search keeps; 1 is greedy",
+                into(options.beam_size, integer_from(1)));
+  section.value("--max-new-tokens", "N", "Cut each output at this length",
+                into(options.max_new_tokens, integer_from(0)));
+  section.value("--min-new-tokens", "N", "End no output before this length",
+                into(options.min_new_tokens, integer_from(0)));
+  section.value("--temperature", "T", "0 is greedy or beam search; above 0 samples",
+                into(options.temperature, read_non_negative));
+  section.value("--top-k", "N", "Sample from the N likeliest tokens; 0 is all",
+                into(options.top_k, integer_from(0)));
+  section.value("--top-p", "P", "Sample from the fewest tokens that hold this probability",
+                into(options.top_p, read_probability));
+  section.value("--seed", "S", "Make sampling repeatable", into(options.seed, read_seed));
+  section.value("--length-penalty", "X", "Above 0, beam search favours longer outputs",
+                into(options.length_penalty, read_number));
+  section.value("--repetition-penalty", "X", "Above 1, tokens that have appeared are less likely",
+                into(options.repetition_penalty, read_positive));
+  section.value("--no-repeat-ngram-size", "N", "Let no run of N tokens appear twice",
+                into(options.no_repeat_ngram_size, integer_from(0)));
+  section.value("--early-stopping", "WHEN", "When beam search ends: true, false or never",
+                into(options.early_stopping, read_early_stopping));
+  section.value("--suppress-tokens", "ID,...", "Never generate these token ids",
+                into(options.suppress_tokens, read_token_ids));
+  section.value("--stop", "TEXT", "End the output just before this text; may be repeated",
+                [&options](const std::string& text) { options.stop.push_back(read_stop(text)); });
+}
+
+void add_languages(const Section& main, TranslationOptions& options) {
+  main.value("--from", "CODE", "The source language, such as en",
+             into(options.source_language, read_text));
+  main.value("--to", "CODE", "The target language, such as de",
+             into(options.target_language, read_text));
+  main.value("--prompt", "TEXT", "Put before each line, in place of what the languages add",
+             into(options.prompt, read_text));
+}
+
+void add_translate(const Section& main, Arguments& arguments) {
+  add_input(main, arguments);
+  add_languages(main, arguments.translation);
+  main.flag("--no-split", "Don't split lines into sentences for Marian models",
+            arguments.translation.split_sentences, false);
+  add_model(main.command, arguments, "; required")->required();
+  add_decoding(main.command, arguments.decoding);
+}
+
+void add_generate(const Section& main, Arguments& arguments) {
+  main.value("PROMPT", " ", "The text to continue; all of stdin if absent",
+             into(arguments.prompt, read_text));
+  add_model(main.command, arguments, "; required")->required();
+  add_decoding(main.command, arguments.decoding);
+}
+
+void add_transcript_output(CLI::App& command, Arguments& arguments) {
+  const Section section{command, "Output"};
+  section.value("-f,--format", "FORMAT,...", "txt (default), srt, vtt, tsv or json",
+                [&formats = arguments.formats](const std::string& text) {
+                  for (const TranscriptFormat format : read_formats(text)) {
+                    if (std::ranges::count(formats, format) == 0) formats.push_back(format);
+                  }
+                });
+  CLI::Option* folder =
+      section.value("-o,--output-dir", "DIR", "Write DIR/NAME.FORMAT for each file, not to stdout",
+                    into(arguments.output_folder, read_name));
+  section
+      .flag("--skip-existing", "Keep outputs that exist, to resume a run", arguments.skip_existing)
+      ->needs(folder)
+      ->option_text(" ");
+  section.flag("--word-timestamps", "Give each word its times, in json",
+               arguments.transcription.word_timestamps);
+  section.value("--max-line-width", "N", "Characters in a subtitle line (42); 0 is any",
+                into(arguments.subtitles.max_line_width, integer_from(0)));
+  section.value("--max-lines", "N", "Lines in a subtitle cue (2); 0 is any",
+                into(arguments.subtitles.max_lines, integer_from(0)));
+}
+
+void add_transcribe(const Section& main, Arguments& arguments) {
+  TranscriptionOptions& options = arguments.transcription;
+  main.value("FILE...", " ", "Audio or video files; stdin if absent",
+             [&](const std::string& text) { arguments.recordings.push_back(read_name(text)); })
+      ->expected(-1)
+      ->allow_extra_args();
+  main.value("--language", "CODE", "The spoken language, such as en; detected if absent",
+             into(options.language, read_text));
+  main.value("--task", "TASK", "transcribe (default), or translate into English",
+             into(options.task, read_task));
+  main.value("--prompt", "TEXT", "Suggests spellings and style, as if it had just been said",
+             into(options.prompt, read_text));
+  main.flag("--no-timestamps", "Make each window of 30 seconds one segment", options.timestamps,
+            false);
+  main.flag("--no-skip-silence", "Give silence and steady noise to the model too",
+            options.skip_silence, false);
+  main.flag("--condition-on-previous-text", "Show each window the text before it; slower",
+            options.condition_on_previous_text);
+  add_transcript_output(main.command, arguments);
+  add_model(main.command, arguments, fmt::format("\nDefault: {}", default_speech_model));
+  add_decoding(main.command, arguments.decoding);
+}
+
+void add_embed(const Section& main, Arguments& arguments) {
+  add_input(main, arguments);
+  add_model(main.command, arguments, "; required")->required();
+}
+
+void add_score(const Section& main, Arguments& arguments) {
+  add_input(main, arguments);
+  main.value("--target", "FILE", "Score its lines as translations of FILE's lines",
+             into(arguments.target, read_name));
+  add_languages(main, arguments.translation);
+  add_model(main.command, arguments, "; required")->required();
+}
+
+void add_info(const Section& main, Arguments& arguments) {
+  main.flag("--json", "Print a JSON object", arguments.json);
+}
+
+void add_inspect(const Section& main, Arguments& arguments) {
+  main.value("MODEL", " ", "A folder, or a Hugging Face NAME[@REVISION]",
+             into(arguments.model, read_name))
+      ->required();
+  add_info(main, arguments);
+}
+
+struct Command {
+  const char* name;
+  help::Page page;
+  void (*add_flags)(const Section& main, Arguments& arguments);
+  decltype(Arguments::command) run;
+};
+
+constexpr std::array commands{
+    Command{"translate", help::translate, add_translate, run_translate},
+    Command{"generate", help::generate, add_generate, run_generate},
+    Command{"transcribe", help::transcribe, add_transcribe, run_transcribe},
+    Command{"embed", help::embed, add_embed, run_embed},
+    Command{"score", help::score, add_score, run_score},
+    Command{"inspect", help::inspect, add_inspect, run_inspect},
+    Command{"info", help::info, add_info, run_info},
+};
+
+void add_commands(CLI::App& program, Arguments& arguments) {
+  for (const Command& command : commands) {
+    CLI::App& parser = *program.add_subcommand(command.name, command.page.summary);
+    parser.group("Commands")->footer(command.page.footer);
+    parser.callback([&] { arguments.command = command.run; });
+    const Section main{parser};
+    main.flag("-q,--quiet", "Print no progress, notes or warnings", arguments.quiet);
+    command.add_flags(main, arguments);
+  }
+}
+
+[[noreturn]] void reject_usage(const CLI::App& program, const CLI::ParseError& error) {
+  const std::vector<CLI::App*> chosen = program.get_subcommands();
+  const std::vector<std::string> unknown = program.remaining(/*recurse=*/true);
+  if (chosen.empty()) {
+    fail<ArgumentError>("{}; `treadle --help` lists the commands",
+                        unknown.empty() ? error.what() : "unknown command " + unknown.front());
+  }
+  // A mistyped flag explains more than the required one that it leaves missing.
+  fail<ArgumentError>("{}; see `treadle {} --help`",
+                      unknown.empty() ? error.what() : "unexpected argument " + unknown.front(),
+                      chosen.front()->get_name());
+}
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int count, const char* const* values) {
+  Arguments arguments;
+  CLI::App program(help::program.summary, "treadle");
+  program.footer(help::program.footer)->require_subcommand(0, 1);
+  program.set_help_flag("-h,--help", "Print this help");
+  program.set_version_flag("--version", "treadle " TREADLE_VERSION, "Print the version");
+  program.get_formatter()->column_width(32);
+  program.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  program.get_formatter()->label("Positionals", "Arguments");
+  add_commands(program, arguments);
+  try {
+    program.parse(count, values);
+  } catch (const CLI::CallForHelp&) {
+    print(program.help());
+    return std::nullopt;
+  } catch (const CLI::CallForVersion& version) {
+    print(fmt::format("{}\n", version.what()));
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    reject_usage(program, error);
+  }
+  if (arguments.command == nullptr) fail<ArgumentError>("no command given\n\n{}", program.help());
+  return arguments;
+}
+
+}  // namespace treadle::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+namespace treadle::cli {
+
+// Makes Ctrl-C end the program at once with status 130, whatever it is waiting for, and makes a
+// closed pipe or a limit on file sizes a failed write.
+void handle_signals();
+
+// Delays Ctrl-C while it lives, so that no temporary file is left behind.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted();
+};
+
+}  // namespace treadle::cli

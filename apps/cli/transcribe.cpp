@@ -1,0 +1,124 @@
+#include <functional>
+
+#include "commands.h"
+#include "console.h"
+#include "core/errors.h"
+#include "core/platform/files.h"
+#include "core/platform/standard_streams.h"
+#include "core/platform/write_file.h"
+#include "loading.h"
+#include "messages.h"
+#include "signals.h"
+#include "transcription_plan.h"
+
+namespace treadle::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string name_of(const TranscriptionJob& job) {
+  return job.recording == standard_input ? "standard input" : job.recording;
+}
+
+// Reports a recording that is missing or is a folder.
+bool check_exists(const TranscriptionJob& job) {
+  std::error_code error;
+  if (job.recording == standard_input) return true;
+  if (fs::is_directory(job.recording, error)) {
+    report_error(fmt::format("{} is a folder; name the files in it", job.recording));
+    return false;
+  }
+  if (error) report_error(fmt::format("{}: cannot open: {}", job.recording, error.message()));
+  return !error;
+}
+
+void create_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) platform::fail_on_file(folder, "create the folder", error.value());
+}
+
+TranscriptionOptions options_of(const Arguments& arguments) {
+  TranscriptionOptions options = arguments.transcription;
+  for (const TranscriptFormat format : arguments.formats) {
+    // Cues split at word times.
+    options.word_timestamps |= format == TranscriptFormat::srt || format == TranscriptFormat::vtt;
+  }
+  return options;
+}
+
+// Nothing if the recording failed, which has then been reported.
+std::optional<Transcript> transcribe(const Transcriber& transcriber, const Arguments& arguments,
+                                     const TranscriptionJob& job, const std::string& position) {
+  const std::string name = name_of(job);
+  const Audio audio = job.recording == standard_input
+                          ? Audio(AudioBytes{platform::read_standard_input, name})
+                          : Audio(fs::path(job.recording));
+  ProgressBar bar(position + fs::path(name).filename().string());
+  const auto show_progress = [&](double done, double total) {
+    if (total <= 0) return bar.update(std::nullopt, clock_time(done) + " of audio");
+    bar.update(done / total, clock_time(done) + " of " + clock_time(total));
+  };
+  const auto naming_the_file = [&](std::string_view message) {
+    return message.starts_with(name) ? std::string(message) : fmt::format("{}: {}", name, message);
+  };
+
+  std::optional<Transcript> transcript;
+  try {
+    with_rewording(naming_the_file, [&] {
+      transcript = transcriber.transcribe(audio, options_of(arguments), arguments.decoding,
+                                          {.progress = show_progress});
+    });
+  } catch (const ArgumentError&) {
+    throw;  // it would be the same for every file
+  } catch (const Error& error) {
+    report_error(error.what());
+  }
+  return transcript;
+}
+
+void deliver(const Transcript& transcript, const Arguments& arguments,
+             const TranscriptionJob& job) {
+  for (const TranscriptOutput& output : job.outputs) {
+    const std::string text = format_transcript(transcript, output.format, arguments.subtitles);
+    if (output.path) {
+      const Uninterrupted writing;
+      platform::write_file(*output.path, text);
+      report(LogLevel::info, "wrote " + output.path->string());
+    } else {
+      const bool has_heading =
+          arguments.recordings.size() > 1 && output.format == TranscriptFormat::txt;
+      print(has_heading ? fmt::format("==> {} <==\n{}\n", name_of(job), text) : text);
+    }
+  }
+}
+
+}  // namespace
+
+ExitStatus run_transcribe(const Arguments& arguments) {
+  std::vector<TranscriptionJob> jobs = plan_transcription(arguments);
+  const size_t total = jobs.size();
+  const size_t skipped = std::erase_if(jobs, [](const auto& job) { return job.outputs.empty(); });
+  if (skipped > 0) {
+    report(LogLevel::info, fmt::format("skipping {} of {}: already transcribed", skipped, total));
+  }
+  size_t failed = std::erase_if(jobs, std::not_fn(check_exists));
+
+  if (!jobs.empty()) {
+    if (arguments.output_folder) create_folder(*arguments.output_folder);
+    const auto transcriber = load<Transcriber>(
+        arguments.model.empty() ? default_speech_model : arguments.model, arguments.model_options);
+    for (size_t index = 0; index < jobs.size(); ++index) {
+      const std::string position = total > 1 ? fmt::format("{}/{} ", index + 1, jobs.size()) : "";
+      if (const auto transcript = transcribe(transcriber, arguments, jobs[index], position)) {
+        deliver(*transcript, arguments, jobs[index]);
+      } else {
+        ++failed;
+      }
+    }
+  }
+  if (failed > 0 && total > 1) report_error(fmt::format("{} of {} files failed", failed, total));
+  return failed == 0 ? ExitStatus::done : ExitStatus::failed;
+}
+
+}  // namespace treadle::cli

@@ -1,0 +1,89 @@
+#include "transcription_plan.h"
+
+#include <map>
+#include <set>
+
+#include "core/errors.h"
+#include "core/platform/standard_streams.h"
+
+namespace treadle::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Formats = std::vector<TranscriptFormat>;
+using Recordings = std::vector<std::string>;
+
+// The same for every way to name a file, whether it exists yet or not.
+fs::path identity_of(const fs::path& path) {
+  std::error_code error;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : resolved;
+}
+
+Recordings recordings_of(const Arguments& arguments) {
+  if (!arguments.recordings.empty()) return arguments.recordings;
+  if (platform::is_terminal(platform::Stream::input)) {
+    fail<ArgumentError>("FILE is required; see `treadle transcribe --help`");
+  }
+  return {standard_input};
+}
+
+std::vector<TranscriptionJob> plan_for_stdout(const Recordings& recordings,
+                                              const Formats& formats) {
+  if (formats.size() > 1) fail<ArgumentError>("several formats need --output-dir DIR");
+  const TranscriptFormat format = formats.front();
+  const bool can_be_joined = format == TranscriptFormat::txt || format == TranscriptFormat::json;
+  if (recordings.size() > 1 && !can_be_joined) {
+    fail<ArgumentError>("several files in {} need --output-dir DIR", name_of(format));
+  }
+  std::vector<TranscriptionJob> jobs;
+  for (const std::string& recording : recordings) jobs.push_back({recording, {{format}}});
+  return jobs;
+}
+
+std::vector<TranscriptionJob> plan_for_folder(const Recordings& recordings, const Formats& formats,
+                                              const fs::path& folder, bool skip_existing) {
+  std::set<fs::path> inputs;
+  for (const std::string& recording : recordings) inputs.insert(identity_of(recording));
+
+  std::map<fs::path, std::string> writers;
+  std::vector<TranscriptionJob> jobs;
+  for (const std::string& recording : recordings) {
+    TranscriptionJob& job = jobs.emplace_back(TranscriptionJob{recording});
+    const std::string stem = recording == standard_input ? "stdin" : fs::path(recording).stem();
+    for (const TranscriptFormat format : formats) {
+      const fs::path path = folder / fmt::format("{}.{}", stem, name_of(format));
+      const auto [writer, is_first] = writers.emplace(identity_of(path), recording);
+      if (inputs.contains(writer->first)) {
+        fail<ArgumentError>(
+            "{} is an input, and the transcript of {} would replace it; choose "
+            "another --output-dir",
+            path.string(), recording);
+      }
+      if (!is_first) {
+        fail<ArgumentError>(
+            "{} and {} would both be written to {}; rename one, or transcribe "
+            "them into different folders",
+            writer->second, recording, path.string());
+      }
+      std::error_code ignored;
+      if (!skip_existing || !fs::is_regular_file(path, ignored)) {
+        job.outputs.push_back({format, path});
+      }
+    }
+  }
+  return jobs;
+}
+
+}  // namespace
+
+std::vector<TranscriptionJob> plan_transcription(const Arguments& arguments) {
+  const Recordings recordings = recordings_of(arguments);
+  const Formats formats =
+      arguments.formats.empty() ? Formats{TranscriptFormat::txt} : arguments.formats;
+  if (!arguments.output_folder) return plan_for_stdout(recordings, formats);
+  return plan_for_folder(recordings, formats, *arguments.output_folder, arguments.skip_existing);
+}
+
+}  // namespace treadle::cli

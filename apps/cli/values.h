@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "treadle/options.h"
+#include "treadle/transcriber.h"
+
+// Readers of the flags' values. Each throws an ArgumentError that says what it expects.
+namespace treadle::cli {
+
+template <class T>
+using Reader = std::function<T(const std::string& text)>;
+
+Reader<int> integer_from(int least);
+uint64_t read_seed(const std::string& text);
+
+float read_number(const std::string& text);
+float read_non_negative(const std::string& text);
+float read_positive(const std::string& text);
+float read_probability(const std::string& text);
+
+// Any valid UTF-8, or only such that isn't empty.
+std::string read_text(const std::string& text);
+std::string read_stop(const std::string& text);
+// A path or a model's name, which can't be empty.
+std::string read_name(const std::string& text);
+
+std::string read_device(const std::string& text);
+std::string read_compute_type(const std::string& text);
+EarlyStopping read_early_stopping(const std::string& text);
+SpeechTask read_task(const std::string& text);
+
+// These are separated by commas.
+std::vector<int32_t> read_token_ids(const std::string& text);
+std::vector<TranscriptFormat> read_formats(const std::string& text);
+
+}  // namespace treadle::cli
