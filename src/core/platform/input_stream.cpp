@@ -24,23 +24,19 @@ InputStream::InputStream(const std::filesystem::path& path)
     : name_(path == "-" ? "standard input" : path.string()),
       descriptor_(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                               : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail_on_file(name_, "open", errno);
-}
-
-InputStream::~InputStream() {
-  close(descriptor_);
+  if (!descriptor_.is_open()) fail_on_file(name_, "open", errno);
 }
 
 int64_t InputStream::append_to(std::string& bytes) {
   std::array<char, 1 << 15> buffer{};
   while (true) {
-    const ssize_t count = read(descriptor_, buffer.data(), buffer.size());
+    const ssize_t count = read(descriptor_.number(), buffer.data(), buffer.size());
     if (count >= 0) {
       bytes.append(buffer.data(), count);
       return count;
     }
     if (errno == EAGAIN) {  // the parent process left the descriptor non-blocking
-      wait_for_input(descriptor_, -1);
+      wait_for_input(descriptor_.number(), -1);
     } else if (errno != EINTR) {
       fail_on_file(name_, "read", errno);
     }
@@ -48,12 +44,12 @@ int64_t InputStream::append_to(std::string& bytes) {
 }
 
 bool InputStream::ready() const {
-  return wait_for_input(descriptor_, 0);
+  return wait_for_input(descriptor_.number(), 0);
 }
 
 std::optional<int64_t> InputStream::size() const {
   struct stat status{};
-  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  if (fstat(descriptor_.number(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   return status.st_size;
 }
 

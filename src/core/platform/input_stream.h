@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "core/platform/descriptor.h"
+
 namespace treadle::platform {
 
 // Reads a file, a pipe or a terminal from start to end. Failures are NotFoundError or FileError.
@@ -12,9 +14,6 @@ class InputStream {
  public:
   // "-" is the standard input.
   explicit InputStream(const std::filesystem::path& path);
-  InputStream(const InputStream&) = delete;
-  InputStream& operator=(const InputStream&) = delete;
-  ~InputStream();
 
   // Waits for bytes, and appends some. Returns their number, which is zero at the end.
   int64_t append_to(std::string& bytes);
@@ -28,7 +27,7 @@ class InputStream {
 
  private:
   std::string name_;
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 }  // namespace treadle::platform

@@ -23,6 +23,8 @@ utf8proc_category_t category_in_unicode_8(char32_t code) {
     case 0x1885:
     case 0x1886:
       return UTF8PROC_CATEGORY_LO;
+    case 0x1CF2:
+    case 0x1CF3:
     case 0xA9BD:
       return UTF8PROC_CATEGORY_MC;
     default:
@@ -72,6 +74,7 @@ bool is_han(char32_t code) {
 }
 
 bool is_mark(char32_t code) {
+  if (code == 0x1885 || code == 0x1886) return true;  // for this class alone, they use Unicode 9
   return has_category(code, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME);
 }
 

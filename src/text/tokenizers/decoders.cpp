@@ -16,8 +16,14 @@ namespace {
 constexpr std::array<std::string_view, 10> loose_spellings = {" .",   " ?",  " !",  " ,",   " ' ",
                                                               " n't", " 'm", " 's", " 've", " 're"};
 
-std::string tightened(std::string_view spelling) {
-  return std::string(trim(spelling));
+std::string tidied(std::string text) {
+  const auto replace = [&](std::string_view loose, std::string_view tight) {
+    if (text.find(loose) == std::string::npos) return;
+    text = replace_all(text, literal_pattern(std::string(loose)), tight);
+  };
+  for (const std::string_view loose : loose_spellings) replace(loose, trim(loose));
+  replace(" do not", " don't");
+  return text;
 }
 
 // A stage that turns each piece into one other, and so holds nothing back.
@@ -150,11 +156,7 @@ Decoder word_piece_decoder(std::string continuing_prefix, bool tidy) {
         if (!std::exchange(first, false)) {
           text = token.starts_with(prefix) ? text.substr(prefix.size()) : " " + text;
         }
-        for (const std::string_view loose : loose_spellings) {
-          if (!tidy || text.find(loose) == std::string::npos) continue;
-          text = replace_all(text, literal_pattern(std::string(loose)), tightened(loose));
-        }
-        return text;
+        return tidy ? tidied(std::move(text)) : text;
       });
 }
 
@@ -213,7 +215,7 @@ std::vector<Decoder> space_cleaners() {
   std::vector<Decoder> cleaners;
   cleaners.reserve(loose_spellings.size());
   for (const std::string_view loose : loose_spellings) {
-    cleaners.push_back(text_replacer(std::string(loose), tightened(loose)));
+    cleaners.push_back(text_replacer(std::string(loose), std::string(trim(loose))));
   }
   return cleaners;
 }

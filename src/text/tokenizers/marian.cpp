@@ -1,18 +1,36 @@
 #include <sentencepiece_processor.h>
 
 #include <mutex>
+#include <optional>
 #include <set>
 
 #include "core/errors.h"
 #include "core/platform/files.h"
 #include "text/tokenizers/families.h"
 #include "text/tokenizers/sentencepiece_model.h"
+#include "text/tokenizers/unigram.h"
 
 namespace treadle::tokenizers {
 namespace {
 
-// Cuts text into pieces with SentencePiece itself. The file is checked at once, but its tables are
-// built on first use: that is slow, and translating never encodes the target side.
+// Nothing for a model that needs more than a plain Unigram search.
+std::optional<Unigram<float>> plain_unigram(const SentencePieceModel& model,
+                                            const std::string& origin) {
+  using Kind = SentencePieceModel::Kind;
+  if (!model.is_unigram) return std::nullopt;
+  Vocabulary vocabulary(origin);
+  std::vector<float> scores;
+  for (const SentencePieceModel::Piece& piece : model.pieces) {
+    if (piece.kind == Kind::unknown || piece.kind == Kind::control) continue;
+    if (piece.kind != Kind::normal) return std::nullopt;
+    vocabulary.append(piece.text);
+    scores.push_back(piece.score);
+  }
+  return Unigram<float>(vocabulary, std::move(scores), no_id);
+}
+
+// Cuts text into pieces with SentencePiece. The file is checked at once, but its tables are built
+// on first use: that is slow, and translating never encodes the target side.
 class PieceCutter {
  public:
   explicit PieceCutter(const std::filesystem::path& path)
@@ -21,23 +39,38 @@ class PieceCutter {
   }
 
   std::vector<std::string> cut(std::string_view text) {
-    std::call_once(loaded_, [this] { status_ = processor_.LoadFromSerializedProto(model_); });
-    check(status_);
+    {
+      const std::scoped_lock lock(mutex_);
+      if (!loaded_) load();
+    }
     std::vector<std::string> pieces;
     check(processor_.Encode(text, &pieces));
-    return pieces;
+    if (!unigram_) return pieces;
+    // Versions of SentencePiece settle ties, as between "0 00" and "00 0", differently. Cutting the
+    // normalized text again, as version 0.2.3 does, gives the same ids whichever is installed.
+    std::string normalized;
+    for (const std::string& piece : pieces) normalized += piece;
+    const std::vector<std::string_view> settled = unigram_->cut(normalized);
+    return {settled.begin(), settled.end()};
   }
 
  private:
+  void load() {
+    check(processor_.LoadFromSerializedProto(model_));
+    unigram_ = plain_unigram(SentencePieceModel::parse(model_, origin_), origin_);
+    loaded_ = true;
+  }
+
   void check(const sentencepiece::util::Status& status) const {
     if (!status.ok()) fail<FormatError>("{}: {}", origin_, status.ToString());
   }
 
   std::string origin_;
   std::string model_;
-  std::once_flag loaded_;
-  sentencepiece::util::Status status_;
+  std::mutex mutex_;
+  bool loaded_ = false;
   sentencepiece::SentencePieceProcessor processor_;
+  std::optional<Unigram<float>> unigram_;
 };
 
 // Pieces are numbered by the vocabulary, and not as the SentencePiece model numbers them. A text

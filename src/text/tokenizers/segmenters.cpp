@@ -1,6 +1,8 @@
 #include "text/tokenizers/segmenters.h"
 
+#include "core/errors.h"
 #include "text/tokenizers/characters.h"
+#include "text/tokenizers/unigram.h"
 #include "text/unicode.h"
 
 namespace treadle::tokenizers {
@@ -25,6 +27,23 @@ bool append_word_pieces(const Vocabulary& vocabulary, std::string_view word,
 }
 
 }  // namespace
+
+Segmenter unigram_segmenter(SharedVocabulary vocabulary, std::vector<double> scores,
+                            int32_t unknown_id, bool byte_fallback) {
+  Unigram<double> unigram(*vocabulary, std::move(scores), unknown_id);
+  return [vocabulary = std::move(vocabulary), unigram = std::move(unigram), unknown_id,
+          byte_fallback](std::string_view word, std::vector<int32_t>& ids) {
+    for (const std::string_view piece : unigram.cut(word)) {
+      const int32_t id = vocabulary->find(piece);
+      if (id == no_id && byte_fallback && append_byte_tokens(*vocabulary, piece, ids)) continue;
+      if (id == no_id && unknown_id == no_id) {
+        fail<ArgumentError>("{}: the vocabulary can't spell {}, and has no unknown token",
+                            vocabulary->origin(), json_quote(piece.substr(0, 80)));
+      }
+      ids.push_back(id == no_id ? unknown_id : id);
+    }
+  };
+}
 
 Segmenter word_piece_segmenter(SharedVocabulary vocabulary, WordPieceOptions options) {
   return [vocabulary = std::move(vocabulary), options = std::move(options)](

@@ -70,10 +70,12 @@ class Message {
 
 // Field numbers, from SentencePiece's schema.
 constexpr uint64_t model_piece = 1;
+constexpr uint64_t model_trainer = 2;
 constexpr uint64_t model_normalizer = 3;
 constexpr uint64_t piece_text = 1;
 constexpr uint64_t piece_score = 2;
 constexpr uint64_t piece_kind = 3;
+constexpr uint64_t trainer_algorithm = 3;  // 1 is Unigram
 constexpr uint64_t normalizer_character_map = 2;
 
 SentencePieceModel::Piece read_piece(Message message) {
@@ -107,6 +109,10 @@ SentencePieceModel SentencePieceModel::parse(std::string_view bytes, const std::
     if (field->number == model_piece) {
       if (model.pieces.size() == Vocabulary::max_size) message.reject();
       model.pieces.push_back(read_piece(inner));
+    } else if (field->number == model_trainer) {
+      while (const auto setting = inner.next()) {
+        if (setting->number == trainer_algorithm) model.is_unigram = setting->integer == 1;
+      }
     } else if (field->number == model_normalizer) {
       has_normalizer = true;
       while (const auto setting = inner.next()) {

@@ -19,6 +19,7 @@ struct SentencePieceModel {
 
   std::vector<Piece> pieces;
   std::string character_map;
+  bool is_unigram = true;
 
   // `origin` names the file in errors.
   static SentencePieceModel parse(std::string_view bytes, const std::string& origin);

@@ -1,0 +1,1 @@
+treadle_tests(text treadle_text)
