@@ -1,6 +1,6 @@
 // The commands that print facts: inspect and info.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

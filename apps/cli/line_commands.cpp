@@ -1,6 +1,6 @@
 // The commands that answer each line of text with a line.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "tasks/speech/settings.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

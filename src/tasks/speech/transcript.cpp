@@ -1,6 +1,6 @@
 #include "treadle/transcript.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
