@@ -40,8 +40,10 @@ const Isa& requested_isa() {
 }
 
 const Isa* activate(const Isa& isa) {
+#if defined(__x86_64__)  // elsewhere Highway has one target
   hwy::DisableTargets(isa.disabled_highway_targets);
   hwy::GetChosenTarget().Update(hwy::SupportedTargets());
+#endif
   return &isa;
 }
 

@@ -84,7 +84,8 @@ HWY_INLINE Floats exp(Floats x) {
 
 // x × sigmoid(gate)
 HWY_INLINE Floats times_sigmoid(Floats x, Floats gate) {
-  return x / (splat(1) + exp(hn::Min(hn::Neg(gate), splat(80))));
+  const Floats ratio = x / (splat(1) + exp(hn::Min(hn::Neg(gate), splat(80))));
+  return hn::IfThenZeroElse(gate < splat(-80), ratio);
 }
 
 // x × Φ(x), with the normal tail from Abramowitz and Stegun's formula 26.2.17 (error below 1e-7).

@@ -1,0 +1,2 @@
+treadle_tests(backends treadle_nn)
+set_source_files_properties(emulated_products_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
