@@ -16,7 +16,7 @@ namespace treadle {
 namespace {
 
 // Beyond this many rows the products gain nothing, and the cache outgrows the CPU's.
-const int64_t max_beams = getenv("BEAMS") ? atoi(getenv("BEAMS")) : 120;
+constexpr int64_t max_beams = 120;
 // Requests wait while those that run could grow to this much cache. One is always let in.
 constexpr int64_t max_cache_bytes = int64_t{4} << 30;
 // How often a caller that waits for another's step gets to poll its monitor.

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import struct
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -147,8 +148,8 @@ def test_streams_hold_back_split_characters_and_stop_strings(tiny_model, family)
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "t5", "bart"])
-@pytest.mark.filterwarnings("ignore:.*cut short")
 def test_options_hold_in_pairs(tiny_model, family):
+    warnings.filterwarnings("ignore", ".*cut short")
     if family in ("t5", "bart"):
         decode = treadle.Translator(tiny_model(family)).translate
     else:

@@ -27,7 +27,7 @@ def test_languages_become_t5s_prefix(tiny_model):
 
 def test_a_pair_that_t5_was_not_trained_on_gets_a_warning(real_model):
     model = treadle.Translator(real_model("t5-small"))
-    assert model.translate("Thank you.", target_language="fr").text.startswith("Merci")
+    assert model.translate("Thank you.", target_language="fr").text == "Je vous remercie."
     with pytest.warns(treadle.Warning, match="no translation from English to Spanish"):
         model.translate("Thank you.", target_language="es")
 

@@ -18,6 +18,9 @@ namespace {
 constexpr int64_t batch_bytes = int64_t{8} << 20;
 // Means and spreads only steer the rounding, so an even sample of the panels is enough.
 constexpr int64_t sampled_panels = 32;
+// The power of an input's spread that moves to the activations. Against float32, gpt2, SmolLM2 and
+// the T5s diverge least between 0.5 and 1; at 0, gpt2 diverges twenty times as much.
+constexpr double moved_spread = 0.75;
 
 // The stacked parts, seen as float32 panels.
 class PanelSource {
@@ -102,12 +105,12 @@ void measure_inputs(const PanelSource& source, int64_t inputs, const PackedLayou
     const double mean = sums[input] / outputs;
     squares[input] = std::sqrt(std::max(squares[input] / outputs - mean * mean, 0.0));
     typical += squares[input] / static_cast<double>(inputs);
-    layout.means()[input] = getenv("NOMEAN") ? 0 : static_cast<float>(mean);
+    layout.means()[input] = static_cast<float>(mean);
   }
   for (int64_t input = 0; input < inputs; ++input) {
     const double ratio = typical > 0 && std::isfinite(typical) ? squares[input] / typical : 1;
-    layout.spreads()[input] = static_cast<float>(
-        std::pow(std::clamp(ratio, 1.0 / 16, 16.0), getenv("ALPHA") ? atof(getenv("ALPHA")) : 0.5));
+    layout.spreads()[input] =
+        static_cast<float>(std::pow(std::clamp(ratio, 1.0 / 16, 16.0), moved_spread));
   }
 }
 
