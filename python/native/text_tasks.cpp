@@ -14,11 +14,18 @@ void bind_translator(nb::module_& module) {
               return self.translate(texts, decoding, options, monitor);
             });
           })
-      .def("score", [](const Translator& self, const Texts& sources, const Texts& targets,
-                       const nb::dict& values, nb::handle watch) {
-        const TranslationOptions options = translation_options(values);
+      .def("score",
+           [](const Translator& self, const Texts& sources, const Texts& targets,
+              const nb::dict& values, nb::handle watch) {
+             const TranslationOptions options = translation_options(values);
+             return run(watch, [&](const Monitor& monitor) {
+               return self.score(sources, targets, options, monitor);
+             });
+           })
+      .def("logits", [](const Translator& self, const TokenIds& source_ids,
+                        const TokenIds& decoder_ids, nb::handle watch) {
         return run(watch, [&](const Monitor& monitor) {
-          return self.score(sources, targets, options, monitor);
+          return self.logits(source_ids, decoder_ids, monitor);
         });
       });
 }

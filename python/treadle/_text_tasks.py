@@ -113,6 +113,16 @@ class Translator(Task[_native.Translator]):
         )
         return _one_or_all(sources, [Score(**fields) for fields in scores])
 
+    def logits(
+        self, source_ids: npt.ArrayLike, decoder_ids: npt.ArrayLike, *, cancel: Event | None = None
+    ) -> npt.NDArray[np.float32]:
+        """The decoder's output after each of `decoder_ids`, which begin with its start token."""
+        return self._native.logits(
+            _checks.token_ids("source_ids", source_ids),
+            _checks.token_ids("decoder_ids", decoder_ids),
+            watch(cancel),
+        )
+
 
 class Generator(Task[_native.Generator]):
     """Runs a decoder-only language model, such as GPT-2 or Llama."""
