@@ -36,11 +36,18 @@ ExitStatus run_generate(const Arguments& arguments) {
   const bool is_given = arguments.prompt && arguments.prompt != standard_input;
   const std::string prompt = is_given ? *arguments.prompt : read_prompt();
   const auto generator = load<Generator>(arguments.model, arguments.model_options);
+  Result result;
   with_rewording(naming_the_prompt, [&] {
     TextStream stream = generator.stream(prompt, arguments.decoding);
     while (const std::optional<std::string> piece = stream.next()) print(*piece);
+    result = stream.result();
   });
   print("\n");
+  // The library warns only of the model's own limits.
+  if (result.finish_reason == FinishReason::length &&
+      arguments.decoding.max_new_tokens == std::ssize(result.token_ids)) {
+    report(LogLevel::warning, "the output was cut short by --max-new-tokens");
+  }
   return ExitStatus::done;
 }
 

@@ -1,5 +1,6 @@
 #include <exception>
 #include <new>
+#include <set>
 
 #include "arguments.h"
 #include "console.h"
@@ -10,13 +11,22 @@
 namespace treadle::cli {
 namespace {
 
+// A warning about the options comes again with each batch. It is among the first, so remembering
+// those is enough, and keeps memory flat.
+void report_once(LogLevel level, std::string_view message) {
+  constexpr size_t most_remembered = 64;
+  static std::set<std::string, std::less<>> reported;
+  if (reported.contains(message)) return;
+  if (reported.size() < most_remembered) reported.emplace(message);
+  report(level, with_flag_names(message));
+}
+
 ExitStatus run(int count, const char* const* values) {
   try {
     const std::optional<Arguments> arguments = parse_arguments(count, values);
     if (!arguments) return ExitStatus::done;
     set_up_console(arguments->quiet);
-    set_log_handler(
-        [](LogLevel level, std::string_view message) { report(level, with_flag_names(message)); });
+    set_log_handler(report_once);
     return arguments->command(*arguments);
   } catch (const OutputClosed&) {
     return ExitStatus::done;

@@ -70,8 +70,8 @@ CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::strin
   return model;
 }
 
-void add_decoding(CLI::App& command, DecodingOptions& options) {
-  const Section section{command, "Decoding (defaults come from the model)"};
+Section add_decoding(CLI::App& command, DecodingOptions& options) {
+  Section section{command, "Decoding (defaults come from the model)"};
   section.value("--beam-size", "N", "Hypotheses that beam search keeps; 1 is greedy",
                 into(options.beam_size, integer_from(1)));
   section.value("--max-new-tokens", "N", "Cut each output at this length",
@@ -95,6 +95,11 @@ void add_decoding(CLI::App& command, DecodingOptions& options) {
                 into(options.early_stopping, read_early_stopping));
   section.value("--suppress-tokens", "ID,...", "Never generate these token ids",
                 into(options.suppress_tokens, read_token_ids));
+  return section;
+}
+
+void add_text_decoding(CLI::App& command, DecodingOptions& options) {
+  const Section section = add_decoding(command, options);
   section.value("--stop", "TEXT", "End the output just before this text; may be repeated",
                 [&options](const std::string& text) { options.stop.push_back(read_stop(text)); });
 }
@@ -114,14 +119,14 @@ void add_translate(const Section& main, Arguments& arguments) {
   main.flag("--no-split", "Don't split lines into sentences for Marian models",
             arguments.translation.split_sentences, false);
   add_model(main.command, arguments, "; required")->required();
-  add_decoding(main.command, arguments.decoding);
+  add_text_decoding(main.command, arguments.decoding);
 }
 
 void add_generate(const Section& main, Arguments& arguments) {
   main.value("PROMPT", " ", "The text to continue; all of stdin if absent",
              into(arguments.prompt, read_text));
   add_model(main.command, arguments, "; required")->required();
-  add_decoding(main.command, arguments.decoding);
+  add_text_decoding(main.command, arguments.decoding);
 }
 
 void add_transcript_output(CLI::App& command, Arguments& arguments) {

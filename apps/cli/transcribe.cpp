@@ -4,7 +4,7 @@
 #include "console.h"
 #include "core/errors.h"
 #include "core/platform/files.h"
-#include "core/platform/standard_streams.h"
+#include "core/platform/input_stream.h"
 #include "core/platform/write_file.h"
 #include "loading.h"
 #include "messages.h"
@@ -38,6 +38,13 @@ void create_folder(const fs::path& folder) {
   if (error) platform::fail_on_file(folder, "create the folder", error.value());
 }
 
+Audio audio_of(const TranscriptionJob& job) {
+  if (job.recording != standard_input) return fs::path(job.recording);
+  const auto input = std::make_shared<platform::InputStream>(standard_input);
+  return AudioBytes{[input](std::span<std::byte> buffer) { return input->read(buffer); },
+                    input->name()};
+}
+
 TranscriptionOptions options_of(const Arguments& arguments) {
   TranscriptionOptions options = arguments.transcription;
   for (const TranscriptFormat format : arguments.formats) {
@@ -51,9 +58,6 @@ TranscriptionOptions options_of(const Arguments& arguments) {
 std::optional<Transcript> transcribe(const Transcriber& transcriber, const Arguments& arguments,
                                      const TranscriptionJob& job, const std::string& position) {
   const std::string name = name_of(job);
-  const Audio audio = job.recording == standard_input
-                          ? Audio(AudioBytes{platform::read_standard_input, name})
-                          : Audio(fs::path(job.recording));
   ProgressBar bar(position + fs::path(name).filename().string());
   const auto show_progress = [&](double done, double total) {
     if (total <= 0) return bar.update(std::nullopt, clock_time(done) + " of audio");
@@ -66,7 +70,7 @@ std::optional<Transcript> transcribe(const Transcriber& transcriber, const Argum
   std::optional<Transcript> transcript;
   try {
     with_rewording(naming_the_file, [&] {
-      transcript = transcriber.transcribe(audio, options_of(arguments), arguments.decoding,
+      transcript = transcriber.transcribe(audio_of(job), options_of(arguments), arguments.decoding,
                                           {.progress = show_progress});
     });
   } catch (const ArgumentError&) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "core/platform/descriptor.h"
@@ -15,7 +17,8 @@ class InputStream {
   // "-" is the standard input.
   explicit InputStream(const std::filesystem::path& path);
 
-  // Waits for bytes, and appends some. Returns their number, which is zero at the end.
+  // These wait for bytes and take some. They return their number, which is zero at the end.
+  size_t read(std::span<std::byte> buffer);
   int64_t append_to(std::string& bytes);
   // Whether `append_to` would return without waiting.
   bool ready() const;

@@ -6,22 +6,7 @@
 
 #include <cerrno>
 
-#include "core/platform/files.h"
-
 namespace treadle::platform {
-namespace {
-
-// After a failed read or write, whether to try again. A parent process may have left the stream
-// non-blocking, and then this waits until it is ready.
-bool should_retry(Stream stream) {
-  if (errno != EAGAIN) return errno == EINTR;
-  pollfd request{.fd = static_cast<int>(stream)};
-  request.events = stream == Stream::input ? POLLIN : POLLOUT;
-  poll(&request, 1, -1);
-  return true;
-}
-
-}  // namespace
 
 bool is_terminal(Stream stream) {
   return isatty(static_cast<int>(stream)) != 0;
@@ -38,19 +23,14 @@ int write_all(Stream stream, std::string_view bytes) {
     const ssize_t count = write(static_cast<int>(stream), bytes.data(), bytes.size());
     if (count >= 0) {
       bytes.remove_prefix(count);
-    } else if (!should_retry(stream)) {
+    } else if (errno == EAGAIN) {  // the parent process left the stream non-blocking
+      pollfd request{.fd = static_cast<int>(stream), .events = POLLOUT};
+      poll(&request, 1, -1);
+    } else if (errno != EINTR) {
       return errno;
     }
   }
   return 0;
-}
-
-size_t read_standard_input(std::span<std::byte> buffer) {
-  for (;;) {
-    const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
-    if (count >= 0) return count;
-    if (!should_retry(Stream::input)) fail_on_file("standard input", "read", errno);
-  }
 }
 
 }  // namespace treadle::platform

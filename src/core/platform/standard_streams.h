@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <span>
 #include <string_view>
 
 // For programs: the library itself never prints.
@@ -16,8 +14,5 @@ int terminal_columns(Stream stream);
 
 // Returns 0 or an errno value. Unbuffered, and safe in a signal handler.
 int write_all(Stream stream, std::string_view bytes);
-
-// Waits for some bytes and returns their count, 0 at the end. Throws FileError.
-size_t read_standard_input(std::span<std::byte> buffer);
 
 }  // namespace treadle::platform
