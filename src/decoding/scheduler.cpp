@@ -194,8 +194,9 @@ std::vector<Outcome> Scheduler::run(std::vector<Request> requests, const Monitor
   // Long sources go first, so that the batch doesn't end with one of them running alone.
   std::vector<size_t> order(requests.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](size_t index) { return requests[index].source.size(); });
+  std::ranges::sort(order, {}, [&](size_t index) {
+    return std::pair(-std::ssize(requests[index].source), index);
+  });
 
   // Only a window of requests is queued, so that other callers get their turn.
   constexpr size_t window = 256;

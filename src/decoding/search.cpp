@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <tuple>
 
 namespace treadle {
 namespace {
@@ -109,7 +110,9 @@ std::vector<Search::Extension> Search::best_extensions(std::span<const TokenChoi
                             beams_[parent].log_prob + candidate.log_prob});
     }
   }
-  std::ranges::stable_sort(extensions, std::greater(), &Extension::score);
+  std::ranges::sort(extensions, {}, [](const Extension& extension) {
+    return std::tuple(-extension.score, extension.parent, extension.token);
+  });
   extensions.resize(std::min<size_t>(extensions.size(), candidates_));
   return extensions;
 }

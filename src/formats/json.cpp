@@ -70,7 +70,7 @@ class Builder final : public nlohmann::json_sax<Node> {
 
 }  // namespace
 
-struct Json::Document {  // NOLINT(bugprone-exception-escape): a null Node can't throw
+struct Json::Document {
   Node root;
   std::string origin;
 };

@@ -87,7 +87,6 @@ std::vector<TransformerLayer> load_layers(const Weights& weights, const LayerNam
                                           const LayerConfig& config) {
   std::vector<TransformerLayer> layers;
   for (int64_t index = 0; index < config.count; ++index) {
-    // NOLINTNEXTLINE(performance-inefficient-vector-operation): the count isn't trusted yet
     layers.push_back(LayerLoader(weights, names, config, index).load());
   }
   return layers;

@@ -34,7 +34,7 @@ class Weights {
 
   PackedWeight table(const std::string& module, int64_t rows, int64_t width) const;
   // The parts stacked, with the biases that the checkpoint has.
-  Linear linear(const std::vector<Part>& parts, int64_t inputs, Stored stored) const;
+  Linear linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const;
   Norm norm(const std::string& module, int64_t width, NormKind kind, float epsilon) const;
 
  private:

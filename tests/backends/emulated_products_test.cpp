@@ -6,7 +6,7 @@
 
 // SIMDe 0.7.4 gives this alias the masked form's arguments.
 #undef _mm512_madd_epi16
-#define _mm512_madd_epi16 simde_mm512_madd_epi16  // NOLINT(bugprone-reserved-identifier)
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 
 #include "backends/cpu/products/avx512.h"
 #include "backends/product_check.h"

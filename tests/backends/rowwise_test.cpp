@@ -82,13 +82,13 @@ TEST_P(Rowwise, AddsRowsAndPoolsRuns) {
   EXPECT_EQ(copy_of(pool(input, lengths, Pooling::last)), (std::vector<float>{3, 2, 5, 6}));
 }
 
-TEST_P(Rowwise, TopKMatchesAStableSort) {
+TEST_P(Rowwise, TopKMatchesASort) {
   const Tensor logits = gaussian({1, 1003}, 1, 5);
   for (float& value : values_of(logits)) value = std::round(value);  // many ties
   const std::vector<double> log_probs = log_softmax_of(logits);
   std::vector<int32_t> order(1003);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int32_t token) { return log_probs[token]; });
+  std::ranges::sort(order, {}, [&](int32_t token) { return std::pair(-log_probs[token], token); });
   for (const int k : {1, 8, 300, 2000}) {
     const std::vector<Candidate> best = choose(copy_of(logits), {.candidates = k}).candidates;
     ASSERT_EQ(best.size(), std::min(k, 1003));

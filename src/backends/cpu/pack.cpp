@@ -123,7 +123,8 @@ void unpack_int8_row(const PackedLayout& layout, int64_t row, std::span<float> o
         reinterpret_cast<const int8_t*>(block + int8_header_bytes) + lane * int8_group_inputs;
     const int64_t count = std::min(int8_block_inputs, std::ssize(output) - first);
     for (int64_t i = 0; i < count; ++i) {
-      const float value = weights[i / int8_group_inputs * 64 + i % int8_group_inputs];
+      const int64_t place = i / int8_group_inputs * 64 + i % int8_group_inputs;
+      const float value = weights[place];
       output[first + i] = layout.means()[first + i] + layout.spreads()[first + i] * scale * value;
     }
     block += PackedLayout::block_bytes;
