@@ -23,7 +23,8 @@ compile() {
     tests/* | /*) flags=(-O0) ;;
   esac
   ccache aarch64-linux-gnu-g++ -std=c++20 -ffp-contract=off -DNDEBUG -DFMT_HEADER_ONLY \
-    "${flags[@]}" -Iinclude -Isrc -Itests -I"$gtest/googletest" -c "$1" -o "$out/${1//\//_}.o"
+    "${flags[@]}" -Iinclude -Isrc -Itests -I"$gtest/googletest" -I"$gtest/googlemock" \
+    -c "$1" -o "$out/${1//\//_}.o"
 }
 export -f compile
 export out gtest
@@ -31,8 +32,7 @@ rm -f "$out"/*.o
 {
   find src/core src/backends src/ops src/nn/kv_cache.cpp tests/backends -name '*.cpp' |
     grep -v -e emulated -e process -e write_file
-  echo "$gtest"/googletest/src/gtest{-all,_main}.cc "$gtest/googlemock/src/gmock-matchers.cc"
-  echo "$gtest/googlemock/src/gmock-internal-utils.cc"
+  echo "$gtest"/googletest/src/gtest{-all,_main}.cc "$gtest/googlemock/src/gmock-all.cc"
 } | xargs -n 1 -P "$(nproc)" bash -c 'compile "$@"' compile
 aarch64-linux-gnu-g++ "$out"/*.o -o "$out/backends_tests"
 

@@ -53,7 +53,7 @@ def test_a_multilingual_marian_gets_its_target_token(tiny_model):
     assert model.translate("a house", target_language="de", **SHORT) == model.translate(
         ">>deu<< a house", **SHORT
     )
-    with pytest.raises(ValueError, match='no target language "fr"; it has:.* deu'):
+    with pytest.raises(ValueError, match=r'no target language "fr"; it has:.* deu'):
         model.translate("a house", target_language="fr")
 
 

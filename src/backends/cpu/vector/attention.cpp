@@ -47,6 +47,11 @@ struct Tile {
   static constexpr int vectors = Panels * per_panel;
   Floats sums[TileRows][vectors];
 
+  template <class Start>
+  HWY_INLINE explicit Tile(const Start& start) {
+    for_each(start);
+  }
+
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) {
     TREADLE_UNROLL for (int row = 0; row < TileRows; ++row) {
@@ -164,8 +169,7 @@ class Attender {
   HWY_NOINLINE void score(int64_t first, int64_t page) {
     const T* panels[Panels];
     for (int p = 0; p < Panels; ++p) panels[p] = keys(page + p);
-    Tile<TileRows, Panels> tile;
-    tile.for_each([](Floats& sum, int, int64_t) HWY_ATTR { sum = splat(0); });
+    Tile<TileRows, Panels> tile([](Floats& sum, int, int64_t) HWY_ATTR { sum = splat(0); });
     tile.multiply(scaled_ + first * stride_, stride_, panels, size_, stride_ * width * sizeof(T));
     tile.for_each([&](Floats& sum, int row, int64_t column)
                       HWY_ATTR { store(sum, &scores_[row][page * width + column]); });
@@ -222,9 +226,8 @@ class Attender {
   template <int TileRows, int Panels>
   HWY_NOINLINE void mix(int64_t first, int64_t first_column, int64_t key_count) {
     float* mixed = mixed_ + first * stride_ + first_column;
-    Tile<TileRows, Panels> tile;
-    tile.for_each([&](Floats& sum, int row, int64_t column)
-                      HWY_ATTR { sum = load(mixed + row * stride_ + column); });
+    Tile<TileRows, Panels> tile([&](Floats& sum, int row, int64_t column)
+                                    HWY_ATTR { sum = load(mixed + row * stride_ + column); });
     for (int64_t page = 0; page * width < key_count; ++page) {
       const T* values = keys(page) + stride_ * width;
       const bool more = first_key_ + block_keys + page * width < span_.key_count;
