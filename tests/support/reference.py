@@ -4,12 +4,12 @@ PyTorch is imported, and a model loaded, only when a question is first asked.
 """
 
 import json
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from support.memo import Answer
-from support.resources import SAMPLE_RATE, Floats
+from support.memo import Answer, memoized
+from support.resources import SAMPLE_RATE, Floats, model_folder
 
 _MODEL_CLASSES = {
     "bart": "AutoModelForSeq2SeqLM",
@@ -85,12 +85,12 @@ class Reference:
                 f"<|startoftranscript|><|en|><|transcribe|><|notimestamps|> {transcript}",
                 add_special_tokens=False,
             )
-            logits = self.model(self._features([samples]), decoder_input_ids=torch.tensor([ids]))[0]
+            logits = self.model(self._features(samples), decoder_input_ids=torch.tensor([ids]))[0]
             answers.append({"token_ids": ids, "values": logits[0].numpy()})
         return answers
 
     def generate(self, texts: list[str], **options: Any) -> list[Answer]:
-        """`token_ids`, `score`, and whether an end token `stopped` the output.
+        """`token_ids` and `score`, as a result of Treadle's defines them.
 
         Padding counts towards a decoder's `min_length` and `max_length`: with those, ask singly.
         """
@@ -104,12 +104,7 @@ class Reference:
     def transcribe(self, clips: list[Floats], **options: Any) -> list[Answer]:
         """As `generate`, for one window of English speech."""
         options |= {"language": "en", "task": "transcribe", "force_unique_generate_call": True}
-        start = 3 if options.get("return_timestamps") else 4
-        # Whisper's own loop mixes up the scores of a batch of beams.
-        return [
-            self._search(start, input_features=self._features([clip]), **options)[0]
-            for clip in clips
-        ]
+        return [self._search(4, input_features=self._features(c), **options)[0] for c in clips]
 
     def embed(self, texts: list[str]) -> list[Answer]:
         """Sentence Transformers' embedding, as `values`."""
@@ -118,13 +113,14 @@ class Reference:
         model = SentenceTransformer(str(self.folder), device="cpu").float()
         return [{"values": row} for row in model.encode(texts)]
 
-    def _features(self, clips: list[Floats]) -> Any:
+    def _features(self, samples: Floats) -> Any:
         from transformers import AutoFeatureExtractor
 
         extractor: Any = AutoFeatureExtractor.from_pretrained(self.folder)
-        return extractor(clips, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
+        return extractor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
 
     def _search(self, start: int, **options: Any) -> list[Answer]:
+        """`start` counts the tokens that the decoder is given before it generates any."""
         output = self.model.generate(return_dict_in_generate=True, output_scores=True, **options)
         ends = options.get("eos_token_id", self.model.generation_config.eos_token_id)
         ends = ends if isinstance(ends, list) else [ends]
@@ -136,11 +132,19 @@ class Reference:
             else:
                 steps = zip(output.scores, tokens[: length + 1], strict=False)
                 score = sum(scores[row].log_softmax(-1)[token] for scores, token in steps)
-            answers.append(
-                {
-                    "token_ids": tokens[:length],
-                    "score": float(score),
-                    "stopped": length < len(tokens),
-                }
-            )
+            answers.append({"token_ids": tokens[:length], "score": float(score)})
         return answers
+
+
+class CachedReference:
+    """A Reference for a model in the hub's cache, whose answers are kept between runs."""
+
+    def __init__(self, name: str) -> None:
+        self._reference = Reference(model_folder(name))
+
+    def ask(self, method: str, inputs: list[Any], **options: Any) -> list[Answer]:
+        libraries = ["torch", "transformers", "tokenizers"]
+        libraries += ["sentence-transformers"] if method == "embed" else []
+        revision = self._reference.folder.name
+        compute = partial(getattr(self._reference, method), **options)
+        return memoized(libraries, [revision, method, options], inputs, compute)

@@ -9,7 +9,7 @@ import numpy.typing as npt
 Floats = npt.NDArray[np.float32]
 
 ROOT = Path(__file__).resolve().parents[2]
-DATA = ROOT.parent / "shared" / "data"
+DATA = Path(os.environ.get("TREADLE_DATA") or ROOT.parent / "shared" / "data")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "treadle"
 SAMPLE_RATE = 16000
 
@@ -40,7 +40,7 @@ class MissingResourceError(Exception):
 
 
 class MissingDataError(MissingResourceError):
-    """The public data, which is kept beside the repository."""
+    """The public data, which is kept outside the repository."""
 
 
 def model_folder(name: str) -> Path:
@@ -69,7 +69,7 @@ def model_folder(name: str) -> Path:
 def data_path(relative: str) -> Path:
     path = DATA / relative
     if not path.exists():
-        raise MissingDataError(f"the public data set {path} is absent")
+        raise MissingDataError(f"{path} is absent; see TREADLE_DATA in docs/performance.md")
     return path
 
 

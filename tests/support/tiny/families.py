@@ -80,6 +80,8 @@ def whisper(weights: Weights, config: Json) -> None:
     weights.table("model.encoder.embed_positions", config["max_source_positions"], width)
     weights.table("model.decoder.embed_positions", config["max_target_positions"], width, scale=1)
     weights.table("model.decoder.embed_tokens", config["vocab_size"], width)
+    # As in a trained model, text is likelier than timestamps unless those are asked for.
+    weights["model.decoder.embed_tokens.weight"][-1501:] *= 0.25
     weights.norm("model.encoder.layer_norm", width)
     weights.norm("model.decoder.layer_norm", width)
     _bart_layers(weights, config, key_bias=False)

@@ -142,7 +142,7 @@ def bert() -> Files:
     pieces = [piece for piece in _PIECES[1:] if piece == piece.lower()]
     words = dict.fromkeys(piece.lstrip("▁") for piece in pieces)
     ids = _ids([*roles.values(), *words, *(f"##{piece}" for piece in pieces if piece[0] != "▁")])
-    model = {"type": "WordPiece", "vocab": ids, "unk_token": "[UNK]"}
+    model: Json = {"type": "WordPiece", "vocab": ids, "unk_token": "[UNK]"}
     model |= {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
     steps = dict.fromkeys(["clean_text", "handle_chinese_chars", "lowercase"], True)
     return _files(
