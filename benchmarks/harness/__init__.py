@@ -1,0 +1,1 @@
+"""Times Treadle beside its peers. docs/performance.md describes the method."""

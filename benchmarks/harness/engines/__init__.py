@@ -1,0 +1,10 @@
+"""One module for each engine, with the members of `Engine`."""
+
+from importlib import import_module
+from typing import cast
+
+from harness.job import Engine
+
+
+def engine_named(name: str) -> Engine:
+    return cast(Engine, import_module(f"{__name__}.{name}"))

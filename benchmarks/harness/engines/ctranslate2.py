@@ -1,0 +1,145 @@
+"""CTranslate2, with Hugging Face's tokenizers for text and faster-whisper for speech."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from harness.job import THREADS, Job, Loaded, Settings, Tuning
+from harness.machine import processor
+from support.resources import CACHE, model_folder
+
+PACKAGES = dict.fromkeys(["translate", "generate", "embed"], "ctranslate2")
+PACKAGES["transcribe"] = "faster-whisper"
+
+
+def prepare(job: Job) -> str:
+    source = model_folder(job.model)
+    folder = CACHE / f"ctranslate2-{version('ctranslate2')}" / f"{source.name}-{job.compute_type}"
+    if not folder.exists():
+        from ctranslate2.converters import TransformersConverter
+
+        wanted = ["tokenizer.json", "preprocessor_config.json"]
+        converter = TransformersConverter(
+            str(source), copy_files=[name for name in wanted if (source / name).exists()]
+        )
+        partial = folder.with_suffix(".partial")
+        converter.convert(str(partial), quantization=job.compute_type, force=True)
+        partial.rename(folder)
+    return str(folder)
+
+
+def tuning(job: Job) -> Tuning:
+    # MKL's int8 products were over nine times slower than oneDNN's on an AMD processor.
+    worth_trying = "Intel" in processor() or job.compute_type != "int8"
+    libraries = [{"library": "MKL"}] if worth_trying else []
+    start = {"library": "oneDNN", "workers": 1, "batch": 1}
+    if job.one_at_a_time:
+        return Tuning(start, [libraries])
+    if job.task == "transcribe":
+        return Tuning(start, [libraries, [{"batch": size} for size in (4, 8)]])
+    batches = [{"batch": size} for size in (4, 8, 16, 32, 64, 128)]
+    splits = [{"workers": count} for count in (1, THREADS)]
+    return Tuning(start | {"batch": 16}, [libraries, splits, batches, splits])
+
+
+def load(job: Job, folder: str, settings: Settings) -> Loaded:
+    os.environ["CT2_USE_MKL"] = "1" if settings["library"] == "MKL" else "0"
+    # Its converters import these if they can, which would count towards its peak memory.
+    sys.modules.update(dict.fromkeys(["torch", "transformers"]))  # type: ignore[arg-type]
+    if job.task == "transcribe":
+        return _transcriber(job, folder, settings["batch"])
+
+    import ctranslate2
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+    tokenizer.no_padding()
+    model_class, wrap = {
+        "translate": (ctranslate2.Translator, _translator),
+        "generate": (ctranslate2.Generator, _generator),
+        "embed": (ctranslate2.Encoder, _encoder),
+    }[job.task]
+    model = model_class(
+        folder,
+        compute_type=job.compute_type,
+        inter_threads=settings["workers"],
+        intra_threads=THREADS // settings["workers"],
+    )
+    return wrap(job, model, tokenizer, settings["batch"])
+
+
+def _tokens(tokenizer: Any, texts: list[str]) -> list[list[str]]:
+    return [list(map(tokenizer.id_to_token, text.ids)) for text in tokenizer.encode_batch(texts)]
+
+
+def _translator(job: Job, model: Any, tokenizer: Any, batch: int) -> Loaded:
+    def run(lines: list[str]) -> list[str]:
+        results = model.translate_batch(
+            _tokens(tokenizer, [job.prompt + line for line in lines]),
+            max_batch_size=batch,
+            beam_size=job.beam_size,
+            max_decoding_length=job.new_tokens,
+        )
+        ids = [list(map(tokenizer.token_to_id, result.hypotheses[0])) for result in results]
+        return list(tokenizer.decode_batch(ids))
+
+    return Loaded(run)
+
+
+def _generator(job: Job, model: Any, tokenizer: Any, batch: int) -> Loaded:
+    def run(prompts: list[str]) -> list[list[int]]:
+        results = model.generate_batch(
+            _tokens(tokenizer, prompts),
+            max_batch_size=batch,
+            beam_size=job.beam_size,
+            min_length=job.new_tokens,
+            max_length=job.new_tokens,
+            include_prompt_in_result=False,
+        )
+        return [result.sequences_ids[0] for result in results]
+
+    def score(texts: list[str]) -> list[list[float]]:
+        results = model.score_batch(_tokens(tokenizer, texts), max_batch_size=1)
+        return [result.log_probs for result in results]
+
+    return Loaded(run, score)
+
+
+def _encoder(job: Job, model: Any, tokenizer: Any, batch: int) -> Loaded:
+    """Means over the tokens, normalized, from batches of texts of about one length."""
+
+    def embed(token_ids: list[list[int]]) -> list[Any]:
+        states = np.asarray(model.forward_batch(token_ids).last_hidden_state)
+        return [rows[: len(ids)].mean(0) for rows, ids in zip(states, token_ids, strict=True)]
+
+    def run(texts: list[str]) -> Any:
+        token_ids = [text.ids for text in tokenizer.encode_batch(texts)]
+        order = np.argsort([-len(ids) for ids in token_ids])
+        starts = range(0, len(texts), batch)
+        batches = [[token_ids[index] for index in order[start : start + batch]] for start in starts]
+        with ThreadPoolExecutor(model.num_encoders) as callers:
+            means = np.concatenate(list(callers.map(embed, batches)))[np.argsort(order)]
+        return means / np.linalg.norm(means, axis=1, keepdims=True)
+
+    return Loaded(run)
+
+
+def _transcriber(job: Job, folder: str, batch: int) -> Loaded:
+    from faster_whisper import BatchedInferencePipeline, WhisperModel
+
+    model = WhisperModel(folder, device="cpu", compute_type=job.compute_type, cpu_threads=THREADS)
+    # Treadle's defaults.
+    options: Settings = {"without_timestamps": False, "condition_on_previous_text": False}
+    if batch > 1:
+        model = BatchedInferencePipeline(model)
+        options["batch_size"] = batch
+
+    def transcribe(samples: Any) -> str:
+        segments, _ = model.transcribe(samples, language="en", beam_size=job.beam_size, **options)
+        return "".join(segment.text for segment in segments)
+
+    return Loaded(lambda recordings: list(map(transcribe, recordings)))
