@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import treadle
 
+import treadle
 from support import measures
 from support.resources import news_lines, speech_clips, wiki_paragraphs
 from support.subject import load
