@@ -39,6 +39,7 @@ struct Section {
     };
     return command.add_option(name, store_each, description)
         ->option_text(placeholder)
+        ->type_name("value")
         ->group(heading)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }

@@ -54,6 +54,12 @@ TranscriptionOptions options_of(const Arguments& arguments) {
   return options;
 }
 
+// A lone recording's plain text is printed as it comes.
+bool is_live(const Arguments& arguments, const TranscriptionJob& job) {
+  const TranscriptOutput& output = job.outputs.front();
+  return arguments.recordings.size() <= 1 && !output.path && output.format == TranscriptFormat::txt;
+}
+
 // Nothing if the recording failed, which has then been reported.
 std::optional<Transcript> transcribe(const Transcriber& transcriber, const Arguments& arguments,
                                      const TranscriptionJob& job, const std::string& position) {
@@ -70,8 +76,13 @@ std::optional<Transcript> transcribe(const Transcriber& transcriber, const Argum
   std::optional<Transcript> transcript;
   try {
     with_rewording(naming_the_file, [&] {
-      transcript = transcriber.transcribe(audio_of(job), options_of(arguments), arguments.decoding,
-                                          {.progress = show_progress});
+      SegmentStream stream =
+          transcriber.stream(audio_of(job), options_of(arguments), arguments.decoding);
+      while (const std::optional<Segment> segment = stream.next({.progress = show_progress})) {
+        if (!is_live(arguments, job)) continue;
+        print(format_transcript({.segments = {*segment}}, TranscriptFormat::txt));
+      }
+      transcript = stream.transcript();
     });
   } catch (const ArgumentError&) {
     throw;  // it would be the same for every file
@@ -89,10 +100,10 @@ void deliver(const Transcript& transcript, const Arguments& arguments,
       const Uninterrupted writing;
       platform::write_file(*output.path, text);
       report(LogLevel::info, "wrote " + output.path->string());
-    } else {
-      const bool has_heading =
-          arguments.recordings.size() > 1 && output.format == TranscriptFormat::txt;
-      print(has_heading ? fmt::format("==> {} <==\n{}\n", name_of(job), text) : text);
+    } else if (output.format != TranscriptFormat::txt) {
+      print(text);
+    } else if (!is_live(arguments, job)) {
+      print(fmt::format("==> {} <==\n{}\n", name_of(job), text));
     }
   }
 }
