@@ -84,6 +84,8 @@ class Backend {
   virtual void embedding(const PackedWeight& table, const int32_t* ids, float scale,
                          OutputRows output) const = 0;
 
+  // Whether a float16 cache is converted in hardware. In software it is slow, and loses NaNs.
+  virtual bool converts_float16() const = 0;
   // Writes each span's rows from its first position on.
   virtual void store_keys_values(InputRows keys, InputRows values, const KvView& cache) const = 0;
   virtual void attention(const AttentionArgs& args) const = 0;

@@ -112,7 +112,7 @@ EarlyStopping early_stopping(const Json& value) {
 void read_search(const Json& json, SearchOptions& options) {
   const bool samples = json["do_sample"].value_or(false);
   options.sampling = {.temperature = samples ? json["temperature"].value_or(1.0F) : 0,
-                      .top_k = json["top_k"].value_or(samples ? 50 : 0),
+                      .top_k = std::max(json["top_k"].value_or(samples ? 50 : 0), 0),
                       .top_p = json["top_p"].value_or(1.0F)};
   options.beam_size = json["num_beams"].value_or(1);
   if (options.sampling.temperature > 0 && options.beam_size > 1) {

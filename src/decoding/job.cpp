@@ -61,10 +61,11 @@ std::span<const int32_t> Job::source() const {
   return request_.memory ? std::span<const int32_t>() : request_.source;
 }
 
-int64_t Job::worst_cache_bytes() const {
+int64_t Job::cache_bytes(int64_t more) const {
   const auto pages = [](int64_t length) { return divide_up(length, KvLayout::page_positions); };
   const Lengths lengths = search_.lengths();
-  const int64_t own = generates() ? beam_size() * (pages(lengths.most - lengths.prompt) + 1) : 0;
+  const int64_t generated = std::min(search_.length() + more, lengths.most) - lengths.prompt;
+  const int64_t own = generates() ? beam_size() * (pages(generated) + 1) : 0;
   return (pages(std::ssize(request_.source)) + pages(lengths.prompt) + own) *
          model_.cache_layout.page_bytes();
 }

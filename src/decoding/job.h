@@ -21,8 +21,8 @@ class Job {
 
   int64_t beam_size() const { return request_.search.beam_size; }
   int64_t prompt_left() const { return prompt_end_ - prompt_read_; }
-  // The most cache memory that it can come to hold.
-  int64_t worst_cache_bytes() const;
+  // The most cache memory that it can hold after `more` further tokens.
+  int64_t cache_bytes(int64_t more) const;
 
   // Adds a row for each beam, or up to `prompt_room` rows of the prompt, and says how many of
   // those.

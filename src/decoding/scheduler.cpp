@@ -17,8 +17,10 @@ namespace {
 
 // Beyond this many rows the products gain nothing, and the cache outgrows the CPU's.
 constexpr int64_t max_beams = 120;
-// Requests wait while those that run could grow to this much cache. One is always let in.
+// A request waits unless this much cache has room for it and those that run to grow by
+// `cache_headroom` tokens; one is always let in. If they outgrow it, only the oldest goes on.
 constexpr int64_t max_cache_bytes = int64_t{4} << 30;
+constexpr int64_t cache_headroom = 512;
 // How often a caller that waits for another's step gets to poll its monitor.
 constexpr auto poll_interval = std::chrono::milliseconds(50);
 
@@ -104,9 +106,7 @@ class Scheduler::Queue {
     drop_cancelled(waiting_);
     drop_cancelled(running_);
     admit();
-    std::vector<Job*> jobs;
-    jobs.reserve(running_.size());
-    for (const Entry& entry : running_) jobs.push_back(entry->job.get());
+    const std::vector<Job*> jobs = jobs_to_step();
     stepping_ = true;
     lock.unlock();
     try {
@@ -138,7 +138,7 @@ class Scheduler::Queue {
     int64_t unread = 0;
     const auto count = [&](const Job& job) {
       beams += job.beam_size();
-      bytes += job.worst_cache_bytes();
+      bytes += job.cache_bytes(cache_headroom);
       unread += job.prompt_left() + std::ssize(job.source());
     };
     for (const Entry& entry : running_) count(*entry->job);
@@ -148,6 +148,15 @@ class Scheduler::Queue {
       running_.push_back(std::move(waiting_.front()));
       waiting_.pop_front();
     }
+  }
+
+  std::vector<Job*> jobs_to_step() const {
+    std::vector<Job*> jobs;
+    int64_t bytes = 0;
+    for (const Entry& entry : running_)
+      bytes += jobs.emplace_back(entry->job.get())->cache_bytes(0);
+    if (bytes > max_cache_bytes) jobs.resize(1);
+    return jobs;
   }
 
   const uint64_t generation_ = platform::fork_generation();

@@ -168,8 +168,8 @@ bool Search::can_improve() const {
   if (options_.early_stopping == EarlyStopping::eager) return false;
   const bool longer_is_better =
       options_.early_stopping == EarlyStopping::never && options_.length_penalty > 0;
-  const int64_t length = longer_is_better ? lengths_.most : std::ssize(beams_.front().tokens);
-  return penalized(beams_.front().score, length - lengths_.prompt) > finished_.back().score;
+  const int64_t best_length = longer_is_better ? lengths_.most : length();
+  return penalized(beams_.front().score, best_length - lengths_.prompt) > finished_.back().score;
 }
 
 bool Search::is_end(int32_t token) const {

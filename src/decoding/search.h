@@ -26,6 +26,8 @@ class Search {
   // The running hypotheses, best first. At the start there is one, the prompt, with no cache yet.
   std::span<Hypothesis> beams() { return beams_; }
   bool done() const { return beams_.empty(); }
+  // Of each running hypothesis, prompt included.
+  int64_t length() const { return std::ssize(beams_.front().tokens); }
 
   TokenRules rules_for(const Hypothesis& beam) const;
   // Takes one choice for each beam.

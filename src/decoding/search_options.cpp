@@ -67,6 +67,9 @@ SearchOptions with_overrides(SearchOptions defaults, const DecodingOptions& chos
   // Asking for beams or for sampling switches the model's default of the other off.
   if (chosen.beam_size > 1) options.sampling.temperature = 0;
   if (chosen.temperature > 0) options.beam_size = 1;
+  // An explicit minimum lifts a lower limit of the model's config.
+  const auto limit = options.max_new_tokens ? options.max_new_tokens : options.max_length;
+  if (limit && chosen.min_new_tokens >= *limit) options.max_new_tokens = chosen.min_new_tokens;
   const auto set = [](auto& option, const auto& value) {
     if (value) option = *value;
   };

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/json.h"
 #include "models/model.h"
@@ -26,8 +28,12 @@ extern const Family roberta_family;
 extern const Family t5_family;
 extern const Family whisper_family;
 
-// The output layer: the decoder's token table when the config ties them, else `module`.
-Linear load_head(const Json& config, const Weights& weights, const Model& model,
-                 const std::string& module, bool tied_by_default);
+struct VocabularyNames {
+  std::vector<std::string> table;  // the modules that may hold it, the usual one first
+  std::string head = "lm_head";
+};
+
+// Sets the decoder's token table, and the output layer, which shares it if `tied`.
+void load_vocabulary(const Weights& weights, const VocabularyNames& names, bool tied, Model& model);
 
 }  // namespace treadle

@@ -61,7 +61,11 @@ class LayerLoader {
   }
 
   Linear linear(std::vector<Weights::Part> parts, int64_t inputs, bool gated = false) const {
-    for (Weights::Part& part : parts) part.module = full_name(part.module);
+    for (Weights::Part& part : parts) {
+      part.needs_bias = config_.needs_biases && part.module != names_.self_attention.key &&
+                        part.module != names_.cross_attention.key;
+      part.module = full_name(part.module);
+    }
     return weights_.linear(parts, inputs, {.transposed = names_.transposed, .gated = gated});
   }
 

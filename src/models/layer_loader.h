@@ -39,6 +39,7 @@ struct LayerConfig {
   NormKind norm = NormKind::layer;
   float epsilon = 1e-5F;
   bool norm_first = true;
+  bool needs_biases = true;  // but for the keys, where a bias changes no weight
 };
 
 std::vector<TransformerLayer> load_layers(const Weights& weights, const LayerNames& names,

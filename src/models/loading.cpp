@@ -1,7 +1,9 @@
 #include "models/loading.h"
 
+#include <algorithm>
 #include <array>
 
+#include "backends/backends.h"
 #include "core/errors.h"
 #include "models/config.h"
 #include "models/family.h"
@@ -53,20 +55,29 @@ Model load_model(const std::filesystem::path& folder, const Json& config, Weight
   family.load(config, Weights(open_checkpoint(folder), std::string(family.prefix), type), model);
   if (!model.decoder.layers.empty()) {
     const AttentionShape& shape = model.decoder.layers.front().self_attention.shape;
+    const bool narrow = type != WeightType::float32 && backend_for({}).converts_float16();
     model.cache_layout = {.layers = model.spec.decoder_layers,
                           .heads = shape.key_heads,
                           .head_size = shape.head_size,
-                          .dtype = type == WeightType::float32 ? DType::float32 : DType::float16};
+                          .dtype = narrow ? DType::float16 : DType::float32};
   }
   return model;
 }
 
-Linear load_head(const Json& config, const Weights& weights, const Model& model,
-                 const std::string& module, bool tied_by_default) {
-  if (config["tie_word_embeddings"].value_or(tied_by_default)) {
-    return {.weight = model.decoder.token_table};
-  }
-  return weights.linear({{module, model.spec.vocabulary_size}}, model.spec.width, {});
+void load_vocabulary(const Weights& weights, const VocabularyNames& names, bool tied,
+                     Model& model) {
+  const Shape shape{model.spec.vocabulary_size, model.spec.width};
+  const auto is_stored = [&](const std::string& module) { return weights.has(module + ".weight"); };
+  // A file keeps one name of a tied tensor, and not always the same one.
+  const auto found = std::ranges::find_if(names.table, is_stored);
+  std::string table = found != names.table.end() ? *found : names.table.front();
+  if (tied && !is_stored(table) && is_stored(names.head)) table = names.head;
+  model.decoder.token_table = weights.table(table, shape[0], shape[1]);
+  // As in Transformers, tensors that differ stay apart whatever the config says.
+  const bool shared = tied && (!is_stored(names.head) ||
+                               weights.equal(table + ".weight", names.head + ".weight", shape));
+  model.head = shared ? Linear{.weight = model.decoder.token_table}
+                      : weights.linear({{names.head, shape[0]}}, shape[1], {});
 }
 
 }  // namespace treadle

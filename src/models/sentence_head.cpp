@@ -63,13 +63,19 @@ SentenceHead::SentenceHead(const std::filesystem::path& folder, int64_t model_wi
   const Json settings = Json::read_if_present(folder / "sentence_bert_config.json");
   if (!settings["max_seq_length"].is_null()) max_tokens_ = size_in(settings, "max_seq_length");
   lowercase_ = settings["do_lower_case"].value_or(false);
+  const Json prompts = Json::read_if_present(folder / "config_sentence_transformers.json");
+  if (const Json name = prompts["default_prompt_name"]; !name.is_null()) {
+    prompt_ = prompts["prompts"][name.as<std::string>()].as<std::string>();
+  }
 
   for (const Json& module : Json::read_if_present(folder / "modules.json").elements()) {
     const std::string type = class_name(module["type"].as<std::string>());
     const auto path = module["path"].value_or<std::string>("");
     if (!path.empty() && !is_inner_path(path)) module["path"].reject("leaves the model's folder");
     if (type == "Pooling" && stages_.empty()) {
-      poolings_ = poolings_in(Json::read(folder / path / "config.json"));
+      const Json config = Json::read(folder / path / "config.json");
+      if (!prompt_.empty()) require_setting(config, "include_prompt", "true");
+      poolings_ = poolings_in(config);
       width_ = model_width * std::ssize(poolings_);
     } else if (type == "Dense") {
       add_dense(folder / path);

@@ -19,6 +19,8 @@ class SentenceHead {
   // The files' limit on tokens, and whether they lower the text's case first.
   std::optional<int64_t> max_tokens() const { return max_tokens_; }
   bool lowercase() const { return lowercase_; }
+  // What goes before each text: their default prompt.
+  const std::string& prompt() const { return prompt_; }
 
   // One row for each run of `lengths` rows.
   Tensor operator()(const Tensor& states, std::span<const int64_t> lengths) const;
@@ -37,6 +39,7 @@ class SentenceHead {
   int64_t width_;
   std::optional<int64_t> max_tokens_;
   bool lowercase_ = false;
+  std::string prompt_;
 };
 
 }  // namespace treadle

@@ -1,6 +1,7 @@
 #include "models/weights.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/storage.h"
 #include "ops/door.h"
@@ -38,6 +39,21 @@ Tensor Weights::stored(const std::string& name, const Shape& shape) const {
   return *tensor;
 }
 
+bool Weights::equal(const std::string& name, const std::string& other, const Shape& shape) const {
+  constexpr int64_t piece = int64_t{8} << 20;
+  const Tensor left = stored(name, shape);
+  const Tensor right = stored(other, shape);
+  const int64_t bytes = left.element_count() * size_of(left.dtype());
+  bool same = left.dtype() == right.dtype();
+  for (int64_t start = 0; same && start < bytes; start += piece) {
+    const int64_t count = std::min(piece, bytes - start);
+    same = std::memcmp(left.data() + start, right.data() + start, count) == 0;
+    left.storage()->done_reading(left.data() + start, count);
+    right.storage()->done_reading(right.data() + start, count);
+  }
+  return same;
+}
+
 Tensor Weights::floats(const std::string& name, const Shape& shape) const {
   const Tensor source = stored(name, shape);
   Tensor copy = to_float32(source);
@@ -62,7 +78,7 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
   Linear layer{.weight = pack_weight(matrices, type_, how.gated)};
   int64_t offset = 0;
   for (const Part& part : parts) {
-    if (has(part.module + ".bias")) {
+    if (part.needs_bias || has(part.module + ".bias")) {
       if (!layer.bias.defined()) layer.bias = Tensor::zeros({outputs});
       const Tensor bias = floats(part.module + ".bias", {part.outputs});
       std::copy_n(bias.data<float>(), part.outputs, layer.bias.data<float>() + offset);

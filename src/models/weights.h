@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -16,6 +15,7 @@ class Weights {
   struct Part {
     std::string module;
     int64_t outputs = 0;
+    bool needs_bias = false;  // or else it has one if the checkpoint does
   };
   struct Stored {
     bool transposed = false;  // as [inputs, outputs], like GPT-2's
@@ -29,11 +29,12 @@ class Weights {
   bool has(const std::string& name) const;
   // As it is in the file.
   Tensor stored(const std::string& name, const Shape& shape) const;
+  bool equal(const std::string& name, const std::string& other, const Shape& shape) const;
   // A float32 copy.
   Tensor floats(const std::string& name, const Shape& shape) const;
 
   PackedWeight table(const std::string& module, int64_t rows, int64_t width) const;
-  // The parts stacked, with the biases that the checkpoint has.
+  // The parts stacked into one layer.
   Linear linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const;
   Norm norm(const std::string& module, int64_t width, NormKind kind, float epsilon) const;
 

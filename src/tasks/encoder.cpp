@@ -42,7 +42,8 @@ struct Encoder::Impl : Runtime {
     std::vector<std::vector<int32_t>> tokens(texts.size());
     std::vector<int64_t> lengths(texts.size());
     parallel_for(std::ssize(texts), [&](int64_t index) {
-      const std::string text = head.lowercase() ? to_lower(texts[index]) : texts[index];
+      std::string text = head.prompt() + texts[index];
+      if (head.lowercase()) text = to_lower(text);
       tokens[index] = tokenizer.encode(text);
       lengths[index] = std::ssize(tokens[index]);
       if (lengths[index] > max_tokens) {

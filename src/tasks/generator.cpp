@@ -28,7 +28,7 @@ Request request_for(const Runtime& runtime, std::vector<int32_t> prompt, SearchO
     prompt.resize(capacity);
   }
   Request request{.prompt = std::move(prompt), .search = std::move(search)};
-  request.stops = stop.matcher(runtime.tokenizer, request.prompt);
+  stop.apply_to(request, runtime, request.prompt);
   return request;
 }
 
@@ -38,8 +38,10 @@ void warn_if_cut(const Runtime& runtime, const Result& result, size_t prompt_tok
   const int64_t room = runtime.model.spec.max_positions - static_cast<int64_t>(prompt_tokens);
   const bool expected = room <= 0 || (chosen_limit && *chosen_limit <= room);
   if (result.finish_reason != FinishReason::length || expected) return;
-  warn("input {}: the output was cut short after {} tokens, at the model's limit", index + 1,
-       result.token_ids.size());
+  const bool by_config = !chosen_limit && std::ssize(result.token_ids) + 1 < room;
+  warn("input {}: the output was cut short after {} tokens, {}", index + 1, result.token_ids.size(),
+       by_config ? "by the limit in the model's config; max_new_tokens overrides it"
+                 : "at the end of the model's context");
 }
 
 // Scores `tokens` from the second on, in windows that overlap by half.

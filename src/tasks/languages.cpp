@@ -13,24 +13,52 @@ struct Language {
   std::string_view code;       // ISO 639-1
   std::string_view long_code;  // ISO 639-3
   std::string_view name;
+  std::string_view usual_form = long_code;  // where OPUS-MT names one variety or script
 };
 
-constexpr Language languages[] = {
-    {"ar", "ara", "Arabic"},    {"bg", "bul", "Bulgarian"},  {"bn", "ben", "Bengali"},
-    {"ca", "cat", "Catalan"},   {"cs", "ces", "Czech"},      {"da", "dan", "Danish"},
-    {"de", "deu", "German"},    {"el", "ell", "Greek"},      {"en", "eng", "English"},
-    {"es", "spa", "Spanish"},   {"et", "est", "Estonian"},   {"fa", "fas", "Persian"},
-    {"fi", "fin", "Finnish"},   {"fr", "fra", "French"},     {"gl", "glg", "Galician"},
-    {"he", "heb", "Hebrew"},    {"hi", "hin", "Hindi"},      {"hr", "hrv", "Croatian"},
-    {"hu", "hun", "Hungarian"}, {"id", "ind", "Indonesian"}, {"it", "ita", "Italian"},
-    {"ja", "jpn", "Japanese"},  {"ko", "kor", "Korean"},     {"lt", "lit", "Lithuanian"},
-    {"lv", "lav", "Latvian"},   {"nl", "nld", "Dutch"},      {"no", "nor", "Norwegian"},
-    {"pl", "pol", "Polish"},    {"pt", "por", "Portuguese"}, {"ro", "ron", "Romanian"},
-    {"ru", "rus", "Russian"},   {"sk", "slk", "Slovak"},     {"sl", "slv", "Slovenian"},
-    {"sr", "srp", "Serbian"},   {"sv", "swe", "Swedish"},    {"sw", "swa", "Swahili"},
-    {"ta", "tam", "Tamil"},     {"th", "tha", "Thai"},       {"tr", "tur", "Turkish"},
-    {"uk", "ukr", "Ukrainian"}, {"ur", "urd", "Urdu"},       {"vi", "vie", "Vietnamese"},
-    {"zh", "zho", "Chinese"}};
+constexpr Language languages[] = {{"ar", "ara", "Arabic"},
+                                  {"bg", "bul", "Bulgarian"},
+                                  {"bn", "ben", "Bengali"},
+                                  {"ca", "cat", "Catalan"},
+                                  {"cs", "ces", "Czech"},
+                                  {"da", "dan", "Danish"},
+                                  {"de", "deu", "German"},
+                                  {"el", "ell", "Greek"},
+                                  {"en", "eng", "English"},
+                                  {"es", "spa", "Spanish"},
+                                  {"et", "est", "Estonian"},
+                                  {"fa", "fas", "Persian", "pes"},
+                                  {"fi", "fin", "Finnish"},
+                                  {"fr", "fra", "French"},
+                                  {"gl", "glg", "Galician"},
+                                  {"he", "heb", "Hebrew"},
+                                  {"hi", "hin", "Hindi"},
+                                  {"hr", "hrv", "Croatian"},
+                                  {"hu", "hun", "Hungarian"},
+                                  {"id", "ind", "Indonesian"},
+                                  {"it", "ita", "Italian"},
+                                  {"ja", "jpn", "Japanese"},
+                                  {"ko", "kor", "Korean"},
+                                  {"lt", "lit", "Lithuanian"},
+                                  {"lv", "lav", "Latvian"},
+                                  {"nl", "nld", "Dutch"},
+                                  {"no", "nor", "Norwegian", "nob"},
+                                  {"pl", "pol", "Polish"},
+                                  {"pt", "por", "Portuguese"},
+                                  {"ro", "ron", "Romanian"},
+                                  {"ru", "rus", "Russian"},
+                                  {"sk", "slk", "Slovak"},
+                                  {"sl", "slv", "Slovenian"},
+                                  {"sr", "srp", "Serbian", "srp_Cyrl"},
+                                  {"sv", "swe", "Swedish"},
+                                  {"sw", "swa", "Swahili"},
+                                  {"ta", "tam", "Tamil"},
+                                  {"th", "tha", "Thai"},
+                                  {"tr", "tur", "Turkish"},
+                                  {"uk", "ukr", "Ukrainian"},
+                                  {"ur", "urd", "Urdu"},
+                                  {"vi", "vie", "Vietnamese"},
+                                  {"zh", "zho", "Chinese", "cmn_Hans"}};
 
 // By either code or by name, in any case. A region, as in "pt-BR", is ignored.
 const Language* find_language(const std::string& text) {
@@ -67,18 +95,6 @@ std::string t5_prefix(const Runtime& runtime, const TranslationOptions& options)
   return fmt::format("translate {} to {}: ", from.name, to.name);
 }
 
-// The "xx" of the model's ">>xx<<" tokens.
-std::vector<std::string> marian_targets(const Tokenizer& tokenizer) {
-  std::vector<std::string> targets;
-  for (int32_t id = 0; id < tokenizer.vocabulary_size(); ++id) {
-    const std::string token = tokenizer.id_to_token(id).value_or("");
-    if (token.size() > 4 && token.starts_with(">>") && token.ends_with("<<")) {
-      targets.push_back(token.substr(2, token.size() - 4));
-    }
-  }
-  return targets;
-}
-
 // Refuses a language when the model is known to have just one on that side, and it is another.
 void check_marian_side(const Json& declared, const std::string& chosen, std::string_view side) {
   const Language* own = find_language(declared.is_string() ? declared.as<std::string>() : "");
@@ -96,7 +112,7 @@ std::string marian_prefix(const Runtime& runtime, const TranslationOptions& opti
   if (target.empty()) return "";
   std::vector<std::string_view> codes{target};
   if (const Language* language = find_language(target)) {
-    codes.insert(codes.end(), {language->code, language->long_code});
+    codes.insert(codes.end(), {language->code, language->long_code, language->usual_form});
   }
   for (const std::string_view code : codes) {
     const std::string token = fmt::format(">>{}<<", code);
@@ -113,6 +129,23 @@ std::string marian_prefix(const Runtime& runtime, const TranslationOptions& opti
 }
 
 }  // namespace
+
+std::string_view marian_tag(std::string_view text) {
+  text = trim(text);
+  const size_t end = text.substr(0, text.find(' ')).find("<<");
+  return text.starts_with(">>") && end != std::string_view::npos ? text.substr(0, end + 2) : "";
+}
+
+std::vector<std::string> marian_targets(const Tokenizer& tokenizer) {
+  std::vector<std::string> targets;
+  for (int32_t id = 0; id < tokenizer.vocabulary_size(); ++id) {
+    const std::string token = tokenizer.id_to_token(id).value_or("");
+    if (!token.empty() && marian_tag(token) == token) {
+      targets.push_back(token.substr(2, token.size() - 4));
+    }
+  }
+  return targets;
+}
 
 std::string task_prefix(const Runtime& runtime, const TranslationOptions& options) {
   check_utf8(options.prompt, "the prompt");

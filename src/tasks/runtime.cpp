@@ -1,6 +1,7 @@
 #include "tasks/runtime.h"
 
 #include "core/errors.h"
+#include "core/log.h"
 #include "core/thread_pool.h"
 #include "formats/hub.h"
 #include "models/loading.h"
@@ -61,6 +62,16 @@ Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task
       generation(task == Task::embed ? GenerationConfig()
                                      : read_generation_config(folder, config, model.spec)),
       scheduler(model, threads) {}
+
+SearchOptions Runtime::search_options(const DecodingOptions& chosen) const {
+  SearchOptions options = with_overrides(generation.defaults, chosen, model.spec.vocabulary_size);
+  // Speech samples when it falls back.
+  if ((chosen.top_k || chosen.top_p) && !chosen.temperature && options.sampling.temperature == 0 &&
+      model.spec.task != Task::transcribe) {
+    warn("top_k and top_p are ignored without a temperature above 0");
+  }
+  return options;
+}
 
 void check_cancelled(const Monitor& monitor) {
   if (monitor.cancelled && monitor.cancelled()) throw CancelledError("the call was cancelled");

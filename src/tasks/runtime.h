@@ -17,9 +17,7 @@ struct Runtime {
   // Throws an ArgumentError if the model is made for another task.
   Runtime(const std::string& name, const ModelOptions& options, Task task);
 
-  SearchOptions search_options(const DecodingOptions& chosen) const {
-    return with_overrides(generation.defaults, chosen, model.spec.vocabulary_size);
-  }
+  SearchOptions search_options(const DecodingOptions& chosen) const;
 
   int threads;
   std::filesystem::path folder;

@@ -22,15 +22,23 @@ StopStrings::StopStrings(std::vector<std::string> strings) : strings_(std::move(
   }
 }
 
-std::function<bool(std::span<const int32_t>)> StopStrings::matcher(
-    const Tokenizer& tokenizer, std::span<const int32_t> context) const {
-  if (strings_.empty()) return nullptr;
+void StopStrings::apply_to(Request& request, const Runtime& runtime,
+                           std::span<const int32_t> context) const {
+  if (strings_.empty()) return;
+  const Tokenizer& tokenizer = runtime.tokenizer;
+  for (const std::string& string : strings_) {
+    const std::optional<int32_t> id = tokenizer.token_to_id(string);
+    if (id && *id < runtime.model.spec.vocabulary_size && tokenizer.decode({&*id, 1}).empty() &&
+        !tokenizer.decode({&*id, 1}, {.skip_special_tokens = false}).empty()) {
+      request.search.end_tokens.push_back(*id);
+    }
+  }
   // Every step is checked, so a match ends in the newest token, and spans at most a token a byte.
   // The few more tokens settle spaces and split characters.
   constexpr size_t margin = 4;
   context = context.last(std::min(context.size(), margin));
-  return [*this, tokenizer, before = std::vector(context.begin(), context.end())](
-             std::span<const int32_t> generated) {
+  request.stops = [*this, tokenizer, before = std::vector(context.begin(), context.end())](
+                      std::span<const int32_t> generated) {
     const size_t skipped = generated.size() - std::min(generated.size(), longest_ + margin);
     StreamDecoder decoder(tokenizer, skipped > 0 ? generated.subspan(skipped - 1, 1) : before);
     std::string text;

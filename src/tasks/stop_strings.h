@@ -1,12 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "treadle/tokenizer.h"
+#include "tasks/runtime.h"
 
 namespace treadle {
 
@@ -19,9 +18,9 @@ class StopStrings {
   // Throws an ArgumentError for an empty string, or beyond the limits.
   explicit StopStrings(std::vector<std::string> strings);
 
-  // For Request::stops; empty if there are no strings. The output continues `context`.
-  std::function<bool(std::span<const int32_t>)> matcher(const Tokenizer& tokenizer,
-                                                        std::span<const int32_t> context) const;
+  // Makes a request, whose output continues `context`, end at any of them. One that is a special
+  // token has no text to find, so it becomes an end token.
+  void apply_to(Request& request, const Runtime& runtime, std::span<const int32_t> context) const;
 
   // Where the first of them starts in `text`, or npos.
   size_t find_in(std::string_view text) const;

@@ -1,5 +1,7 @@
 #include "treadle/translator.h"
 
+#include <algorithm>
+
 #include "core/errors.h"
 #include "core/log.h"
 #include "tasks/languages.h"
@@ -46,8 +48,13 @@ class SourceEncoder {
       if (std::ssize(tokens) <= capacity_) return {std::move(tokens)};
     }
     // Translation goes best sentence by sentence; a summary needs all the text that fits.
+    std::string prefix = prefix_;
+    if (const std::string_view tag = always_split_ ? marian_tag(text) : ""; !tag.empty()) {
+      prefix = std::string(tag) + " ";
+      text = trim(text).substr(tag.size());
+    }
     const auto pieces = always_split_ || translating_ ? split_sentences(text) : std::vector{text};
-    for (const std::string_view piece : pieces) add_fitting(piece, sources);
+    for (const std::string_view piece : pieces) add_fitting(prefix, piece, sources);
     if (!always_split_ || sources.size() > pieces.size()) {
       warn("input {} is longer than the {} tokens that the model takes; it was split into {} parts",
            index + 1, capacity_, sources.size());
@@ -56,17 +63,18 @@ class SourceEncoder {
   }
 
  private:
-  void add_fitting(std::string_view text, std::vector<Tokens>& sources) const {
+  void add_fitting(const std::string& prefix, std::string_view text,
+                   std::vector<Tokens>& sources) const {
     text = trim(text);
-    Tokens tokens = whole(text);
+    Tokens tokens = tokenizer_.encode(prefix + std::string(text));
     if (std::ssize(tokens) <= capacity_) return sources.push_back(std::move(tokens));
     const size_t middle = middle_of(text);
     if (middle == 0) {
       fail<ArgumentError>("the prompt leaves no room in the {} tokens that the model takes",
                           capacity_);
     }
-    add_fitting(text.substr(0, middle), sources);
-    add_fitting(text.substr(middle), sources);
+    add_fitting(prefix, text.substr(0, middle), sources);
+    add_fitting(prefix, text.substr(middle), sources);
   }
 
   const Tokenizer& tokenizer_;
@@ -100,7 +108,19 @@ struct Translator::Impl : Runtime {
     }
   }
 
+  // A multilingual Marian that isn't told its target picks one itself.
+  void warn_if_untagged(const std::vector<std::string>& texts,
+                        const TranslationOptions& options) const {
+    if (!multilingual || !options.target_language.empty() || !options.prompt.empty()) return;
+    const auto untagged = std::ranges::find_if(
+        texts, [](const std::string& text) { return !is_blank(text) && marian_tag(text).empty(); });
+    if (untagged == texts.end()) return;
+    warn("input {} has no target language, and this model has several",
+         untagged - texts.begin() + 1);
+  }
+
   int32_t start;
+  bool multilingual = model.spec.family == "marian" && marian_targets(tokenizer).size() > 1;
 };
 
 Translator::Translator(const std::string& model, const ModelOptions& options)
@@ -111,11 +131,11 @@ std::vector<Result> Translator::translate(const std::vector<std::string>& texts,
                                           const TranslationOptions& options,
                                           const Monitor& monitor) const {
   const StopStrings stop(decoding.stop);
-  const Request common{.prompt = {impl_->start},
-                       .search = impl_->search_options(decoding),
-                       .stops = stop.matcher(impl_->tokenizer, {})};
+  Request common{.prompt = {impl_->start}, .search = impl_->search_options(decoding)};
+  stop.apply_to(common, *impl_, {});
   const SourceEncoder encoder(*impl_, options);
   check_texts(texts);
+  impl_->warn_if_untagged(texts, options);
   std::vector<Request> requests;
   std::vector<size_t> owners;
   for (size_t index = 0; index < texts.size(); ++index) {
@@ -128,8 +148,15 @@ std::vector<Result> Translator::translate(const std::vector<std::string>& texts,
   std::vector<Outcome> outcomes =
       impl_->scheduler.run(std::move(requests), counting_inputs(monitor, texts.size()));
   std::vector<Result> results(texts.size());
+  std::vector<bool> stopped(texts.size());
   for (size_t part = 0; part < outcomes.size(); ++part) {
-    append(result_of(std::move(outcomes[part]), impl_->tokenizer, {}, stop), results[owners[part]]);
+    if (stopped[owners[part]]) continue;
+    Result& whole = results[owners[part]];
+    append(result_of(std::move(outcomes[part]), impl_->tokenizer, {}, StopStrings({})), whole);
+    if (const size_t end = stop.find_in(whole.text); end != std::string::npos) {
+      whole.text.resize(end);
+      stopped[owners[part]] = true;
+    }
   }
   for (size_t index = 0; index < results.size(); ++index) {
     if (results[index].finish_reason != FinishReason::length) continue;

@@ -1,11 +1,10 @@
 """Limits, stops and seeds: the faults that users of other engines report."""
 
 import itertools
-import json
 import math
-import struct
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,18 +25,6 @@ def gpt2(tiny_model):
 @pytest.fixture(scope="module")
 def generator(gpt2):
     return treadle.Generator(gpt2, compute_type="float32")
-
-
-def spoil(folder, tensor):
-    """Puts a NaN at the end of a float32 tensor."""
-    path = Path(folder) / "model.safetensors"
-    data = bytearray(path.read_bytes())
-    (size,) = struct.unpack_from("<Q", data)
-    header = json.loads(data[8 : 8 + size])
-    (end,) = (entry["data_offsets"][1] for name, entry in header.items() if name.endswith(tensor))
-    struct.pack_into("<f", data, 8 + size + end - 4, math.nan)
-    path.write_bytes(data)
-    return folder
 
 
 def test_a_seed_repeats_on_another_model_object_and_no_seed_does_not(gpt2, generator):
@@ -194,18 +181,6 @@ def test_a_prompt_longer_than_a_step_gives_the_same_bits_in_any_company(tiny_mod
     assert model.generate(["q" * 333, prompt], max_new_tokens=4)[1] == alone
 
 
-@pytest.mark.parametrize("compute_type", ["float32", "int8"])
-def test_numbers_that_are_not_finite_are_an_error(tiny_model, compute_type):
-    broken = spoil(tiny_model("gpt2"), "h.1.mlp.c_fc.weight")
-    model = treadle.Generator(broken, compute_type=compute_type)
-    for call in (model.generate, model.score):
-        with pytest.raises(treadle.Error, match="not finite"):
-            call("the house")
-    broken = spoil(tiny_model("bert"), "layer.0.attention.self.key.weight")
-    with pytest.raises(treadle.Error, match="not finite"):
-        treadle.Encoder(broken, compute_type=compute_type).embed("the house")
-
-
 def test_other_decoding_keys_are_warned_about_unless_idle(tiny_model):
     keys = {"typical_p": 0.5, "num_beam_groups": 1, "penalty_alpha": None, "made_up": 3}
     with pytest.warns(treadle.Warning) as caught:
@@ -213,20 +188,34 @@ def test_other_decoding_keys_are_warned_about_unless_idle(tiny_model):
     assert [str(warning.message).split('"')[1] for warning in caught] == ["made_up", "typical_p"]
 
 
-@pytest.mark.parametrize(
-    ("family", "changes", "message"),
-    [
-        ("gpt2", {"n_head": 5}, "doesn't divide the width"),
-        ("gpt2", {"n_layer": 0}, '"n_layer" must be between 1'),
-        ("gpt2", {"n_layer": 16000000}, 'no tensor "h.2'),
-        ("gpt2", {"vocab_size": 300}, r"has shape \[295, 39\]"),
-        ("gpt2", {"activation_function": "mish"}, "mish"),
-        ("llama", {"rope_scaling": {"rope_type": "yarn"}}, "yarn"),
-        ("llama", {"quantization_config": {}}, "already quantized"),
-    ],
-)
-def test_a_config_that_does_not_fit_is_named(tiny_model, family, changes, message):
-    path = Path(tiny_model(family)) / "config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
-    with pytest.raises(treadle.Error, match=message):
-        treadle.Generator(path.parent)
+def test_a_special_token_works_as_a_stop_string(tiny_model):
+    folder = tiny_model("llama")
+    model = treadle.Generator(folder)
+    others = [token for token in range(model.logits([0]).shape[1]) if token != 1]
+    options = {"suppress_tokens": others, "max_new_tokens": 3}
+    assert model.generate("a", **options).token_ids == [1, 1, 1]
+    result = model.generate("a", stop="<s>", **options)
+    assert (result.token_ids, result.finish_reason) == ([], "stop")
+
+
+def test_an_open_stream_of_a_long_context_model_holds_up_no_other_call(tiny_model):
+    model = treadle.Generator(tiny_model("llama", config={"max_position_embeddings": 2**24}))
+    stream = model.stream("a", min_new_tokens=10**6)
+    next(stream)
+    polls = itertools.count()
+    impatient = SimpleNamespace(is_set=lambda: next(polls) > 100)
+    result = model.generate("b", max_new_tokens=2, min_new_tokens=2, cancel=impatient)
+    assert result.finish_reason == "length"
+
+
+def test_the_configs_limit_is_named_and_yields_to_an_explicit_minimum(tiny_model):
+    model = treadle.Generator(tiny_model("gpt2", generation={"max_length": 20, "top_k": -1}))
+    with pytest.warns(treadle.Warning, match="limit in the model's config"):
+        assert model.generate("q" * 30).token_ids == []
+    with pytest.warns(treadle.Warning, match="cut short"):
+        assert len(model.generate("a", min_new_tokens=50).token_ids) == 50
+
+
+def test_sampling_options_without_a_temperature_get_a_warning(generator):
+    with pytest.warns(treadle.Warning, match="ignored without a temperature"):
+        generator.generate("a", top_p=0.9, max_new_tokens=1)

@@ -42,17 +42,24 @@ def test_marian_gets_a_sentence_at_a_time(tiny_model):
     sentences = ["The house is old.", "Is it?"]
     whole = model.translate(" ".join(sentences), **SHORT)
     assert whole.token_ids == joined(model.translate(sentences, **SHORT))
+    stop = whole.text[2]
+    cut = model.translate(" ".join(sentences), stop=stop, **SHORT)
+    assert cut.text == whole.text[: whole.text.index(stop)]
 
 
 def test_a_multilingual_marian_gets_its_target_token(tiny_model):
     path = Path(tiny_model("marian")) / "vocab.json"
     vocabulary = json.loads(path.read_text())
     vocabulary[">>deu<<"] = vocabulary.pop("z")
+    vocabulary[">>cmn_Hans<<"] = vocabulary.pop("q")
     path.write_text(json.dumps(vocabulary))
     model = treadle.Translator(path.parent)
-    assert model.translate("a house", target_language="de", **SHORT) == model.translate(
-        ">>deu<< a house", **SHORT
-    )
+    text = "The house is old. Is it?"
+    for language, tag in [("de", ">>deu<<"), ("zh", ">>cmn_Hans<<")]:
+        typed = model.translate(f"{tag} {text}", **SHORT)
+        assert model.translate(text, target_language=language, **SHORT) == typed
+    with pytest.warns(treadle.Warning, match="input 1 has no target language"):
+        model.translate(text, **SHORT)
     with pytest.raises(ValueError, match=r'no target language "fr"; it has:.* deu'):
         model.translate("a house", target_language="fr")
 

@@ -13,6 +13,7 @@ class CpuBackend final : public Backend {
   void embedding(const PackedWeight& table, const int32_t* ids, float scale,
                  OutputRows output) const override;
 
+  bool converts_float16() const override;
   void store_keys_values(InputRows keys, InputRows values, const KvView& cache) const override;
   void attention(const AttentionArgs& args) const override;
   void rotary_angles(const int32_t* positions, const float* frequencies,

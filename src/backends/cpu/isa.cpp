@@ -19,12 +19,12 @@ std::vector<Isa> detect_isas() {
   if (cpu.avx512_vnni) isas.push_back({"avx512_vnni", &avx512_vnni_products});
   if (cpu.avx512) isas.push_back({"avx512", &avx512_products});
   if (cpu.avx2) isas.push_back({"avx2", &avx2_products, HWY_AVX2 - 1});
-  isas.push_back({"portable", &portable_products, HWY_SSE4 - 1});
+  isas.push_back({"portable", &portable_products, HWY_SSE4 - 1, false});
 #else
 #if defined(__aarch64__)
   if (cpu.neon_dot) isas.push_back({"neon_dot", &neon_dot_products});
 #endif
-  isas.push_back({"portable", &portable_products});
+  isas.push_back({"portable", &portable_products, 0, false});
 #endif
   return isas;
 }

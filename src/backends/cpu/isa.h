@@ -12,6 +12,7 @@ struct Isa {
   std::string_view name;
   const ProductKernels* products = nullptr;
   int64_t disabled_highway_targets = 0;
+  bool converts_float16 = true;
 };
 
 // The instruction sets that this CPU runs, best first.

@@ -40,23 +40,16 @@ Transformer load_like_bart(const Json& config, const Weights& weights, const std
 
 void load_bart_vocabulary(const Json& config, const Weights& weights, Model& model) {
   const ModelSpec& spec = model.spec;
+  const bool tied = config["tie_word_embeddings"].value_or(true);
   if (config["share_encoder_decoder_embeddings"].value_or(true)) {
-    // A file keeps one name of a tied tensor, and not always the same one.
-    std::string module = "shared";
-    for (const char* other : {"encoder.embed_tokens", "decoder.embed_tokens", "lm_head"}) {
-      if (!weights.has(module + ".weight") && weights.has(other + std::string(".weight"))) {
-        module = other;
-      }
-    }
-    model.encoder.token_table = weights.table(module, spec.vocabulary_size, spec.width);
-    model.decoder.token_table = model.encoder.token_table;
+    load_vocabulary(weights, {{"shared", "encoder.embed_tokens", "decoder.embed_tokens"}}, tied,
+                    model);
+    model.encoder.token_table = model.decoder.token_table;
   } else {
+    load_vocabulary(weights, {{"decoder.embed_tokens"}}, tied, model);
     model.encoder.token_table =
         weights.table("encoder.embed_tokens", size_in(config, "vocab_size"), spec.width);
-    model.decoder.token_table =
-        weights.table("decoder.embed_tokens", spec.vocabulary_size, spec.width);
   }
-  model.head = load_head(config, weights, model, "lm_head", true);
   if (weights.has("final_logits_bias")) {
     model.head.bias = weights.floats("final_logits_bias", {1, spec.vocabulary_size})
                           .reshape({spec.vocabulary_size});

@@ -30,8 +30,7 @@ void load(const Json& config, const Weights& weights, Model& model) {
                      .epsilon = config["layer_norm_epsilon"].value_or(1e-5F)};
   if (!config["scale_attn_weights"].value_or(true)) layers.attention.scale = 1;
 
-  model.decoder = {.token_table = weights.table("wte", spec.vocabulary_size, spec.width),
-                   .position_table = weights.floats("wpe.weight", {spec.max_positions, spec.width}),
+  model.decoder = {.position_table = weights.floats("wpe.weight", {spec.max_positions, spec.width}),
                    .layers = load_layers(weights, names, layers),
                    .final_norm = weights.norm("ln_f", spec.width, layers.norm, layers.epsilon)};
   if (config["scale_attn_by_inverse_layer_idx"].value_or(false)) {
@@ -39,7 +38,7 @@ void load(const Json& config, const Weights& weights, Model& model) {
       layer.self_attention.shape.scale /= static_cast<float>(layer.self_attention.layer + 1);
     }
   }
-  model.head = load_head(config, weights, model, "lm_head", true);
+  load_vocabulary(weights, {{"wte"}}, config["tie_word_embeddings"].value_or(true), model);
 }
 
 }  // namespace

@@ -40,13 +40,14 @@ void load(const Json& config, const Weights& weights, Model& model) {
                            .attention = attention_shape(config, spec),
                            .activation = activation_in(config, "hidden_act", "silu"),
                            .norm = NormKind::rms,
-                           .epsilon = config["rms_norm_eps"].value_or(1e-6F)};
+                           .epsilon = config["rms_norm_eps"].value_or(1e-6F),
+                           .needs_biases = false};
 
-  model.decoder = {.token_table = weights.table("embed_tokens", spec.vocabulary_size, spec.width),
-                   .rotary_frequencies = rotary_frequencies(config, layers.attention.head_size),
+  model.decoder = {.rotary_frequencies = rotary_frequencies(config, layers.attention.head_size),
                    .layers = load_layers(weights, names, layers),
                    .final_norm = weights.norm("norm", spec.width, layers.norm, layers.epsilon)};
-  model.head = load_head(config, weights, model, "lm_head", false);
+  load_vocabulary(weights, {{"embed_tokens"}}, config["tie_word_embeddings"].value_or(false),
+                  model);
 }
 
 }  // namespace

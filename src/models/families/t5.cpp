@@ -79,12 +79,10 @@ LayerNames layer_names(const std::string& side, bool gated) {
 void load(const Json& config, const Weights& weights, Model& model) {
   const ModelSpec& spec = model.spec;
   const auto projection = config["feed_forward_proj"].value_or<std::string>("relu");
-  const bool gated = projection.starts_with("gated-");
+  const bool named_gated = projection.starts_with("gated-");
+  const bool gated = config["is_gated_act"].value_or(named_gated);
   const std::string activation =
-      projection == "gated-gelu" ? "gelu_new" : projection.substr(gated ? 6 : 0);
-  const PackedWeight table =
-      weights.table(weights.has("shared.weight") ? "shared" : "encoder.embed_tokens",
-                    spec.vocabulary_size, spec.width);
+      projection == "gated-gelu" ? "gelu_new" : projection.substr(named_gated ? 6 : 0);
   const auto load_side = [&](const std::string& side, int64_t count) {
     const LayerConfig layers{.count = count,
                              .width = spec.width,
@@ -92,9 +90,9 @@ void load(const Json& config, const Weights& weights, Model& model) {
                              .attention = {spec.heads, spec.heads, size_in(config, "d_kv")},
                              .activation = activation_in(config, "dense_act_fn", activation),
                              .norm = NormKind::rms,
-                             .epsilon = config["layer_norm_epsilon"].value_or(1e-6F)};
-    return Transformer{.token_table = table,
-                       .relative_bias = relative_bias(config, weights, side, spec.heads),
+                             .epsilon = config["layer_norm_epsilon"].value_or(1e-6F),
+                             .needs_biases = false};
+    return Transformer{.relative_bias = relative_bias(config, weights, side, spec.heads),
                        .layers = load_layers(weights, layer_names(side, gated), layers),
                        .final_norm = weights.norm(side + ".final_layer_norm", spec.width,
                                                   layers.norm, layers.epsilon)};
@@ -106,9 +104,8 @@ void load(const Json& config, const Weights& weights, Model& model) {
   // scale exactly when they tie.
   const bool scaled =
       config["scale_decoder_outputs"].value_or(config["tie_word_embeddings"].value_or(true));
-  model.head = !scaled && weights.has("lm_head.weight")
-                   ? weights.linear({{"lm_head", spec.vocabulary_size}}, spec.width, {})
-                   : Linear{.weight = table};
+  load_vocabulary(weights, {{"shared", "encoder.embed_tokens"}}, /*tied=*/true, model);
+  model.encoder.token_table = model.decoder.token_table;
   if (scaled) {
     for (float& gain : std::span(model.decoder.final_norm->gain.data<float>(), spec.width)) {
       gain /= std::sqrt(static_cast<float>(spec.width));

@@ -41,9 +41,8 @@ void load(const Json& config, const Weights& weights, Model& model) {
       convolution(weights, "encoder.conv2", spec.width, spec.width, weights.type())};
   model.encoder = load_side("encoder", spec.audio_positions);
   model.decoder = load_side("decoder", spec.max_positions);
-  model.decoder.token_table =
-      weights.table("decoder.embed_tokens", spec.vocabulary_size, spec.width);
-  model.head = load_head(config, weights, model, "proj_out", true);
+  load_vocabulary(weights, {{"decoder.embed_tokens"}, "proj_out"},
+                  config["tie_word_embeddings"].value_or(true), model);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/isa.h"
 #include "backends/cpu/vector/targets.h"
 #include "core/thread_pool.h"
 
@@ -22,7 +23,7 @@ HWY_INLINE void store_narrowed(Floats values, float* to) {
   store(values, to);
 }
 
-// Saturates, but keeps NaN.
+// Saturates.
 HWY_INLINE void store_narrowed(Floats values, hwy::float16_t* to) {
   const hn::Rebind<hwy::float16_t, FloatTag> halves;
   const Floats limit = splat(65504);
@@ -78,6 +79,10 @@ HWY_AFTER_NAMESPACE();
 namespace treadle::cpu {
 
 HWY_EXPORT(store_page);
+
+bool CpuBackend::converts_float16() const {
+  return active_isa().converts_float16;
+}
 
 void CpuBackend::store_keys_values(InputRows keys, InputRows values, const KvView& cache) const {
   constexpr int64_t width = KvLayout::page_positions;

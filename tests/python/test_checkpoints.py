@@ -1,0 +1,115 @@
+"""Checkpoints whose tensors are tied, missing or damaged, or don't fit their config."""
+
+import json
+import math
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import treadle
+
+
+def edit_checkpoint(folder, edit):
+    """Calls `edit(header, data)`, and saves what it changes."""
+    path = Path(folder) / "model.safetensors"
+    content = path.read_bytes()
+    (size,) = struct.unpack_from("<Q", content)
+    header, data = json.loads(content[8 : 8 + size]), bytearray(content[8 + size :])
+    edit(header, data)
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+    return folder
+
+
+def named(header, ending):
+    (name,) = (name for name in header if name.endswith(ending))
+    return name
+
+
+def spoil(folder, ending, element=-1):
+    def edit(header, data):
+        begin, end = header[named(header, ending)]["data_offsets"]
+        struct.pack_into("<f", data, range(begin, end, 4)[element], math.nan)
+
+    return edit_checkpoint(folder, edit)
+
+
+def rename(folder, ending, name):
+    def edit(header, _):
+        header[name] = header.pop(named(header, ending))
+
+    return edit_checkpoint(folder, edit)
+
+
+def logits(folder):
+    return treadle.Generator(folder, compute_type="float32").logits([5, 6, 7])
+
+
+def test_a_head_that_differs_stays_apart_though_the_config_ties_it(tiny_model):
+    path = Path(tiny_model("llama-untied")) / "config.json"
+    expected = logits(path.parent)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"tie_word_embeddings": True}))
+    assert np.array_equal(logits(path.parent), expected)
+
+
+def test_a_tied_table_may_be_stored_under_the_heads_name(tiny_model):
+    renamed = rename(tiny_model("gpt2"), "wte.weight", "lm_head.weight")
+    assert np.array_equal(logits(renamed), logits(tiny_model("gpt2")))
+
+
+def test_a_missing_bias_is_named(tiny_model):
+    with pytest.raises(treadle.Error, match=r'no tensor "h\.1\.mlp\.c_fc\.bias"'):
+        logits(rename(tiny_model("gpt2"), "h.1.mlp.c_fc.bias", "other"))
+
+
+def test_a_sentence_models_default_prompt_goes_before_each_text(tiny_model):
+    folder = Path(tiny_model("sentence-mean"))
+    expected = treadle.Encoder(folder).embed("query: a house")
+    settings = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(settings))
+    assert np.array_equal(treadle.Encoder(folder).embed("a house"), expected)
+
+
+@pytest.mark.parametrize("compute_type", ["float32", "int8"])
+def test_numbers_that_are_not_finite_are_an_error(tiny_model, compute_type):
+    broken = spoil(tiny_model("gpt2"), "h.1.mlp.c_fc.weight")
+    model = treadle.Generator(broken, compute_type=compute_type)
+    for call in (model.generate, model.score):
+        with pytest.raises(treadle.Error, match="not finite"):
+            call("the house")
+    broken = spoil(tiny_model("bert"), "layer.0.attention.self.key.weight")
+    with pytest.raises(treadle.Error, match="not finite"):
+        treadle.Encoder(broken, compute_type=compute_type).embed("the house")
+
+
+@pytest.mark.parametrize("element", [50, -1], ids=["key", "value"])
+def test_a_nan_survives_the_cache_on_the_portable_path(tiny_model, program, element):
+    broken = spoil(tiny_model("gpt2"), "h.1.attn.c_attn.bias", element)
+    command = [program, "generate", "the house", "--model", broken, "--max-new-tokens", "2"]
+    environment = os.environ | {"TREADLE_CPU_ISA": "portable"}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert run.returncode == 1
+    assert "not finite" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("family", "changes", "message"),
+    [
+        ("gpt2", {"n_head": 5}, "doesn't divide the width"),
+        ("gpt2", {"n_layer": 0}, '"n_layer" must be between 1'),
+        ("gpt2", {"n_layer": 16000000}, 'no tensor "h.2'),
+        ("gpt2", {"vocab_size": 300}, r"has shape \[295, 39\]"),
+        ("gpt2", {"activation_function": "mish"}, "mish"),
+        ("llama", {"rope_scaling": {"rope_type": "yarn"}}, "yarn"),
+        ("llama", {"quantization_config": {}}, "already quantized"),
+    ],
+)
+def test_a_config_that_does_not_fit_is_named(tiny_model, family, changes, message):
+    path = Path(tiny_model(family)) / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    with pytest.raises(treadle.Error, match=message):
+        treadle.Generator(path.parent)
