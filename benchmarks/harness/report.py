@@ -17,7 +17,7 @@ def _cells(row: Comparison) -> list[str]:
         "{median:.2f}× ({min:.2f}–{max:.2f})".format(**row["ratio"]),
         f"{both('per_second', '.1f')} {row['unit']}/s",
         both("peak_megabytes", ".0f"),
-        f"{row['quality_name']} {both('quality', '#.4g')}",
+        f"{row['quality_name']} {both('quality', '.4g')}",
         ", ".join(f"{key} {value}" for key, value in row["peer"]["settings"].items()),
     ]
 

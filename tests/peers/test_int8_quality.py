@@ -44,7 +44,9 @@ def test_perplexity_rises_by_at_most_one_percent(real_model, full_size, name):
 
 @pytest.mark.parametrize("name", ["t5-small", "flan-t5-small"])
 def test_chrf_drops_by_at_most_half_a_point(real_model, full_size, name):
-    count = 500 if full_size else 200
+    if name != "t5-small" and not full_size:
+        pytest.skip("left to TREADLE_TEST_SIZE=full")
+    count = 500  # With fewer lines, chance would decide as much as quality.
     options = {"prompt": "translate English to German: ", "beam_size": 1, "max_new_tokens": 128}
 
     def chrf(translator):
