@@ -1,4 +1,4 @@
-"""Awkward strings for tokenizers, of characters that Unicode 8 has; libraries differ on the rest."""
+"""Awkward strings for tokenizers. Libraries differ on characters added after Unicode 8."""
 
 import functools
 import random

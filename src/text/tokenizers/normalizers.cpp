@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "text/tokenizers/character_map.h"
 #include "text/tokenizers/characters.h"
@@ -31,7 +32,10 @@ std::vector<int32_t> decompose(std::string_view text, utf8proc_option_t options)
   for (auto end = codes.begin(); end != codes.end();) {
     const auto begin = std::find_if(end, codes.end(), combining_class);
     end = std::find_if_not(begin, codes.end(), combining_class);
-    if (end - begin > 1) std::ranges::stable_sort(begin, end, {}, combining_class);
+    if (std::ranges::is_sorted(begin, end, {}, combining_class)) continue;
+    std::multimap<int, int32_t> by_class;  // marks of one class keep their order
+    for (const int32_t code : std::span(begin, end)) by_class.emplace(combining_class(code), code);
+    std::ranges::transform(by_class, begin, [](const auto& entry) { return entry.second; });
   }
   return codes;
 }

@@ -23,6 +23,10 @@ void Vocabulary::add(std::string_view token, int32_t id) {
     fail<FormatError>("{}: token {} has the id {}, which is not between 0 and {}", origin_,
                       json_quote(token), id, max_size - 1);
   }
+  if (std::ssize(text_) > Json::max_file_bytes) {
+    fail<FormatError>("{}: the tokens have more than the limit of {} bytes in all", origin_,
+                      Json::max_file_bytes);
+  }
   if (id >= size()) extents_.resize(id + 1);
   if (const auto other = this->token(id); other && *other != token) {
     fail<FormatError>("{}: the tokens {} and {} share the id {}", origin_, json_quote(*other),
