@@ -1,8 +1,10 @@
 #include "text/line_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/errors.h"
+#include "core/log.h"
 #include "core/platform/input_stream.h"
 #include "text/unicode.h"
 
@@ -60,6 +62,7 @@ class LineReader::Impl {
   std::optional<std::string_view> peek(bool wait) {
     while (true) {
       if (after_return_ && begin_ < text_.size()) {
+        note_line_end(text_[begin_] != '\n');
         if (text_[begin_] == '\n') end_ = ++begin_;
         after_return_ = false;
       }
@@ -76,8 +79,9 @@ class LineReader::Impl {
 
   void advance() {
     after_return_ = end_ < text_.size() && text_[end_] == '\r';
-    begin_ = end_ = std::min(end_ + 1, text_.size());
     ++line_number_;
+    if (end_ < text_.size() && !after_return_) note_line_end(false);
+    begin_ = end_ = std::min(end_ + 1, text_.size());
   }
 
   // What is wrong with a line, and what to do about it. Empty if nothing is.
@@ -112,6 +116,16 @@ class LineReader::Impl {
  private:
   static constexpr std::string_view byte_order_mark = "\uFEFF";
 
+  // Other tools count only line feeds, so a stray CR would put our lines out of step with theirs.
+  void note_line_end(bool lone_return) {
+    if (lone_return && first_lone_return_ == 0) first_lone_return_ = line_number_;
+    saw_line_feed_ |= !lone_return;
+    if (saw_line_feed_ && first_lone_return_ > 0 && !std::exchange(warned_of_mix_, true)) {
+      warn("{}: line {} ends in a lone CR, unlike others; it counts as a line's end", name(),
+           first_lone_return_);
+    }
+  }
+
   void read_more() {
     text_.erase(0, begin_);
     end_ -= begin_;
@@ -142,6 +156,9 @@ class LineReader::Impl {
   size_t begin_ = 0;
   size_t end_ = 0;
   bool after_return_ = false;  // so a line feed belongs to the line before
+  bool saw_line_feed_ = false;
+  bool warned_of_mix_ = false;
+  int64_t first_lone_return_ = 0;  // its line
   bool at_end_ = false;
   int64_t line_number_ = 0;
   int64_t bytes_read_ = 0;

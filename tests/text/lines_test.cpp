@@ -9,6 +9,7 @@
 #include "text/line_reader.h"
 #include "text/sentences.h"
 #include "text/unicode.h"
+#include "treadle/log.h"
 
 namespace treadle {
 namespace {
@@ -65,6 +66,16 @@ TEST(LineReader, TakesEveryKindOfLineEnd) {
   EXPECT_THAT(lines_of(""), IsEmpty());
   EXPECT_THAT(lines_of("\uFEFF"), IsEmpty());
   EXPECT_THAT(lines_of("a"), ElementsAre("a"));
+}
+
+TEST(LineReader, WarnsOnceAboutStrayCarriageReturns) {
+  std::vector<std::string> warnings;
+  set_log_handler([&](LogLevel, std::string_view text) { warnings.emplace_back(text); });
+  EXPECT_THAT(lines_of("a\rb\r"), ElementsAre("a", "b"));
+  EXPECT_THAT(lines_of("a\r\nb\n"), ElementsAre("a", "b"));
+  EXPECT_THAT(lines_of("a\nb\rc\rd\n"), ElementsAre("a", "b", "c", "d"));
+  set_log_handler({});
+  EXPECT_THAT(warnings, ElementsAre(::testing::HasSubstr("line 2 ends in a lone CR")));
 }
 
 TEST(LineReader, TakesUtf16WithOrWithoutAMark) {
