@@ -6,6 +6,7 @@
 #include "core/platform/files.h"
 #include "core/platform/input_stream.h"
 #include "core/platform/write_file.h"
+#include "formats/json.h"
 #include "loading.h"
 #include "messages.h"
 #include "signals.h"
@@ -92,20 +93,36 @@ std::optional<Transcript> transcribe(const Transcriber& transcriber, const Argum
   return transcript;
 }
 
-void deliver(const Transcript& transcript, const Arguments& arguments,
+// Reports a file that can't be written.
+bool save(const fs::path& path, std::string_view text) {
+  try {
+    const Uninterrupted writing;
+    platform::write_file(path, text);
+  } catch (const FileError& error) {
+    report_error(error.what());
+    return false;
+  }
+  report(LogLevel::info, "wrote " + path.string());
+  return true;
+}
+
+// Returns whether every output was written.
+bool deliver(const Transcript& transcript, const Arguments& arguments,
              const TranscriptionJob& job) {
+  bool delivered = true;
   for (const TranscriptOutput& output : job.outputs) {
-    const std::string text = format_transcript(transcript, output.format, arguments.subtitles);
+    std::string text = format_transcript(transcript, output.format, arguments.subtitles);
     if (output.path) {
-      const Uninterrupted writing;
-      platform::write_file(*output.path, text);
-      report(LogLevel::info, "wrote " + output.path->string());
+      delivered &= save(*output.path, text);
+    } else if (output.format == TranscriptFormat::json && arguments.recordings.size() > 1) {
+      print(text.insert(1, fmt::format("\"file\": {}, ", json_quote(job.recording))));
     } else if (output.format != TranscriptFormat::txt) {
       print(text);
     } else if (!is_live(arguments, job)) {
       print(fmt::format("==> {} <==\n{}\n", name_of(job), text));
     }
   }
+  return delivered;
 }
 
 }  // namespace
@@ -125,11 +142,8 @@ ExitStatus run_transcribe(const Arguments& arguments) {
         arguments.model.empty() ? default_speech_model : arguments.model, arguments.model_options);
     for (size_t index = 0; index < jobs.size(); ++index) {
       const std::string position = total > 1 ? fmt::format("{}/{} ", index + 1, jobs.size()) : "";
-      if (const auto transcript = transcribe(transcriber, arguments, jobs[index], position)) {
-        deliver(*transcript, arguments, jobs[index]);
-      } else {
-        ++failed;
-      }
+      const auto transcript = transcribe(transcriber, arguments, jobs[index], position);
+      if (!transcript || !deliver(*transcript, arguments, jobs[index])) ++failed;
     }
   }
   if (failed > 0 && total > 1) report_error(fmt::format("{} of {} files failed", failed, total));

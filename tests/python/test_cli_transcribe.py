@@ -68,6 +68,15 @@ def test_several_transcripts_on_stdout_stay_apart(transcribe):
     )
     lines = transcribe("a.mp3", "b é.mp3", "--format", "json", "--language", "de").lines
     assert [json.loads(line)["language"] for line in lines] == ["de", "de"]
+    assert [json.loads(line)["file"] for line in lines] == ["a.mp3", "b é.mp3"]
+
+
+def test_an_output_that_cannot_be_written_does_not_end_the_run(transcribe, tmp_path):
+    (tmp_path / "out/a.txt").mkdir(parents=True)
+    outcome = transcribe("a.mp3", "b é.mp3", "-o", "out")
+    assert outcome.status == 1
+    assert "1 of 2 files failed" in outcome.errors
+    assert (tmp_path / "out/b é.txt").is_file()
 
 
 def test_bad_files_are_reported_and_the_rest_are_done(transcribe, tmp_path):
