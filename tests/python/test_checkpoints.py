@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import struct
 import subprocess
 from pathlib import Path
@@ -64,6 +65,17 @@ def test_a_tied_table_may_be_stored_under_the_heads_name(tiny_model):
 def test_a_missing_bias_is_named(tiny_model):
     with pytest.raises(treadle.Error, match=r'no tensor "h\.1\.mlp\.c_fc\.bias"'):
         logits(rename(tiny_model("gpt2"), "h.1.mlp.c_fc.bias", "other"))
+
+
+def test_a_cache_that_may_lack_a_models_pooling_gets_a_warning(tiny_model, tmp_path, monkeypatch):
+    cached, commit = tmp_path / "models--owner--model", "a" * 40
+    shutil.copytree(tiny_model("bert"), cached / "snapshots" / commit)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(commit)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.warns(treadle.Warning, match=r"no modules\.json for owner/model"):
+        treadle.Encoder("owner/model")
 
 
 def test_a_sentence_models_default_prompt_goes_before_each_text(tiny_model):
