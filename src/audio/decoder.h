@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "core/platform/input_file.h"
 
@@ -32,9 +33,15 @@ class AudioDecoder {
   double duration() const { return duration_; }
   // What was wrong with the file, if anything. Known at the end.
   const std::string& damage() const { return damage_; }
+  // The first note stands.
+  void note_damage(std::string description) {
+    if (damage_.empty()) damage_ = std::move(description);
+  }
 
  protected:
   double duration_ = 0;
+
+ private:
   std::string damage_;
 };
 

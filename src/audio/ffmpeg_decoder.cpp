@@ -103,12 +103,13 @@ class FfmpegDecoder final : public AudioDecoder {
  private:
   void finish() {
     const int status = process_.wait();
-    damage_ = first_message(process_.error_tail());
+    const std::string message = first_message(process_.error_tail());
+    note_damage(message);
     if (status == 0) return;
     if (started_)
-      fail<FormatError>("{}: ffmpeg stopped with status {}: {}", name_, status, damage_);
+      fail<FormatError>("{}: ffmpeg stopped with status {}: {}", name_, status, message);
     fail<FormatError>("{}: not an audio or video file, or a truncated or damaged one (ffmpeg: {})",
-                      name_, damage_);
+                      name_, message);
   }
 
   std::string name_;

@@ -23,33 +23,50 @@ Handle open_handle(const platform::InputFile& file) {
 struct Lengths {
   double stated = 0;  // by a LAME header; without one, a length is a guess from the first frame
   double real = 0;
+  int64_t junk_bytes = 0;  // between frames, and not in tags
 };
+
+bool starts_tag(std::string_view bytes) {
+  return bytes.starts_with("ID3") || bytes.starts_with("TAG") || bytes.starts_with("APE");
+}
 
 // Walks the frames without decoding them.
 Lengths measure(const platform::InputFile& file) {
   const Handle handle = open_handle(file);
-  Lengths seconds;
+  Lengths lengths;
+  int64_t last_end = 0;
   for (int status = mpg123_framebyframe_next(handle.get());
        status == MPG123_OK || status == MPG123_NEW_FORMAT;
        status = mpg123_framebyframe_next(handle.get())) {
     long delay = -1;
-    if (seconds.real == 0) mpg123_getstate(handle.get(), MPG123_ENC_DELAY, &delay, nullptr);
+    if (lengths.real == 0) mpg123_getstate(handle.get(), MPG123_ENC_DELAY, &delay, nullptr);
     const double frame_seconds = mpg123_tpf(handle.get());
     if (delay >= 0) {
-      seconds.stated = static_cast<double>(mpg123_framelength(handle.get())) * frame_seconds;
+      lengths.stated = static_cast<double>(mpg123_framelength(handle.get())) * frame_seconds;
     }
-    seconds.real += frame_seconds;
+    lengths.real += frame_seconds;
+
+    constexpr int64_t header_bytes = 4;
+    const int64_t start = mpg123_framepos(handle.get());
+    if (last_end > 0 && start > last_end && !starts_tag(file.read_at(last_end, 3))) {
+      lengths.junk_bytes += start - last_end;
+    }
+    size_t body_bytes = 0;
+    mpg123_framedata(handle.get(), nullptr, nullptr, &body_bytes);
+    last_end = start + header_bytes + static_cast<int64_t>(body_bytes);
   }
-  return seconds;
+  return lengths;
 }
 
 class Mp3Decoder final : public AudioDecoder {
  public:
-  Mp3Decoder(const platform::InputFile& file, Lengths seconds) : handle_(open_handle(file)) {
+  Mp3Decoder(const platform::InputFile& file, Lengths lengths) : handle_(open_handle(file)) {
     constexpr double tolerance = 0.2;
-    duration_ = seconds.real;
-    if (seconds.stated > seconds.real + tolerance) {
-      damage_ = fmt::format("its header promises {:.1f} s", seconds.stated);
+    duration_ = lengths.real;
+    if (lengths.stated > lengths.real + tolerance) {
+      note_damage(fmt::format("its header promises {:.1f} s", lengths.stated));
+    } else if (lengths.junk_bytes > 0) {
+      note_damage(fmt::format("{} bytes in it are not audio", lengths.junk_bytes));
     }
   }
 
@@ -61,7 +78,7 @@ class Mp3Decoder final : public AudioDecoder {
       if (status == MPG123_NEW_FORMAT) {
         mpg123_getformat(handle_.get(), &rate_, &channels_, nullptr);
       } else if (status != MPG123_OK) {
-        if (status != MPG123_DONE && damage_.empty()) damage_ = mpg123_strerror(handle_.get());
+        if (status != MPG123_DONE) note_damage(mpg123_strerror(handle_.get()));
         return {};
       } else if (size > 0) {
         return {{reinterpret_cast<const float*>(bytes), size / sizeof(float)}, rate_, channels_};
@@ -78,8 +95,8 @@ class Mp3Decoder final : public AudioDecoder {
 }  // namespace
 
 std::unique_ptr<AudioDecoder> open_with_mpg123(const platform::InputFile& file) {
-  const Lengths seconds = measure(file);
-  return seconds.real > 0 ? std::make_unique<Mp3Decoder>(file, seconds) : nullptr;
+  const Lengths lengths = measure(file);
+  return lengths.real > 0 ? std::make_unique<Mp3Decoder>(file, lengths) : nullptr;
 }
 
 }  // namespace treadle

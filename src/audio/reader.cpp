@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "audio/units.h"
 #include "core/errors.h"
@@ -37,6 +38,18 @@ std::optional<platform::InputFile> open_file(const Audio& audio) {
   return std::nullopt;
 }
 
+float mean_square(std::span<const float> samples) {
+  return std::inner_product(samples.begin(), samples.end(), samples.begin(), 0.0F) /
+         static_cast<float>(samples.size());
+}
+
+// Channels in opposite phase, as from a miswired cable, cancel out in their average.
+void undo_cancellation(const AudioBlock& block, std::vector<float>& mono) {
+  constexpr float least_share = 0.01F;
+  if (block.channels != 2 || mean_square(mono) >= least_share * mean_square(block.samples)) return;
+  for (size_t index = 0; index < mono.size(); ++index) mono[index] = block.samples[2 * index];
+}
+
 }  // namespace
 
 AudioReader::AudioReader(const Audio& audio)
@@ -54,6 +67,7 @@ void AudioReader::fill(std::vector<float>& samples, int64_t count) {
       resampler_.flush(samples);
     } else {
       downmix(block);
+      undo_cancellation(block, mono_);
       resampler_.push(mono_, block.rate, samples);
     }
     samples_read_ += std::ssize(samples) - size_before;

@@ -2,6 +2,7 @@
 #include <sndfile.h>
 
 #include <algorithm>
+#include <exception>
 #include <vector>
 
 #include "audio/decoder.h"
@@ -14,24 +15,10 @@ using SoundFile = std::unique_ptr<SNDFILE, decltype(&sf_close)>;
 // SF_FORMAT_MPEG_LAYER_III, which older headers lack.
 constexpr int mp3_encoding = 0x82;
 
-// libsndfile takes a WAV or AIFF file that was cut short for a shorter one, so this compares the
-// size in the header with the real one. A writer to a pipe leaves a huge size there.
-std::string describe_missing_bytes(const platform::InputFile& file) {
-  constexpr int64_t least_placeholder = 0x7F000000;
-  std::string header = file.read_at(0, 8);
-  if (header.starts_with("RIFF")) {
-    std::reverse(header.begin() + 4, header.end());
-  } else if (!header.starts_with("FORM")) {
-    return {};
-  }
-  int64_t stated = 0;
-  for (const char byte : header.substr(4)) stated = stated << 8 | static_cast<uint8_t>(byte);
-  if (stated <= file.size() || stated >= least_placeholder) return {};
-  return fmt::format("it has {} of {} bytes", file.size(), stated + 8);
-}
-
 // libsndfile closes a descriptor that it fails to open, even if told not to, so it gets these.
 struct Cursor {
+  explicit Cursor(const platform::InputFile& source) : file(source) {}
+
   const platform::InputFile& file;
   sf_count_t offset = 0;
   std::exception_ptr failure;
@@ -64,11 +51,9 @@ struct Cursor {
 
 class SndfileDecoder final : public AudioDecoder {
  public:
-  explicit SndfileDecoder(const platform::InputFile& file) : cursor_{file} {
+  explicit SndfileDecoder(const platform::InputFile& file) : cursor_(file) {
     sound_.reset(sf_open_virtual(&functions_, SFM_READ, &info_, &cursor_));
-    if (!sound_) return;
-    if (has_length()) duration_ = static_cast<double>(info_.frames) / info_.samplerate;
-    damage_ = describe_missing_bytes(file);
+    if (sound_ && has_length()) duration_ = static_cast<double>(info_.frames) / info_.samplerate;
   }
 
   // A WAV file whose header was never filled in has no frames here, but ffmpeg reads it.
@@ -81,9 +66,9 @@ class SndfileDecoder final : public AudioDecoder {
         sf_readf_float(sound_.get(), samples_.data(), std::ssize(samples_) / info_.channels);
     if (cursor_.failure) std::rethrow_exception(cursor_.failure);
     frames_read_ += frames;
-    if (sf_error(sound_.get()) != SF_ERR_NO_ERROR) damage_ = sf_strerror(sound_.get());
+    if (sf_error(sound_.get()) != SF_ERR_NO_ERROR) note_damage(sf_strerror(sound_.get()));
     if (frames == 0 && has_length() && frames_read_ < info_.frames) {
-      damage_ = fmt::format("its header promises {:.1f} s", duration_);
+      note_damage(fmt::format("its header promises {:.1f} s", duration_));
     }
     return {std::span(samples_).first(frames * info_.channels), info_.samplerate, info_.channels};
   }

@@ -56,7 +56,7 @@ int64_t choose_cut(const AudioWindow& ahead) {
 
 double AudioWindow::seconds_at(int64_t frame) const {
   const int64_t sample = std::min(frame * frame_samples, std::ssize(samples));
-  return static_cast<double>(first_frame * frame_samples + sample) / sample_rate;
+  return std::max(0.0, static_cast<double>(first_frame * frame_samples + sample) / sample_rate);
 }
 
 AudioWindow AudioWindow::slice(int64_t begin, int64_t end) const {
@@ -64,6 +64,14 @@ AudioWindow AudioWindow::slice(int64_t begin, int64_t end) const {
     return samples.begin() + std::min(frame * frame_samples, std::ssize(samples));
   };
   return {first_frame + begin, {sample_at(begin), sample_at(end)}, activity.slice(begin, end)};
+}
+
+// Whisper mishears a word that starts at the first sample, so the recording gets a silent lead.
+WindowCutter::WindowCutter(const Audio& audio, bool skip_silence)
+    : reader_(audio), skip_silence_(skip_silence) {
+  if (!skip_silence) return;
+  buffer_.resize(AudioWindow::lead * frame_samples);
+  buffer_frame_ = position_ = -AudioWindow::lead;
 }
 
 bool WindowCutter::ended() const {

@@ -15,7 +15,7 @@ struct AudioWindow {
   static constexpr int64_t lead = 25;
   static constexpr int64_t trail = 40;
 
-  int64_t first_frame = 0;  // in the recording
+  int64_t first_frame = 0;  // in the recording; negative if silence was put before it
   std::vector<float> samples;
   Activity activity;  // the last frame may have fewer samples than the others
 
@@ -30,8 +30,7 @@ struct AudioWindow {
 class WindowCutter {
  public:
   // Unless silence is skipped, the windows cover the whole recording.
-  WindowCutter(const Audio& audio, bool skip_silence)
-      : reader_(audio), skip_silence_(skip_silence) {}
+  WindowCutter(const Audio& audio, bool skip_silence);
 
   // Moves on by at most a window's length, and returns nothing if that passed only silence.
   std::optional<AudioWindow> advance();

@@ -152,6 +152,13 @@ TEST(Windows, ThirtySecondsOrLessStayWhole) {
   EXPECT_TRUE(cut({}, false).empty());
 }
 
+TEST(Windows, SpeechAtTheFirstSampleGetsASilentLead) {
+  const AudioWindow window = cut(syllables(1), true).at(0);
+  EXPECT_NEAR(window.activity.onset(0, window.frames()), AudioWindow::lead, 3);
+  EXPECT_EQ(window.seconds_at(0), 0);
+  EXPECT_EQ(window.seconds_at(window.frames()), 1);
+}
+
 TEST(Windows, SkippedSilenceAndNoiseKeepTheirTime) {
   const std::vector<AudioWindow> windows =
       cut(noise(30.2, 0.1F) + silence(4.8) + syllables(2) + silence(31) + syllables(1), true);

@@ -111,6 +111,10 @@ TEST_F(Reader, ChannelsAreAveraged) {
   expect_tone(ffmpeg("-f lavfi -i 'aevalsrc=0|0.999*sin(2*PI*441*t):d=2'", "right.wav"), 1e-3);
 }
 
+TEST_F(Reader, ChannelsInOppositePhaseDoNotCancel) {
+  expect_tone(tone("a.wav", "-af 'pan=stereo|c0=c0|c1=-1*c0'"), 1e-3);
+}
+
 TEST_F(Reader, SoundAboveEightKilohertzDoesNotFoldDown) {
   expect_tone(
       ffmpeg("-f lavfi -i 'aevalsrc=0.5*sin(2*PI*441*t)+0.4*sin(2*PI*9000*t):d=2'", "a.wav"), 1e-4);
@@ -189,6 +193,18 @@ TEST_F(Reader, TruncatedFileGivesItsStartAndAWarning) {
     warnings.clear();
     EXPECT_NEAR(seconds_in(first_half(tone(name, "-b:a 256k", 48000, 2))), 1, 0.6) << name;
     EXPECT_THAT(warnings, ElementsAre(HasSubstr("truncated"))) << name;
+  }
+}
+
+TEST_F(Reader, AudioThatIsPassedOverGetsAWarning) {
+  const std::string wav = bytes_of(tone("a.wav"));
+  const std::string ogg = bytes_of(tone("a.ogg"));
+  std::string mp3 = bytes_of(tone("a.mp3", "-write_xing 0"));
+  mp3.replace(5000, 2000, 2000, 'x');
+  for (const std::string& bytes : {wav + wav, ogg.substr(0, ogg.size() - 100), mp3}) {
+    warnings.clear();
+    read_all(trickle(bytes));
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr("damaged"))) << bytes.substr(0, 3);
   }
 }
 
