@@ -49,8 +49,7 @@ struct TranscriptionOptions {
   std::vector<float> fallback_temperatures = {0.2F, 0.4F, 0.6F, 0.8F, 1.0F};
   float compression_ratio_threshold = 2.4F;
   float log_prob_threshold = -1.0F;
-  // A window holds no speech if its no-speech probability is above this and its average
-  // log-probability is below `log_prob_threshold`.
+  // A window that fails either test holds no speech if its no-speech probability is above this.
   float no_speech_threshold = 0.6F;
 };
 

@@ -37,7 +37,7 @@ WindowText split_at_timestamps(std::span<const int32_t> tokens, int32_t first_ti
   int64_t now = 0;
   for (const int32_t token : tokens) {
     if (token < first_timestamp) {
-      if (!text.open) text.open = {{now, frames}};
+      if (!text.open) text.open = TimedTokens{.frames = {now, frames}};
       text.open->tokens.push_back(token);
       continue;
     }
@@ -46,7 +46,7 @@ WindowText split_at_timestamps(std::span<const int32_t> tokens, int32_t first_ti
       text.closed.push_back({{text.open->frames.begin, now}, std::move(text.open->tokens)});
       text.open.reset();
     } else {
-      text.open = {{now, frames}};
+      text.open = TimedTokens{.frames = {now, frames}};
     }
   }
   return text;

@@ -115,8 +115,9 @@ bool Transcription::start_search(const Monitor& monitor) {
 
 // The first window with speech settles the language, so that opening music doesn't.
 std::string Transcription::detect_language(const Memory& memory, const Monitor& monitor) {
-  const Tensor logits = prompt_logits(
-      model_->runtime.scheduler, {.memory = memory, .prompt = {model_->tokens.start}}, monitor);
+  const Tensor logits =
+      prompt_logits(model_->runtime.scheduler, {.memory = memory, .prompt = {model_->tokens.start}},
+                    {.cancelled = monitor.cancelled});
   const auto likeliest = std::ranges::max_element(model_->languages, {}, [&](const auto& language) {
     return logits.data<float>()[language.second];
   });
@@ -147,7 +148,7 @@ void Transcription::deliver(Window& window) {
 void Transcription::report_progress(const Monitor& monitor) {
   const AudioReader& reader = cutter_->reader();
   const int64_t frame = windows_.empty() ? cutter_->position() : windows_.front().audio.first_frame;
-  const double done = std::min(seconds_of(frame), reader.seconds_read());
+  const double done = std::clamp(seconds_of(frame), 0.0, reader.seconds_read());
   if (!monitor.progress || done <= reported_) return;
   reported_ = done;
   monitor.progress(done, reader.duration());

@@ -45,8 +45,7 @@ bool WindowSearch::advance() {
   if (resuming_) return !(take_continuation() && resume());
   take_attempts();
   const TranscriptionOptions& options = settings_.options;
-  if (options.skip_silence && no_speech_prob_ > options.no_speech_threshold &&
-      best_->average_log_prob() < options.log_prob_threshold) {
+  if (options.skip_silence && no_speech_prob_ > options.no_speech_threshold && !passes(*best_)) {
     best_ = Attempt();
     return true;
   }

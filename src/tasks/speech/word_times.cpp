@@ -71,6 +71,13 @@ std::vector<WordDraft> group_into_words(const SpeechModel& model,
   return words;
 }
 
+// Punctuation takes the pause before a word, and often the word's first sound with it.
+int64_t start_after_pause(int64_t begin, int64_t previous_end, const Activity& activity) {
+  int64_t frame = begin;
+  while (frame > previous_end && activity.at(frame - 1)) --frame;
+  return frame > previous_end ? frame : begin;
+}
+
 Word finish(WordDraft draft, const AudioWindow& window) {
   const FrameRange frames = fit_to_speech(draft.frames, window.activity);
   const float sum = std::reduce(draft.probabilities.begin(), draft.probabilities.end());
@@ -90,8 +97,11 @@ void add_words(const SpeechModel& model, const Memory& memory, std::vector<int32
   const std::vector<TimedToken> tokens =
       time_tokens(model, memory, std::move(prompt), text, window.frames());
   std::span rest = tokens;
+  int64_t previous_end = 0;
   for (Segment& segment : segments) {
     for (WordDraft& draft : group_into_words(model, rest.first(segment.token_ids.size()))) {
+      draft.frames.begin = start_after_pause(draft.frames.begin, previous_end, window.activity);
+      previous_end = draft.frames.end;
       segment.words.push_back(finish(std::move(draft), window));
     }
     rest = rest.subspan(segment.token_ids.size());
