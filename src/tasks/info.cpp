@@ -6,7 +6,7 @@
 #include "core/thread_pool.h"
 #include "formats/checkpoint.h"
 #include "formats/hub.h"
-#include "models/loading.h"
+#include "tasks/runtime.h"
 
 namespace treadle {
 
@@ -21,8 +21,7 @@ SystemInfo system_info() {
 }
 
 ModelInfo inspect(const std::string& model) {
-  const ModelSpec spec =
-      describe_model(Json::read(locate_model(model, ModelFiles::config) / "config.json"));
+  const ModelSpec spec = describe_by_name(model);
   const std::filesystem::path folder = locate_model(model, ModelFiles::weights);
   ModelInfo info{.folder = folder.string(),
                  .family = spec.family,

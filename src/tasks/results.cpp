@@ -30,9 +30,7 @@ std::vector<Outcome> read_prompts(Scheduler& scheduler, std::vector<Request> req
   for (Request& request : requests) request.search.max_new_tokens = 0;
   std::vector<Outcome> outcomes = scheduler.run(std::move(requests), monitor);
   for (const Outcome& outcome : outcomes) {
-    if (outcome.finish_reason == FinishReason::cancelled) {
-      throw CancelledError("the call was cancelled");
-    }
+    if (outcome.finish_reason == FinishReason::cancelled) fail_as_cancelled();
   }
   return outcomes;
 }

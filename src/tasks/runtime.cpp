@@ -36,8 +36,7 @@ std::filesystem::path locate_for(const std::string& name, const ModelOptions& op
   const ThreadLimit checked(options.threads);
   check_device(options.device);
   weight_type(options.compute_type);
-  const ModelSpec spec =
-      describe_model(Json::read(locate_model(name, ModelFiles::config) / "config.json"));
+  const ModelSpec spec = describe_by_name(name);
   if (spec.task != task) {
     fail<ArgumentError>("{} is a {} model, which can't {}; use it to {}", name, spec.family,
                         name_of(task), name_of(spec.task));
@@ -73,8 +72,16 @@ SearchOptions Runtime::search_options(const DecodingOptions& chosen) const {
   return options;
 }
 
+ModelSpec describe_by_name(const std::string& name) {
+  return describe_model(Json::read(locate_model(name, ModelFiles::config) / "config.json"));
+}
+
+void fail_as_cancelled() {
+  throw CancelledError("the call was cancelled");
+}
+
 void check_cancelled(const Monitor& monitor) {
-  if (monitor.cancelled && monitor.cancelled()) throw CancelledError("the call was cancelled");
+  if (monitor.cancelled && monitor.cancelled()) fail_as_cancelled();
 }
 
 }  // namespace treadle

@@ -28,6 +28,10 @@ struct Runtime {
   Scheduler scheduler;
 };
 
+// From the model's config alone, so that its weights needn't be fetched.
+ModelSpec describe_by_name(const std::string& name);
+
+[[noreturn]] void fail_as_cancelled();
 // Throws CancelledError if the monitor says so.
 void check_cancelled(const Monitor& monitor);
 

@@ -65,7 +65,7 @@ void Transcription::work(const Monitor& monitor) {
           windows_, [](const Window& window) { return window.search && window.search->ready(); });
     };
     if (!model_->runtime.scheduler.run_until(any_ready, monitor)) {
-      throw CancelledError("the call was cancelled");
+      fail_as_cancelled();
     }
   }
 }
