@@ -20,6 +20,8 @@ struct Arguments {
   ExitStatus (*command)(const Arguments& arguments) = nullptr;
   bool quiet = false;
   bool json = false;
+  bool profile = false;
+  std::string trace = "treadle-trace.json";
 
   std::string model;
   ModelOptions model_options;

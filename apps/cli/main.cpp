@@ -5,6 +5,7 @@
 #include "arguments.h"
 #include "console.h"
 #include "messages.h"
+#include "profiling.h"
 #include "signals.h"
 #include "treadle/error.h"
 
@@ -21,13 +22,9 @@ void report_once(LogLevel level, std::string_view message) {
   report(level, with_flag_names(message));
 }
 
-ExitStatus run(int count, const char* const* values) {
+ExitStatus reporting_errors(const std::function<ExitStatus()>& work) {
   try {
-    const std::optional<Arguments> arguments = parse_arguments(count, values);
-    if (!arguments) return ExitStatus::done;
-    set_up_console(arguments->quiet);
-    set_log_handler(report_once);
-    return arguments->command(*arguments);
+    return work();
   } catch (const OutputClosed&) {
     return ExitStatus::done;
   } catch (const ArgumentError& error) {
@@ -41,6 +38,18 @@ ExitStatus run(int count, const char* const* values) {
     report_error(error.what());
   }
   return ExitStatus::failed;
+}
+
+ExitStatus run(int count, const char* const* values) {
+  return reporting_errors([&] {
+    const std::optional<Arguments> arguments = parse_arguments(count, values);
+    if (!arguments) return ExitStatus::done;
+    set_up_console(arguments->quiet);
+    set_log_handler(report_once);
+    const auto command = [&] { return arguments->command(*arguments); };
+    if (!arguments->profile) return command();
+    return run_profiled(arguments->trace, [&] { return reporting_errors(command); });
+  });
 }
 
 }  // namespace

@@ -68,6 +68,13 @@ CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::strin
                 into(options.compute_type, read_compute_type));
   section.value("--threads", "N", "Default: every core that the process may use",
                 into(options.threads, integer_from(0)));
+  section.flag("--profile", "Print the time of each op, and write treadle-trace.json",
+               arguments.profile);
+  section.value("--trace", "FILE", "Like --profile, with this name for the trace",
+                [&arguments](const std::string& text) {
+                  arguments.trace = read_name(text);
+                  arguments.profile = true;
+                });
   return model;
 }
 

@@ -10,7 +10,7 @@
 namespace treadle::cli {
 namespace {
 
-std::atomic<bool> is_delaying = false;
+std::atomic<int> delays = 0;
 std::atomic<bool> was_interrupted = false;
 
 [[noreturn]] void exit_interrupted() {
@@ -20,7 +20,7 @@ std::atomic<bool> was_interrupted = false;
 
 // A second Ctrl-C is never delayed.
 void on_interrupt(int /*signal*/) {
-  if (was_interrupted.exchange(true) || !is_delaying) exit_interrupted();
+  if (was_interrupted.exchange(true) || delays == 0) exit_interrupted();
 }
 
 // Unlike SIG_IGN, a handler is not passed on to other programs.
@@ -34,13 +34,16 @@ void handle_signals() {
   std::signal(SIGXFSZ, do_nothing);
 }
 
+bool is_interrupted() {
+  return was_interrupted;
+}
+
 Uninterrupted::Uninterrupted() {
-  is_delaying = true;
+  ++delays;
 }
 
 Uninterrupted::~Uninterrupted() {
-  is_delaying = false;
-  if (was_interrupted) exit_interrupted();
+  if (--delays == 0 && was_interrupted) exit_interrupted();
 }
 
 }  // namespace treadle::cli

@@ -8,6 +8,7 @@
 #include "treadle/info.h"
 #include "treadle/log.h"
 #include "treadle/options.h"
+#include "treadle/profiler.h"
 #include "treadle/result.h"
 #include "treadle/tensor.h"
 #include "treadle/tokenizer.h"

@@ -15,6 +15,14 @@ NB_MODULE(_native, module) {
     const std::string location = string_of(model);
     return to_python(without_gil([&] { return inspect(location); }));
   });
+  nb::class_<Profiler>(module, "Profiler")
+      .def(nb::init<>())
+      .def("stop", &Profiler::stop)
+      .def("table", &Profiler::table)
+      .def("write_trace", [](const Profiler& self, const nb::bytes& path) {
+        const std::string location = string_of(path);
+        without_gil([&] { self.write_trace(location); });
+      });
   bind_text_tasks(module);
   bind_speech(module);
 }

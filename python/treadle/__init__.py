@@ -23,6 +23,7 @@ from treadle._errors import (
 )
 from treadle._info import ModelInfo, SystemInfo, info, inspect
 from treadle._options import DecodingOptions, TranscriptionOptions
+from treadle._profiler import Profiler
 from treadle._results import Result, Score, Segment, Transcript, Word
 from treadle._stream import Stream
 from treadle._text_tasks import Encoder, Generator, Translator
@@ -46,6 +47,7 @@ __all__ = [
     "NotFoundError",
     "NumericError",
     "OutOfMemoryError",
+    "Profiler",
     "Result",
     "Score",
     "Segment",

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "audio/spectrum.h"
+#include "core/profile/events.h"
 
 namespace treadle {
 namespace {
@@ -43,6 +44,7 @@ std::vector<SpectrumFilter> mel_filters(int64_t count) {
 }  // namespace
 
 Tensor log_mel_features(std::span<const float> samples, int64_t mel_bins) {
+  const profile::Stage stage("features");
   samples = samples.first(std::min<size_t>(samples.size(), window_samples));
   const std::vector<float> energies =
       filter_energies(samples, window_samples, window_frames, mel_filters(mel_bins));

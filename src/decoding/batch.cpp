@@ -1,5 +1,8 @@
 #include "decoding/batch.h"
 
+#include <algorithm>
+
+#include "core/profile/events.h"
 #include "ops/choose_tokens.h"
 #include "ops/rows.h"
 
@@ -27,6 +30,9 @@ void run_step(const Model& model, std::span<Job* const> jobs) {
   if (jobs.empty()) return;
   encode_sources(model, jobs);
 
+  const bool reads_prompt =
+      std::ranges::any_of(jobs, [](const Job* job) { return job->prompt_left() > 1; });
+  const profile::Stage stage(reads_prompt ? "prompt" : "step");
   Step step{.layout = model.cache_layout};
   int64_t prompt_room = max_prompt_rows;
   for (Job* job : jobs) prompt_room -= job->add_rows(step, prompt_room);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "core/profile/events.h"
 
 namespace treadle {
 
@@ -19,6 +20,7 @@ ForcedPass forced_pass(const Model& model, const Memory& memory, std::span<const
                           head, spec.decoder_layers, spec.heads);
     }
   }
+  const profile::Stage stage("align");
   std::ranges::sort(heads);
   const Tensor scores = Tensor::empty({std::ssize(heads), std::ssize(tokens), memory.length()});
   const CrossAttentionProbe probe{std::move(heads), scores};

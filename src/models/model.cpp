@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/errors.h"
+#include "core/profile/events.h"
 
 namespace treadle {
 namespace {
@@ -39,10 +40,12 @@ std::string_view name_of(Task task) {
 }
 
 Tensor Model::encode(std::span<const std::span<const int32_t>> sequences) const {
+  const profile::Stage stage("encode");
   return encoder(step_of(sequences));
 }
 
 std::vector<Memory> Model::remember(std::span<const std::span<const int32_t>> sources) const {
+  const profile::Stage stage("encode");
   const Step step = step_of(sources);
   return memories_of(*this, encoder(step), step.lengths);
 }
@@ -53,6 +56,7 @@ Memory Model::remember_audio(const Tensor& features) const {
     fail<ArgumentError>("the model takes audio features of shape {}, not {}", to_string(expected),
                         to_string(features.shape()));
   }
+  const profile::Stage stage("encode");
   Tensor x = features;
   for (int64_t index = 0; index < std::ssize(stem); ++index) {
     x = conv1d(x, stem[index].weight, {.stride = index + 1, .padding = 1},

@@ -100,6 +100,19 @@ struct Attend final : CacheOp {
                        .scores = output_rows(options.scores),
                        .output = output_rows(output)});
   }
+
+  profile::Work work(Inputs inputs) const override {
+    const int64_t layer_bytes = cache.layout.page_bytes() / cache.layout.layers;
+    profile::Work work;
+    for (const KvSpan& span : cache.spans) {
+      const int64_t pairs = options.causal
+                                ? span.rows * (2 * span.first_position + span.rows + 1) / 2
+                                : span.rows * span.key_count;
+      work.operations += 4 * pairs * inputs[0].size(1);
+      work.bytes += span.key_count * layer_bytes / KvLayout::page_positions;
+    }
+    return work;
+  }
 };
 
 struct RotaryAngles final : Op {

@@ -26,6 +26,25 @@ bool has_layout(const Tensor& tensor, DType dtype, int rank) {
          reinterpret_cast<uintptr_t>(tensor.data()) % size_of(dtype) == 0;
 }
 
+Tensor execute(const Op& op, Inputs inputs) {
+  const Shape shape = op.check(inputs);
+  const Device device = inputs.front().device();
+  const Backend& backend = backend_for(device);
+  Tensor output = op.in_place() ? inputs.front() : Tensor::empty(shape, op.output_dtype(), device);
+  if (op.in_place()) output.storage()->note_write();
+  op.run(backend, inputs, output);
+  return output;
+}
+
+Tensor execute_and_record(const Op& op, Inputs inputs) {
+  const auto begin = profile::Clock::now();
+  Tensor output = execute(op, inputs);
+  const auto end = profile::Clock::now();
+  profile::record_op(
+      {op.name(), begin, end, inputs.front().shape(), output.shape(), op.work(inputs)});
+  return output;
+}
+
 }  // namespace
 
 void Op::require_rows(const Tensor& tensor, std::string_view role, int64_t rows,
@@ -55,13 +74,7 @@ void Op::require_indices(const Tensor& tensor, std::string_view role, int64_t lo
 }
 
 Tensor dispatch(const Op& op, Inputs inputs) {
-  const Shape shape = op.check(inputs);
-  const Device device = inputs.front().device();
-  const Backend& backend = backend_for(device);
-  Tensor output = op.in_place() ? inputs.front() : Tensor::empty(shape, op.output_dtype(), device);
-  if (op.in_place()) output.storage()->note_write();
-  op.run(backend, inputs, output);
-  return output;
+  return profile::is_recording() ? execute_and_record(op, inputs) : execute(op, inputs);
 }
 
 InputRows input_rows(const Tensor& tensor) {

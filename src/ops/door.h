@@ -9,6 +9,7 @@
 
 #include "core/backend.h"
 #include "core/errors.h"
+#include "core/profile/events.h"
 #include "treadle/tensor.h"
 
 namespace treadle {
@@ -29,6 +30,8 @@ class Op {
   virtual DType output_dtype() const { return DType::float32; }
   // Whether the output is the first input, which the op writes in place.
   virtual bool in_place() const { return false; }
+  // For the profiler, of inputs that passed `check`.
+  virtual profile::Work work(Inputs /*inputs*/) const { return {}; }
 
  protected:
   Op() = default;

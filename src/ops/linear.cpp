@@ -61,6 +61,13 @@ struct Linear final : Op {
                     .residual = input_rows(inputs[2]),
                     .output = output_rows(output)});
   }
+
+  profile::Work work(Inputs inputs) const override {
+    const int64_t outputs = weight.outputs * (weight.gated ? 2 : 1);
+    return {.weight = {outputs, weight.inputs},
+            .operations = 2 * inputs[0].element_count() * outputs,
+            .bytes = weight.data.element_count()};
+  }
 };
 
 struct Embedding final : Op {

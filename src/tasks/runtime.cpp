@@ -52,7 +52,8 @@ Model load_with(const std::filesystem::path& folder, const Json& config,
 
 }  // namespace
 
-Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task)
+Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task,
+                 const profile::Stage& /*loading*/)
     : threads(options.threads),
       folder(locate_for(name, options, task)),
       config(Json::read(folder / "config.json")),

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "core/profile/events.h"
 #include "decoding/generation_config.h"
 #include "decoding/scheduler.h"
 #include "formats/json.h"
@@ -15,7 +16,8 @@ namespace treadle {
 // ThreadLimit of `threads`.
 struct Runtime {
   // Throws an ArgumentError if the model is made for another task.
-  Runtime(const std::string& name, const ModelOptions& options, Task task);
+  Runtime(const std::string& name, const ModelOptions& options, Task task)
+      : Runtime(name, options, task, profile::Stage(profile::loading)) {}
 
   SearchOptions search_options(const DecodingOptions& chosen) const;
 
@@ -26,6 +28,11 @@ struct Runtime {
   Model model;
   GenerationConfig generation;  // empty for a model with no decoder
   Scheduler scheduler;
+
+ private:
+  // The stage lasts until every member is ready.
+  Runtime(const std::string& name, const ModelOptions& options, Task task,
+          const profile::Stage& loading);
 };
 
 // From the model's config alone, so that its weights needn't be fetched.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "core/profile/events.h"
 #include "formats/hub.h"
 #include "text/stream_decoder.h"
 #include "text/tokenizers/pipeline.h"
@@ -40,6 +41,7 @@ std::vector<int32_t> Tokenizer::encode(std::string_view text, const EncodeOption
     fail<ArgumentError>("the text has {} bytes, and the limit is {}; encode it in parts",
                         text.size(), max_text_bytes);
   }
+  const profile::Stage stage("tokenize");
   check_utf8(text, "the text");
   const tokenizers::Frame frame = options.add_special_tokens ? impl_->frame : tokenizers::Frame();
   const int64_t frame_size = std::ssize(frame.before) + std::ssize(frame.after);
