@@ -64,7 +64,8 @@ CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::strin
       section.value("-m,--model", "MODEL", description.c_str(), into(arguments.model, read_name));
   ModelOptions& options = arguments.model_options;
   section.value("--device", "DEVICE", "auto (default) or cpu", into(options.device, read_device));
-  section.value("--compute-type", "TYPE", "auto (default), float32 or int8",
+  section.value("--compute-type", "TYPE",
+                "auto (default), float32, float16, bfloat16, int16, int8 or int4",
                 into(options.compute_type, read_compute_type));
   section.value("--threads", "N", "Default: every core that the process may use",
                 into(options.threads, integer_from(0)));

@@ -27,7 +27,8 @@ class Task(Generic[Native]):
 
         model: A folder, or a Hugging Face model as "name" or "name@revision".
         device: "auto" or "cpu".
-        compute_type: "float32", "int8", or "auto" for the fastest that keeps the quality.
+        compute_type: "float32", "float16", "bfloat16", "int16", "int8", "int4", or "auto" for
+            the fastest that keeps the quality.
         threads: None takes every core that the process may use.
         """
         location = _checks.path("model", model)

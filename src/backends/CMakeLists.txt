@@ -3,8 +3,9 @@ treadle_layer(backends treadle_core hwy::hwy)
 
 # Only these files are compiled for an instruction set, and they run only where it is present.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx512 -mavx512f -mavx512bw)
-  set_source_files_properties(cpu/products/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  # GCC 12 warns of the deliberately undefined vectors in its own AVX-512 header.
+  set(avx512 -mavx512f -mavx512bw $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  set_source_files_properties(cpu/products/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
   set_source_files_properties(cpu/products/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")
   set_source_files_properties(cpu/products/avx512_vnni.cpp
     PROPERTIES COMPILE_OPTIONS "${avx512};-mavx512vnni")

@@ -1,12 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
 #include "treadle/tensor.h"
 
 namespace treadle {
 
-enum class WeightType : uint8_t { float32, int8 };
+enum class WeightType : uint8_t { float32, float16, bfloat16, int16, int8, int4 };
+
+std::string_view name_of(WeightType type);
+std::optional<WeightType> weight_type_named(std::string_view name);
 
 // A constant [outputs, inputs] matrix in the layout that its backend multiplies fastest. Copies
 // share the data.

@@ -77,7 +77,7 @@ void load_vocabulary(const Weights& weights, const VocabularyNames& names, bool 
   const bool shared = tied && (!is_stored(names.head) ||
                                weights.equal(table + ".weight", names.head + ".weight", shape));
   model.head = shared ? Linear{.weight = model.decoder.token_table}
-                      : weights.linear({{names.head, shape[0]}}, shape[1], {});
+                      : weights.linear({{names.head, shape[0]}}, shape[1], {.sensitive = true});
 }
 
 }  // namespace treadle

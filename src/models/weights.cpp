@@ -63,7 +63,7 @@ Tensor Weights::floats(const std::string& name, const Shape& shape) const {
 
 PackedWeight Weights::table(const std::string& module, int64_t rows, int64_t width) const {
   const Tensor source = stored(module + ".weight", {rows, width});
-  return pack_weight({&source, 1}, type_);
+  return pack_weight({&source, 1}, sensitive_type());
 }
 
 Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const {
@@ -75,7 +75,8 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
                                       : stored(name, {part.outputs, inputs}));
     outputs += part.outputs;
   }
-  Linear layer{.weight = pack_weight(matrices, type_, how.gated)};
+  Linear layer{.weight =
+                   pack_weight(matrices, how.sensitive ? sensitive_type() : type_, how.gated)};
   int64_t offset = 0;
   for (const Part& part : parts) {
     if (part.needs_bias || has(part.module + ".bias")) {

@@ -20,12 +20,14 @@ class Weights {
   struct Stored {
     bool transposed = false;  // as [inputs, outputs], like GPT-2's
     bool gated = false;
+    bool sensitive = false;
   };
 
   // Names are looked up as they are, and then under `prefix`, which checkpoints with a head add.
   Weights(Checkpoint checkpoint, std::string prefix, WeightType type);
 
-  WeightType type() const { return type_; }
+  // For embeddings, heads and convolutions, which lose too much in int4.
+  WeightType sensitive_type() const { return type_ == WeightType::int4 ? WeightType::int8 : type_; }
   bool has(const std::string& name) const;
   // As it is in the file.
   Tensor stored(const std::string& name, const Shape& shape) const;

@@ -15,7 +15,7 @@ SystemInfo system_info() {
                   .cpu_isa = std::string(cpu::active_isa().name),
                   .threads = thread_count(),
                   .devices = {"cpu"},
-                  .compute_types = {"float32", "int8"}};
+                  .compute_types = {"float32", "float16", "bfloat16", "int16", "int8", "int4"}};
   for (const cpu::Isa& isa : cpu::available_isas()) info.cpu_isas.emplace_back(isa.name);
   return info;
 }

@@ -20,15 +20,11 @@ void check_device(const std::string& device) {
 }
 
 WeightType weight_type(const std::string& compute_type) {
-  if (compute_type == "auto" || compute_type == "int8") return WeightType::int8;
-  if (compute_type == "float32") return WeightType::float32;
-  for (const char* other : {"float16", "bfloat16", "int16", "int4"}) {
-    if (compute_type == other) {
-      fail<UnsupportedError>("compute type {} is not available yet; use int8 or float32", other);
-    }
-  }
-  fail<ArgumentError>("the compute type must be auto, float32 or int8, not {}",
-                      json_quote(compute_type));
+  if (compute_type == "auto") return WeightType::int8;
+  if (const std::optional<WeightType> type = weight_type_named(compute_type)) return *type;
+  fail<ArgumentError>(
+      "the compute type must be auto, float32, float16, bfloat16, int16, int8 or int4, not {}",
+      json_quote(compute_type));
 }
 
 // Refuses what it can before the weights are fetched.

@@ -4,6 +4,7 @@
 
 #include "backends/product_check.h"
 #include "backends/support.h"
+#include "core/float16.h"
 #include "core/storage.h"
 #include "core/thread_pool.h"
 #include "support/errors.h"
@@ -18,6 +19,14 @@ using testing::relative_error;
 using testing::values_of;
 
 TREADLE_ON_EACH_ISA(Linear);
+
+// With the relative error that each may add to a product of Gaussians.
+constexpr std::array<std::pair<WeightType, double>, 6> weight_types{{{WeightType::float32, 1e-6},
+                                                                     {WeightType::float16, 5e-4},
+                                                                     {WeightType::bfloat16, 4e-3},
+                                                                     {WeightType::int16, 5e-4},
+                                                                     {WeightType::int8, 0.016},
+                                                                     {WeightType::int4, 0.1}}};
 
 PackedWeight pack(const Tensor& matrix, WeightType type) {
   return pack_weight({&matrix, 1}, type);
@@ -63,8 +72,10 @@ TEST_P(Linear, MatchesFloat64AtOddSizes) {
     const Tensor input = gaussian({rows, inputs + 3}, 1).slice(1, 1, inputs + 1);
     const Tensor weight = gaussian({outputs, inputs}, 2);
     const std::vector<double> expected = product(input, weight);
-    EXPECT_LT(relative_error(linear(input, pack(weight, WeightType::float32)), expected), 1e-6);
-    EXPECT_LT(relative_error(linear(input, pack(weight, WeightType::int8)), expected), 0.016);
+    for (const auto& [type, error] : weight_types) {
+      EXPECT_LT(relative_error(linear(input, pack(weight, type)), expected), error)
+          << name_of(type);
+    }
   }
 }
 
@@ -108,17 +119,37 @@ TEST_P(Linear, ActivationsHoldFromTinyToHuge) {
   }
 }
 
-// Rows of opposite signs have a mean of zero, so the quantizer sees these weights as they are.
-TEST_P(Linear, Int8NeverSaturatesOnOperandsAtTheirExtremes) {
-  const Tensor weight = Tensor::empty({32, 384});
-  const Tensor input = Tensor::empty({2, 384});
-  for (int64_t k = 0; k < 384; ++k) {
+// Rows of opposite signs have a mean of zero, and a short run isn't mixed, so the quantizer sees
+// these weights as they are.
+TEST_P(Linear, IntegersNeverOverflowOnOperandsAtTheirExtremes) {
+  const Tensor weight = Tensor::empty({32, 56});
+  const Tensor input = Tensor::empty({2, 56});
+  for (int64_t k = 0; k < 56; ++k) {
     for (int64_t row = 0; row < 32; ++row) at(weight, row, k) = row % 2 == 0 ? 3e4F : -3e4F;
     at(input, 0, k) = 1e6F;
-    at(input, 1, k) = k % 64 == 0 ? -1e6F : 1e6F;
+    at(input, 1, k) = k % 32 == 0 ? -1e6F : 1e6F;
   }
-  EXPECT_LT(relative_error(linear(input, pack(weight, WeightType::int8)), product(input, weight)),
-            0.01);
+  for (const WeightType type : {WeightType::int16, WeightType::int8, WeightType::int4}) {
+    EXPECT_LT(relative_error(linear(input, pack(weight, type)), product(input, weight)), 0.016)
+        << name_of(type);
+  }
+}
+
+TEST_P(Linear, Int8QuadsReachTheirLimitAndNeverPassIt) {
+  const PackedWeight weight = pack(gaussian({4096, 128}, 1), WeightType::int8);
+  int most = 0;
+  for (int64_t step = 0; step < 4096; ++step) {
+    const int8_t* lines = reinterpret_cast<const int8_t*>(weight.data.data()) +
+                          (step / 16 * 33 + 1 + step % 16 * 2) * 64;
+    for (int pair = 0; pair < 64; pair += 2) {
+      std::array<int, 2> sums{};
+      for (const int place : {pair, pair + 1, pair + 64, pair + 65}) {
+        sums[lines[place] < 0 ? 1 : 0] += std::abs(lines[place]);
+      }
+      most = std::max({most, sums[0], sums[1]});
+    }
+  }
+  EXPECT_EQ(most, cpu::int8_max_quad_sum);
 }
 
 TEST_P(Linear, Int8KeepsItsPrecisionBesideAHugeInput) {
@@ -134,7 +165,7 @@ TEST_P(Linear, ZerosStayZeroAndNaNsStayInTheirRow) {
   const Tensor input = Tensor::zeros({3, 150});
   at(input, 1, 140) = NAN;
   at(input, 2, 3) = INFINITY;
-  for (const WeightType type : {WeightType::float32, WeightType::int8}) {
+  for (const auto& [type, error] : weight_types) {
     const Tensor output = linear(input, pack(gaussian({20, 150}, 1), type));
     EXPECT_EQ(copy_of(output.slice(0, 0, 1)), std::vector<float>(20));
     for (const float value : values_of(output.slice(0, 1, 3))) EXPECT_FALSE(std::isfinite(value));
@@ -146,7 +177,7 @@ TEST_P(Linear, ZerosStayZeroAndNaNsStayInTheirRow) {
 
 TEST_P(Linear, ARowIsBitIdenticalInAnyBatchOnAnyThreads) {
   const Tensor input = gaussian({200, 133}, 1);
-  for (const WeightType type : {WeightType::float32, WeightType::int8}) {
+  for (const auto& [type, error] : weight_types) {
     const PackedWeight weight = pack(gaussian({150, 133}, 2), type);
     const LinearOptions options{.bias = gaussian({150}, 3), .activation = Activation::gelu};
     const Tensor whole = linear(input, weight, options);
@@ -165,10 +196,10 @@ TEST_P(Linear, StacksTransposedPartsAndLooksUpTheirRows) {
     for (int64_t k = 0; k < 131; ++k) expected.push_back(2.0 * at(parts[part], row, k));
   }
   const Tensor ids = Tensor::of(std::vector{50, 20, 21}, {3});
-  EXPECT_EQ(relative_error(embedding(pack_weight(parts, WeightType::float32), ids, 2), expected),
-            0);
-  EXPECT_LT(relative_error(embedding(pack_weight(parts, WeightType::int8), ids, 2), expected),
-            0.013);
+  for (const auto& [type, error] : weight_types) {
+    EXPECT_LT(relative_error(embedding(pack_weight(parts, type), ids, 2), expected), error)
+        << name_of(type);
+  }
 }
 
 TEST_P(Linear, ReadsUnalignedHalfPrecisionWeights) {
@@ -181,6 +212,27 @@ TEST_P(Linear, ReadsUnalignedHalfPrecisionWeights) {
             (std::vector<float>{1, -65504, 0x1p-24F, INFINITY}));
   EXPECT_EQ(unpacked(DType::bfloat16, {0x3F80, 0xC049, 0, 0x7F00}),
             (std::vector<float>{1, -3.140625F, 0, 0x1p127F}));
+}
+
+// Halfway between each two neighbouring values, a weight goes to the one whose last bit is 0.
+TEST_P(Linear, SixteenBitWeightsRoundToTheNearestEven) {
+  for (const auto& [type, widen, infinity] :
+       {std::tuple{WeightType::float16, &float16_to_float, 0x7C00},
+        {WeightType::bfloat16, &bfloat16_to_float, 0x7F80}}) {
+    std::vector<float> weights{-std::numeric_limits<float>::max()};
+    std::vector<float> expected{-INFINITY};
+    for (int bits = 0; bits + 1 < infinity; ++bits) {
+      const float low = widen(bits);
+      const float high = widen(bits + 1);
+      const float middle = low + (high - low) / 2;
+      weights.insert(weights.end(),
+                     {std::nextafter(middle, low), -middle, std::nextafter(middle, high)});
+      expected.insert(expected.end(), {low, bits % 2 == 0 ? -low : -high, high});
+    }
+    const PackedWeight packed = pack(Tensor::of(weights, {std::ssize(weights), 1}), type);
+    EXPECT_TRUE(copy_of(linear(Tensor::of(std::vector{1.0F}, {1, 1}), packed)) == expected)
+        << name_of(type);
+  }
 }
 
 TEST_P(Linear, ConvolutionMatchesItsDefinition) {

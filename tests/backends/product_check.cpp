@@ -1,10 +1,14 @@
 #include "backends/product_check.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <random>
 #include <vector>
+
+#include "core/float16.h"
 
 namespace treadle::testing {
 namespace {
@@ -34,101 +38,188 @@ std::string compare(const Sizes& sizes, const std::vector<float>& actual,
   return "";
 }
 
-std::string check_float32(const ProductKernels& kernels, const Sizes& sizes, std::mt19937& random) {
+// The weights are multiples of 1/128, which every format holds exactly.
+std::string check_floats(const ProductKernel& kernel, uint16_t (*narrow)(float), const Sizes& sizes,
+                         std::mt19937& random) {
   const auto [rows, depth, panels] = sizes;
+  const int64_t bytes = narrow != nullptr ? 2 : 4;
   std::uniform_real_distribution<float> uniform(-1, 1);
   std::vector<float> inputs(rows * depth);
   for (float& value : inputs) value = uniform(random);
-  std::vector<Line> packed(panels * depth);
+  std::vector<Line> lines(panels * depth);
+  auto* packed = reinterpret_cast<std::byte*>(lines.data());
   std::vector<double> expected(rows * sizes.columns());
   for (int64_t column = 0; column < sizes.columns(); ++column) {
     for (int64_t k = 0; k < depth; ++k) {
-      const float weight = uniform(random);
-      std::memcpy(packed[column / 16 * depth + k].bytes + column % 16 * 4, &weight, 4);
+      const float weight = std::round(uniform(random) * 128) / 128;
+      const uint32_t bits = narrow != nullptr ? narrow(weight) : std::bit_cast<uint32_t>(weight);
+      std::memcpy(packed + ((column / 16 * depth + k) * 16 + column % 16) * bytes, &bits, bytes);
       for (int64_t row = 0; row < rows; ++row) {
         expected[row * sizes.columns() + column] += double{weight} * inputs[row * depth + k];
       }
     }
   }
   std::vector<float> sums(expected.size(), NAN);
-  kernels.float32({.rows = rows,
-                   .depth = depth,
-                   .inputs = reinterpret_cast<const std::byte*>(inputs.data()),
-                   .input_stride = depth * 4,
-                   .panels = packed.front().bytes,
-                   .panel_count = panels,
-                   .panel_bytes = depth * 64,
-                   .sums = sums.data(),
-                   .sum_stride = sizes.columns()});
+  kernel.multiply({rows, depth, reinterpret_cast<const std::byte*>(inputs.data()), depth * 4,
+                   packed, panels, depth * 16 * bytes, sums.data(), sizes.columns()});
   return compare(sizes, sums, expected, 2e-5);
 }
 
-// One output's weights, in pairs that keep the format's limit.
-std::vector<int> draw_weights(int64_t depth, bool extreme, std::mt19937& random) {
-  constexpr int extremes[][2] = {{127, 1}, {-127, -1}, {64, 64}, {-64, -64}, {127, -127}};
-  const int* chosen = extremes[random() % 5];
-  std::vector<int> weights;
-  while (std::ssize(weights) < depth) {
-    const int first = extreme ? chosen[0] : static_cast<int>(random() % 255) - 127;
-    const int second = extreme ? chosen[1] : static_cast<int>(random() % 255) - 127;
-    if (std::abs(first + second) <= int8_max_pair_sum)
-      weights.insert(weights.end(), {first, second});
-  }
-  return weights;
-}
+// Operands of one integer format, packed here from its description alone.
+class IntegerCheck {
+ public:
+  IntegerCheck(int bits, bool signed_bytes, const Sizes& sizes, bool extreme, std::mt19937& random)
+      : bits_(bits),
+        shift_(bits != 16 && signed_bytes ? 128 : 0),
+        block_(bits == 4 ? int4_format.block_inputs : 128),
+        block_count_((sizes.depth + block_ - 1) / block_),
+        panel_lines_(block_count_ + sizes.depth * bits / 32),
+        sizes_(sizes),
+        extreme_(extreme),
+        random_(random) {}
 
-// Odd outputs have the scale -1 and the rest 1, so every result is an integer that a float holds.
-void pack_int8(const std::vector<int>& weights, int64_t lane, Line* panel) {
-  for (int64_t first = 0; first < std::ssize(weights); first += int8_block_inputs, panel += 33) {
-    int sum = 0;
-    for (int64_t k = 0; k < std::min(int8_block_inputs, std::ssize(weights) - first); ++k) {
-      panel[1 + k / 4].bytes[lane * 4 + k % 4] = static_cast<std::byte>(weights[first + k]);
-      sum += weights[first + k];
+  std::string run(const ProductKernel& kernel) {
+    const auto [rows, depth, panels] = sizes_;
+    std::vector<float> offsets;
+    for (int64_t row = 0; row < rows; ++row) {
+      offsets.push_back(static_cast<float>(row));
+      draw_row(row);
     }
-    const uint32_t header = (lane % 2 == 1 ? 0xBF800000U : 0x3F800000U) | (sum & 0xFFFF);
-    std::memcpy(panel->bytes + lane * 4, &header, 4);
+    std::vector<Line> packed(panels * panel_lines_);
+    std::vector<double> expected(rows * sizes_.columns());
+    for (int64_t column = 0; column < sizes_.columns(); ++column) {
+      const std::vector<int> weights = draw_weights();
+      pack(weights, column % 16, &packed[column / 16 * panel_lines_]);
+      for (int64_t row = 0; row < rows; ++row) {
+        expected[row * sizes_.columns() + column] = total(row, weights, column % 2 == 1 ? -1 : 1);
+      }
+    }
+    std::vector<float> sums(expected.size(), NAN);
+    kernel.multiply({rows, depth, bytes_.data(), std::ssize(bytes_) / rows, packed.front().bytes,
+                     panels, panel_lines_ * 64, sums.data(), sizes_.columns(), blocks_.data(),
+                     block_count_, offsets.data()});
+    return compare(sizes_, sums, expected, 0);
   }
-}
 
-std::string check_int8(const ProductKernels& kernels, const Sizes& sizes, bool extreme,
-                       std::mt19937& random) {
-  const auto [rows, depth, panels] = sizes;
-  const int64_t block_count = (depth + int8_block_inputs - 1) / int8_block_inputs;
-  const int shift = kernels.signed_activations ? 128 : 0;
-  std::vector<std::byte> bytes;
-  std::vector<ActivationBlock> blocks;
-  std::vector<int64_t> activations;
-  std::vector<float> offsets;
-  for (int64_t row = 0; row < rows; ++row) {
-    offsets.push_back(static_cast<float>(row));
-    for (int64_t first = 0; first < depth; first += int8_block_inputs) {
-      const int zero_point = static_cast<int>(extreme ? row % 2 * 255 : random() % 256);
-      const int scale = extreme ? 1 : 1 + static_cast<int>(random() % 2);
-      blocks.push_back({static_cast<float>(scale), (shift - zero_point) & 0xFFFF});
-      for (int64_t k = first; k < std::min(first + int8_block_inputs, depth); ++k) {
-        const int level = extreme ? 255 - zero_point : static_cast<int>(random() % 256);
-        bytes.push_back(static_cast<std::byte>(level - shift));
-        activations.push_back(int64_t{scale} * (level - zero_point));
+ private:
+  int between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
+
+  void draw_row(int64_t row) {
+    const int low = bits_ == 16 ? -int16_max_level : 0;
+    const int high = bits_ == 16 ? int16_max_level : 255;
+    for (int64_t first = 0; first < sizes_.depth; first += block_) {
+      const auto draw = [&](bool top) {
+        return extreme_ ? (top ? high : low) : between(low, high);
+      };
+      const int zero_point = bits_ == 16 ? 0 : draw(row % 2 == 1);
+      blocks_.push_back({static_cast<float>(between(1, 2)), (shift_ - zero_point) & 0xFFFF});
+      for (int64_t k = first; k < std::min(first + block_, sizes_.depth); ++k) {
+        const int level = draw(row % 2 == 0);
+        bytes_.push_back(static_cast<std::byte>(level - shift_));
+        if (bits_ == 16) bytes_.push_back(static_cast<std::byte>(level >> 8));
+        activations_.push_back(level - zero_point);
       }
     }
   }
-  const int64_t panel_lines = depth / 4 + block_count;
-  std::vector<Line> packed(panels * panel_lines);
-  std::vector<double> expected(rows * sizes.columns());
-  for (int64_t column = 0; column < sizes.columns(); ++column) {
-    const std::vector<int> weights = draw_weights(depth, extreme, random);
-    pack_int8(weights, column % 16, &packed[column / 16 * panel_lines]);
-    for (int64_t row = 0; row < rows; ++row) {
-      int64_t sum = 0;
-      for (int64_t k = 0; k < depth; ++k) sum += weights[k] * activations[row * depth + k];
-      expected[row * sizes.columns() + column] =
-          static_cast<double>(row + (column % 2 == 1 ? -sum : sum));
+
+  std::array<int, 4> draw_quad(int sign, int pattern) {
+    constexpr std::array<std::array<int, 4>, 4> extremes{
+        {{127, 1, 0, 0}, {32, 32, 32, 32}, {0, 0, 64, 64}, {127, -127, 1, -1}}};
+    std::array<int, 4> quad = extremes[pattern];
+    for (int& weight : quad) {
+      if (bits_ == 4) weight = int4_levels[extreme_ ? (sign + 1) / 2 * 15 : between(0, 15)];
+      if (bits_ == 8) weight = extreme_ ? sign * weight : between(-127, 127);
+      if (bits_ == 16) weight = extreme_ ? sign * 4095 : between(-4095, 4095);
+    }
+    int sum = 0;
+    int magnitudes = 0;
+    for (const int weight : quad) {
+      sum += weight;
+      magnitudes += std::abs(weight);
+    }
+    const bool allowed = bits_ == 16 || magnitudes + std::abs(sum) <= 2 * int8_max_quad_sum;
+    return allowed ? quad : draw_quad(sign, pattern);
+  }
+
+  // One output's weights.
+  std::vector<int> draw_weights() {
+    const int sign = between(0, 1) * 2 - 1;
+    const int pattern = between(0, 3);
+    std::vector<int> weights;
+    while (std::ssize(weights) < sizes_.depth) {
+      const std::array<int, 4> a = draw_quad(sign, pattern);
+      const std::array<int, 4> b = draw_quad(sign, pattern);
+      weights.insert(weights.end(), {a[0], a[1], b[0], b[1], a[2], a[3], b[2], b[3]});
+    }
+    return weights;
+  }
+
+  // Odd outputs have the scale -1 and the rest 1.
+  void pack(const std::vector<int>& weights, int64_t lane, Line* panel) const {
+    for (int64_t first = 0; first < sizes_.depth; first += block_) {
+      Line* block = panel + first / block_ * (1 + block_ * bits_ / 32);
+      int sum = 0;
+      for (int64_t k = 0; k < std::min(block_, sizes_.depth - first); ++k) {
+        const int weight = weights[first + k];
+        std::byte* word = block[1 + k * bits_ / 32].bytes + lane * 4;
+        if (bits_ == 4) {
+          const auto code = std::ranges::find(int4_levels, weight) - int4_levels;
+          word[k % 4] |= static_cast<std::byte>(code << (k & 4));
+        } else {
+          std::memcpy(word + k * bits_ / 8 % 4, &weight, bits_ / 8);
+        }
+        sum += weight;
+      }
+      const uint32_t header = (lane % 2 == 1 ? 0xBF800000U : 0x3F800000U) | (sum & 0xFFFF);
+      std::memcpy(block->bytes + lane * 4, &header, 4);
     }
   }
-  std::vector<float> sums(expected.size(), NAN);
-  kernels.int8({rows, depth, bytes.data(), depth, packed.front().bytes, panels, panel_lines * 64,
-                sums.data(), sizes.columns(), blocks.data(), block_count, offsets.data()});
-  return compare(sizes, sums, expected, 0);
+
+  // Each block's exact sum, times a power of two, added up in float32.
+  float total(int64_t row, const std::vector<int>& weights, float sign) const {
+    auto result = static_cast<float>(row);
+    for (int64_t block = 0; block < block_count_; ++block) {
+      int64_t sum = 0;
+      for (int64_t k = block * block_; k < std::min((block + 1) * block_, sizes_.depth); ++k) {
+        sum += weights[k] * activations_[row * sizes_.depth + k];
+      }
+      result += static_cast<float>(sum) * sign * blocks_[row * block_count_ + block].scale;
+    }
+    return result;
+  }
+
+  int bits_;
+  int shift_;
+  int64_t block_;
+  int64_t block_count_;
+  int64_t panel_lines_;
+  Sizes sizes_;
+  bool extreme_;
+  std::mt19937& random_;
+  std::vector<std::byte> bytes_;
+  std::vector<ActivationBlock> blocks_;
+  std::vector<int64_t> activations_;
+};
+
+std::string check_every_type(const ProductKernels& kernels, const Sizes& sizes,
+                             std::mt19937& random) {
+  const Sizes odd{sizes.rows, sizes.depth - 1, sizes.panels};
+  std::vector<std::pair<std::string, std::string>> faults{
+      {"float32", check_floats(kernels.float32, nullptr, odd, random)},
+      {"float16", check_floats(kernels.float16, float_to_float16, odd, random)},
+      {"bfloat16", check_floats(kernels.bfloat16, float_to_bfloat16, odd, random)}};
+  for (const auto& [bits, kernel] :
+       {std::pair{16, kernels.int16}, {8, kernels.int8}, {4, kernels.int4}}) {
+    for (const bool extreme : {false, true}) {
+      faults.emplace_back(
+          "int" + std::to_string(bits),
+          IntegerCheck(bits, kernels.signed_activations, sizes, extreme, random).run(kernel));
+    }
+  }
+  for (auto& [type, fault] : faults) {
+    if (!fault.empty()) return type.append(", ").append(fault);
+  }
+  return "";
 }
 
 }  // namespace
@@ -136,12 +227,9 @@ std::string check_int8(const ProductKernels& kernels, const Sizes& sizes, bool e
 std::string check_products(const ProductKernels& kernels) {
   std::mt19937 random(1);
   for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 13}) {
-    for (const auto& [depth, panels] : {std::pair{4, 1}, {128, 2}, {260, 5}}) {
-      for (const std::string& fault : {check_float32(kernels, {rows, depth - 1, panels}, random),
-                                       check_int8(kernels, {rows, depth, panels}, false, random),
-                                       check_int8(kernels, {rows, depth, panels}, true, random)}) {
-        if (!fault.empty()) return fault;
-      }
+    for (const auto& [depth, panels] : {std::pair{8, 1}, {128, 2}, {264, 5}}) {
+      std::string fault = check_every_type(kernels, {rows, depth, panels}, random);
+      if (!fault.empty()) return fault;
     }
   }
   return "";

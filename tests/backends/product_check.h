@@ -7,7 +7,7 @@
 namespace treadle::testing {
 
 // Multiplies hand-packed operands, random and at their extremes, at every tile height and at odd
-// depths and panel counts. The int8 sums must equal a 64-bit scalar sum exactly. Returns what
+// depths and panel counts. Integer sums must equal a 64-bit scalar sum exactly. Returns what
 // differed first, or nothing.
 std::string check_products(const cpu::ProductKernels& kernels);
 

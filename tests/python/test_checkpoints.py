@@ -86,7 +86,7 @@ def test_a_sentence_models_default_prompt_goes_before_each_text(tiny_model):
     assert np.array_equal(treadle.Encoder(folder).embed("a house"), expected)
 
 
-@pytest.mark.parametrize("compute_type", ["float32", "int8"])
+@pytest.mark.parametrize("compute_type", treadle.info().compute_types)
 def test_numbers_that_are_not_finite_are_an_error(tiny_model, compute_type):
     broken = spoil(tiny_model("gpt2"), "h.1.mlp.c_fc.weight")
     model = treadle.Generator(broken, compute_type=compute_type)

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import treadle
 
 from support.recordings import siren
 from support.subject import load, search
@@ -38,7 +39,7 @@ DECODERS = [
     ("Translator", "marian"),
 ]
 
-both_types = pytest.mark.parametrize("compute_type", ["float32", "int8"])
+every_type = pytest.mark.parametrize("compute_type", treadle.info().compute_types)
 
 
 def assert_invariant(make_model, run, inputs):
@@ -63,7 +64,7 @@ def maker(tiny_model, compute_type):
     return make_maker
 
 
-@both_types
+@every_type
 @pytest.mark.parametrize("method", SEARCHES)
 @pytest.mark.parametrize(("task", "name"), DECODERS)
 def test_tokens_and_scores_are_invariant(maker, task, name, method):
@@ -74,7 +75,7 @@ def test_tokens_and_scores_are_invariant(maker, task, name, method):
     assert_invariant(maker(task, name), run, TEXTS)
 
 
-@both_types
+@every_type
 @pytest.mark.parametrize(("task", "name"), DECODERS)
 def test_log_probabilities_are_invariant(maker, task, name):
     def run(model, texts):
@@ -84,7 +85,7 @@ def test_log_probabilities_are_invariant(maker, task, name):
     assert_invariant(maker(task, name), run, TEXTS)
 
 
-@both_types
+@every_type
 @pytest.mark.parametrize("name", ["gpt2", "llama"])
 def test_logits_do_not_depend_on_how_many_tokens_follow(maker, name):
     generator = maker("Generator", name)(threads=2)
@@ -94,12 +95,12 @@ def test_logits_do_not_depend_on_how_many_tokens_follow(maker, name):
         np.testing.assert_array_equal(generator.logits(token_ids[:count]), whole[:count])
 
 
-@both_types
+@every_type
 def test_embeddings_are_invariant(maker):
     assert_invariant(maker("Encoder", "bert"), lambda model, t: model.embed(t).tolist(), TEXTS)
 
 
-@both_types
+@every_type
 @pytest.mark.parametrize("method", SEARCHES)
 def test_transcripts_are_invariant(maker, method):
     def run(model, clips):
@@ -109,7 +110,7 @@ def test_transcripts_are_invariant(maker, method):
     assert_invariant(maker("Transcriber", "whisper"), run, [siren(1), siren(7), siren(3)])
 
 
-@both_types
+@every_type
 def test_a_real_models_translations_are_invariant(real_model, compute_type):
     def run(model, texts):
         results = model.translate(texts, target_language="de", beam_size=2, max_new_tokens=8)

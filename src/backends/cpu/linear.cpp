@@ -2,6 +2,7 @@
 // the epilogue while the sums are still in cache.
 
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/for_rows.h"
@@ -24,7 +25,8 @@ constexpr int64_t max_block_bytes = int64_t{192} << 10;
 std::shared_ptr<Storage> quantize_input(InputRows input, const PackedLayout& layout,
                                         bool signed_bytes, Product& product) {
   // An odd number of cache lines, so that rows fall into different cache sets.
-  const int64_t stride = (divide_up(layout.depth, 64) | 1) * 64;
+  const int64_t row_bytes = layout.depth / layout.format->step_inputs * 8;
+  const int64_t stride = (divide_up(row_bytes, line_bytes) | 1) * line_bytes;
   const auto block_bytes = static_cast<int64_t>(layout.blocks * sizeof(ActivationBlock));
   auto memory = Storage::allocate(input.rows * (stride + block_bytes + 4));
   std::byte* bytes = memory->data();
@@ -40,6 +42,13 @@ std::shared_ptr<Storage> quantize_input(InputRows input, const PackedLayout& lay
   product.blocks_per_row = layout.blocks;
   product.row_offsets = offsets;
   return memory;
+}
+
+const ProductKernel& kernel_for(WeightType type, const ProductKernels& kernels) {
+  constexpr std::array members{&ProductKernels::float32,  &ProductKernels::float16,
+                               &ProductKernels::bfloat16, &ProductKernels::int16,
+                               &ProductKernels::int8,     &ProductKernels::int4};
+  return kernels.*members[static_cast<size_t>(type)];
 }
 
 int64_t rows_per_block(int64_t rows, int64_t row_bytes, int64_t tile_rows) {
@@ -59,12 +68,12 @@ void CpuBackend::linear(const LinearArgs& args) const {
                 .input_stride = args.input.stride * 4,
                 .panel_bytes = layout.panel_bytes,
                 .sum_stride = task_columns};
-  const auto quantized = layout.quantized
+  const auto quantized = layout.quantized()
                              ? quantize_input(args.input, layout, kernels.signed_activations, whole)
                              : nullptr;
-  const auto multiply = quantized ? kernels.int8 : kernels.float32;
-  const int64_t block_rows = quantized ? rows_per_block(rows, layout.depth, kernels.int8_tile_rows)
-                                       : rows_per_block(rows, layout.depth * 4, float32_tile_rows);
+  const ProductKernel& kernel = kernel_for(layout.type, kernels);
+  const int64_t row_bytes = quantized ? whole.input_stride : layout.depth * 4;
+  const int64_t block_rows = rows_per_block(rows, row_bytes, kernel.tile_rows);
   const int64_t column_tasks = divide_up(layout.panel_count, task_panels);
 
   parallel_for(divide_up(rows, block_rows) * column_tasks, [&](int64_t task) {
@@ -81,7 +90,7 @@ void CpuBackend::linear(const LinearArgs& args) const {
       part.blocks += row * layout.blocks;
       part.row_offsets += row;
     }
-    multiply(part);
+    kernel.multiply(part);
     apply_epilogue(args, {sums, part.rows, part.panel_count * panel_width, task_columns}, row,
                    panel * panel_width);
   });

@@ -38,7 +38,7 @@ void load(const Json& config, const Weights& weights, Model& model) {
   // The first convolution is too small to gain from quantizing.
   model.stem = {
       convolution(weights, "encoder.conv1", spec.width, spec.mel_bins, WeightType::float32),
-      convolution(weights, "encoder.conv2", spec.width, spec.width, weights.type())};
+      convolution(weights, "encoder.conv2", spec.width, spec.width, weights.sensitive_type())};
   model.encoder = load_side("encoder", spec.audio_positions);
   model.decoder = load_side("decoder", spec.max_positions);
   load_vocabulary(weights, {{"decoder.embed_tokens"}, "proj_out"},

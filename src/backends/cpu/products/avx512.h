@@ -2,7 +2,7 @@
 
 // Include the intrinsics first: the real ones, or an emulation.
 
-#include "backends/cpu/products/tiles.h"
+#include "backends/cpu/products/kernels.h"
 
 namespace treadle::cpu {
 
@@ -13,12 +13,16 @@ struct Avx512 {
   using Ints = int32_t __attribute__((vector_size(64)));
 
   static constexpr int lanes = 16;
-  static constexpr int int8_tile_rows = Vnni ? 6 : 5;
+  static constexpr int integer_tile_rows = 5;
   static constexpr bool signed_activations = false;
   static constexpr int panels_per_tile(int /*rows*/) { return 4; }
 
   static Floats load_floats(const std::byte* from) { return _mm512_load_ps(from); }
   static Ints load_ints(const std::byte* from) { return Ints(_mm512_load_si512(from)); }
+  static Floats load_float16(const std::byte* from) { return _mm512_cvtph_ps(load_half(from)); }
+  static Floats load_bfloat16(const std::byte* from) {
+    return Floats(Ints(_mm512_cvtepu16_epi32(load_half(from))) << 16);
+  }
   static void store(Floats values, float* to) { _mm512_storeu_ps(to, values); }
   static Floats splat(float value) { return _mm512_set1_ps(value); }
   static Ints splat(int32_t value) { return Ints(_mm512_set1_epi32(value)); }
@@ -28,15 +32,37 @@ struct Avx512 {
   static Ints multiply_low_halves(Ints a, Ints b) {
     return Ints(_mm512_madd_epi16(__m512i(a), __m512i(b)));
   }
-  static Ints dot_add(Ints activations, Ints weights, Ints sums) {
+  static Ints levels_of(Ints nibbles) {
+    const __m128i levels = _mm_load_si128(reinterpret_cast<const __m128i*>(int4_levels));
+    return Ints(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(levels), __m512i(nibbles)));
+  }
+  static Ints dot_add_halves(Ints inputs, Ints weights, Ints sums) {
     if constexpr (Vnni) {
-      sums = Ints(_mm512_dpbusd_epi32(__m512i(sums), __m512i(activations), __m512i(weights)));
+      return pinned(Ints(_mm512_dpwssd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights))));
     } else {
-      const __m512i pairs = _mm512_maddubs_epi16(__m512i(activations), __m512i(weights));
-      sums += Ints(_mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+      return pinned(sums + Ints(_mm512_madd_epi16(__m512i(inputs), __m512i(weights))));
     }
+  }
+  static Ints dot_add_bytes(Ints inputs, Ints weights, Ints more_inputs, Ints more_weights,
+                            Ints sums) {
+    if constexpr (Vnni) {
+      const __m512i some = _mm512_dpbusd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights));
+      return pinned(Ints(_mm512_dpbusd_epi32(some, __m512i(more_inputs), __m512i(more_weights))));
+    } else {
+      const __m512i quads =
+          _mm512_add_epi16(_mm512_maddubs_epi16(__m512i(inputs), __m512i(weights)),
+                           _mm512_maddubs_epi16(__m512i(more_inputs), __m512i(more_weights)));
+      return dot_add_halves(Ints(quads), Ints(_mm512_set1_epi16(1)), sums);
+    }
+  }
+
+ private:
+  static __m256i load_half(const std::byte* from) {
+    return _mm256_load_si256(reinterpret_cast<const __m256i*>(from));
+  }
+  // Left free, GCC does all of a tile's multiplications first, and then spills the sums.
+  static Ints pinned(Ints sums) {
 #ifdef __AVX512F__
-    // Left free, GCC does all of a tile's multiplications first, and then spills the sums.
     asm volatile("" : "+v"(sums));
 #endif
     return sums;

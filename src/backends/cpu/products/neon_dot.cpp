@@ -2,7 +2,7 @@
 
 #include <arm_neon.h>
 
-#include "backends/cpu/products/tiles.h"
+#include "backends/cpu/products/kernels.h"
 
 namespace treadle::cpu {
 namespace {
@@ -12,7 +12,7 @@ struct NeonDot {
   using Ints = int32x4_t;
 
   static constexpr int lanes = 4;
-  static constexpr int int8_tile_rows = 5;
+  static constexpr int integer_tile_rows = 5;
   static constexpr bool signed_activations = true;
   static constexpr int panels_per_tile(int rows) { return rows <= 2 ? 2 : 1; }
 
@@ -21,6 +21,12 @@ struct NeonDot {
   }
   static Ints load_ints(const std::byte* from) {
     return vld1q_s32(reinterpret_cast<const int32_t*>(from));
+  }
+  static Floats load_float16(const std::byte* from) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(reinterpret_cast<const uint16_t*>(from))));
+  }
+  static Floats load_bfloat16(const std::byte* from) {
+    return Floats(vshll_n_u16(vld1_u16(reinterpret_cast<const uint16_t*>(from)), 16));
   }
   static void store(Floats values, float* to) { vst1q_f32(to, values); }
   static Floats splat(float value) { return vdupq_n_f32(value); }
@@ -31,8 +37,17 @@ struct NeonDot {
     return vreinterpretq_f32_s32(vandq_s32(words, splat(-65536)));
   }
   static Ints multiply_low_halves(Ints a, Ints b) { return vmull_s16(vmovn_s32(a), vmovn_s32(b)); }
-  static Ints dot_add(Ints activations, Ints weights, Ints sums) {
-    return vdotq_s32(sums, vreinterpretq_s8_s32(activations), vreinterpretq_s8_s32(weights));
+  static Ints levels_of(Ints nibbles) {
+    return Ints(vqtbl1q_s8(vld1q_s8(int4_levels), uint8x16_t(nibbles)));
+  }
+  static Ints dot_add_halves(Ints inputs, Ints weights, Ints sums) {
+    sums = vmlal_s16(sums, vmovn_s32(inputs), vmovn_s32(weights));
+    return vmlal_s16(sums, vshrn_n_s32(inputs, 16), vshrn_n_s32(weights, 16));
+  }
+  static Ints dot_add_bytes(Ints inputs, Ints weights, Ints more_inputs, Ints more_weights,
+                            Ints sums) {
+    sums = vdotq_s32(sums, int8x16_t(inputs), int8x16_t(weights));
+    return vdotq_s32(sums, int8x16_t(more_inputs), int8x16_t(more_weights));
   }
 };
 
