@@ -1,6 +1,8 @@
 #include "core/allocator.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "core/errors.h"
@@ -17,7 +19,16 @@
 namespace treadle {
 namespace {
 
+using Block = CachingAllocator::Block;
+
 constexpr int64_t max_block_bytes = int64_t{1} << 46;
+
+// Sizes that share their five leading bits share a class.
+constexpr int class_of(int64_t bytes) {
+  const auto units = static_cast<uint64_t>(bytes) / CachingAllocator::alignment;
+  const int shift = std::max(static_cast<int>(std::bit_width(units)) - 5, 0);
+  return 16 * shift + static_cast<int>(units >> shift);
+}
 
 void release_segment(std::byte* memory, int64_t bytes) {
   ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
@@ -27,64 +38,55 @@ void release_segment(std::byte* memory, int64_t bytes) {
 }  // namespace
 
 CachingAllocator::~CachingAllocator() {
-  for (auto block = blocks_.begin(); block != blocks_.end();) {
-    std::byte* segment = block->first;
-    int64_t bytes = block->second.bytes;
-    while (continues_segment(++block)) bytes += block->second.bytes;
-    release_segment(segment, bytes);
+  for (const auto& records : records_) {
+    for (const Block& first : *records) {
+      if (first.memory_ == nullptr || first.before_ != nullptr) continue;
+      int64_t bytes = 0;
+      for (const Block* block = &first; block != nullptr; block = block->after_) {
+        bytes += block->bytes_;
+      }
+      release_segment(first.memory_, bytes);
+    }
   }
 }
 
-std::byte* CachingAllocator::allocate(int64_t bytes) {
+Block* CachingAllocator::allocate(int64_t bytes) {
+  static_assert(class_of(max_block_bytes) + 1 < class_count);
   if (bytes < 0 || bytes > max_block_bytes) {
     fail<OutOfMemoryError>("cannot allocate {} bytes", bytes);
   }
   const int64_t needed = round_up(std::max<int64_t>(bytes, 1), alignment);
   const std::lock_guard lock(mutex_);
-  auto fit = free_by_size_.lower_bound({needed, nullptr});
-  if (fit == free_by_size_.end()) {
-    add_segment(needed);
-    fit = free_by_size_.lower_bound({needed, nullptr});
-  }
-  const auto [available, memory] = *fit;
-  free_by_size_.erase(fit);
-  Block& block = blocks_.at(memory);
-  block.bytes = needed;
-  block.free = false;
-  if (available > needed) {
-    blocks_.emplace(memory + needed, Block{available - needed, true, false});
-    free_by_size_.emplace(available - needed, memory + needed);
-  }
+  stock_records();
+  Block* block = find_free(needed);
+  if (block == nullptr) block = add_segment(needed);
+  unlist(block);
+  if (block->bytes_ > needed) split(block, needed);
   usage_.in_use += needed;
-  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
-  return memory;
+  ASAN_UNPOISON_MEMORY_REGION(block->memory_, bytes);
+  return block;
 }
 
-void CachingAllocator::release(std::byte* memory) {
+void CachingAllocator::release(Block* block) {
   const std::lock_guard lock(mutex_);
-  auto block = blocks_.find(memory);
-  ASAN_POISON_MEMORY_REGION(memory, block->second.bytes);
-  usage_.in_use -= block->second.bytes;
-  block->second.free = true;
-  if (const auto next = std::next(block); continues_segment(next) && next->second.free) {
-    free_by_size_.erase({next->second.bytes, next->first});
-    block->second.bytes += next->second.bytes;
-    blocks_.erase(next);
+  ASAN_POISON_MEMORY_REGION(block->memory_, block->bytes_);
+  usage_.in_use -= block->bytes_;
+  if (block->after_ != nullptr && block->after_->free_) {
+    unlist(block->after_);
+    absorb_next(block);
   }
-  if (continues_segment(block) && std::prev(block)->second.free) {
-    const auto previous = std::prev(block);
-    free_by_size_.erase({previous->second.bytes, previous->first});
-    previous->second.bytes += block->second.bytes;
-    blocks_.erase(block);
-    block = previous;
+  if (block->before_ != nullptr && block->before_->free_) {
+    block = block->before_;
+    unlist(block);
+    absorb_next(block);
   }
-  const bool whole_segment = block->second.starts_segment && !continues_segment(std::next(block));
+  const bool whole_segment = block->before_ == nullptr && block->after_ == nullptr;
   if (whole_segment && usage_.reserved - usage_.in_use > max_idle_bytes) {
-    release_segment(block->first, block->second.bytes);
-    usage_.reserved -= block->second.bytes;
-    blocks_.erase(block);
+    release_segment(block->memory_, block->bytes_);
+    usage_.reserved -= block->bytes_;
+    spare_record(block);
   } else {
-    free_by_size_.emplace(block->second.bytes, block->first);
+    list_as_free(block);
   }
 }
 
@@ -93,7 +95,23 @@ CachingAllocator::Usage CachingAllocator::usage() {
   return usage_;
 }
 
-void CachingAllocator::add_segment(int64_t bytes) {
+// Blocks of the request's own class may be too small, so only a few are tried. Any block of a
+// higher class fits.
+Block* CachingAllocator::find_free(int64_t bytes) const {
+  constexpr int most_tried = 16;
+  const int own = class_of(bytes);
+  Block* block = free_lists_[own];
+  for (int tried = 0; block != nullptr && tried < most_tried; ++tried, block = block->next_) {
+    if (block->bytes_ >= bytes) return block;
+  }
+  for (int first = own + 1; first < class_count; first += 64 - first % 64) {
+    const uint64_t listed = listed_classes_[first / 64] >> (first % 64);
+    if (listed != 0) return free_lists_[first + std::countr_zero(listed)];
+  }
+  return nullptr;
+}
+
+Block* CachingAllocator::add_segment(int64_t bytes) {
   const int64_t size = round_up(std::max(bytes, segment_bytes), platform::huge_page_bytes);
   std::byte* memory = platform::reserve_pages(size);
   if (memory == nullptr) {
@@ -101,13 +119,66 @@ void CachingAllocator::add_segment(int64_t bytes) {
                            usage_.in_use);
   }
   ASAN_POISON_MEMORY_REGION(memory, size);
-  blocks_.emplace(memory, Block{size, true, true});
-  free_by_size_.emplace(size, memory);
   usage_.reserved += size;
+  Block* block = take_record();
+  block->memory_ = memory;
+  block->bytes_ = size;
+  block->before_ = block->after_ = nullptr;
+  list_as_free(block);
+  return block;
 }
 
-bool CachingAllocator::continues_segment(Blocks::iterator block) const {
-  return block != blocks_.end() && !block->second.starts_segment;
+// Frees all but the first `bytes`.
+void CachingAllocator::split(Block* block, int64_t bytes) {
+  Block* rest = take_record();
+  rest->memory_ = block->memory_ + bytes;
+  rest->bytes_ = std::exchange(block->bytes_, bytes) - bytes;
+  rest->before_ = block;
+  rest->after_ = std::exchange(block->after_, rest);
+  if (rest->after_ != nullptr) rest->after_->before_ = rest;
+  list_as_free(rest);
+}
+
+void CachingAllocator::absorb_next(Block* block) {
+  Block* absorbed = block->after_;
+  block->bytes_ += absorbed->bytes_;
+  block->after_ = absorbed->after_;
+  if (block->after_ != nullptr) block->after_->before_ = block;
+  spare_record(absorbed);
+}
+
+void CachingAllocator::list_as_free(Block* block) {
+  const int size_class = class_of(block->bytes_);
+  block->free_ = true;
+  block->previous_ = nullptr;
+  block->next_ = std::exchange(free_lists_[size_class], block);
+  if (block->next_ != nullptr) block->next_->previous_ = block;
+  listed_classes_[size_class / 64] |= uint64_t{1} << (size_class % 64);
+}
+
+void CachingAllocator::unlist(Block* block) {
+  const int size_class = class_of(block->bytes_);
+  block->free_ = false;
+  (block->previous_ != nullptr ? block->previous_->next_ : free_lists_[size_class]) = block->next_;
+  if (block->next_ != nullptr) block->next_->previous_ = block->previous_;
+  if (free_lists_[size_class] == nullptr) {
+    listed_classes_[size_class / 64] &= ~(uint64_t{1} << (size_class % 64));
+  }
+}
+
+// An allocation takes up to two, and must not fail halfway.
+void CachingAllocator::stock_records() {
+  if (spare_records_ != nullptr && spare_records_->next_ != nullptr) return;
+  for (Block& record : *records_.emplace_back(std::make_unique<Records>())) spare_record(&record);
+}
+
+Block* CachingAllocator::take_record() {
+  return std::exchange(spare_records_, spare_records_->next_);
+}
+
+void CachingAllocator::spare_record(Block* record) {
+  record->memory_ = nullptr;
+  record->next_ = std::exchange(spare_records_, record);
 }
 
 CachingAllocator& host_allocator() {

@@ -1,23 +1,47 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <memory_resource>
+#include <memory>
 #include <mutex>
-#include <set>
-#include <utility>
+#include <vector>
 
 namespace treadle {
 
-// Hands out blocks of large huge-page segments, best fit first, and merges neighbours when they
-// come back. Reusing memory matters because the first touch of a fresh page costs more than most
-// kernels spend on it. Thread-safe.
+// Hands out blocks of large huge-page segments, and merges neighbours when they come back. Reusing
+// memory matters because the first touch of a fresh page costs more than most kernels spend on it.
+//
+// Free blocks are listed by size class, 16 classes to each doubling, and a request is served from
+// the smallest class that fits it. That takes constant time, and wastes about as little as the
+// best fit. Thread-safe.
 class CachingAllocator {
  public:
   struct Usage {
     int64_t in_use = 0;
     int64_t reserved = 0;
+  };
+
+  // The record of a block, kept apart from its memory.
+  class Block {
+   public:
+    static constexpr size_t note_bytes = 80;
+
+    std::byte* memory() const { return memory_; }
+    // Room for the holder's own record of the block, which then needs no heap either.
+    void* note() { return note_.data(); }
+
+   private:
+    friend CachingAllocator;
+
+    std::byte* memory_ = nullptr;  // null in a spare record
+    int64_t bytes_ = 0;
+    bool free_ = false;
+    Block* before_ = nullptr;  // the neighbours within the segment
+    Block* after_ = nullptr;
+    Block* previous_ = nullptr;  // in a list of free blocks or spare records
+    Block* next_ = nullptr;
+    alignas(void*) std::array<std::byte, note_bytes> note_;
   };
 
   static constexpr int64_t alignment = 64;
@@ -30,27 +54,34 @@ class CachingAllocator {
   CachingAllocator& operator=(const CachingAllocator&) = delete;
   ~CachingAllocator();
 
-  std::byte* allocate(int64_t bytes);
-  void release(std::byte* memory);
+  Block* allocate(int64_t bytes);
+  void release(Block* block);
   Usage usage();
 
  private:
-  struct Block {
-    int64_t bytes;
-    bool free;
-    bool starts_segment;
-  };
-  using Blocks = std::pmr::map<std::byte*, Block>;
+  // Records come from the heap this many at a time, and are kept for reuse.
+  using Records = std::array<Block, 1024>;
+  static constexpr int class_count = 640;
   friend CachingAllocator& host_allocator();
 
-  void add_segment(int64_t bytes);
-  bool continues_segment(Blocks::iterator block) const;
+  Block* find_free(int64_t bytes) const;
+  Block* add_segment(int64_t bytes);
+  void split(Block* block, int64_t bytes);
+  void absorb_next(Block* block);
+
+  void list_as_free(Block* block);
+  void unlist(Block* block);
+
+  void stock_records();
+  Block* take_record();
+  void spare_record(Block* record);
 
   std::mutex mutex_;
-  std::pmr::unsynchronized_pool_resource nodes_;
-  Blocks blocks_{&nodes_};
-  std::pmr::set<std::pair<int64_t, std::byte*>> free_by_size_{&nodes_};
   Usage usage_;
+  Block* spare_records_ = nullptr;
+  std::array<uint64_t, class_count / 64> listed_classes_{};  // a bit for each list that has blocks
+  std::array<Block*, class_count> free_lists_{};             // the latest to come back first
+  std::vector<std::unique_ptr<Records>> records_;
 };
 
 // The allocator behind every CPU tensor.

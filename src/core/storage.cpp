@@ -6,10 +6,30 @@
 namespace treadle {
 namespace {
 
+using Block = CachingAllocator::Block;
+
 class HostStorage final : public Storage {
  public:
-  explicit HostStorage(int64_t bytes) : Storage(host_allocator().allocate(bytes), bytes, {}) {}
-  ~HostStorage() override { host_allocator().release(data()); }
+  HostStorage(std::byte* memory, int64_t bytes) : Storage(memory, bytes, {}) {}
+};
+
+// Puts a storage and its reference count in its block's note, and releases the block with them.
+template <class T>
+struct InBlock {
+  using value_type = T;
+
+  explicit InBlock(Block* owned) : block(owned) {}
+  template <class Other>
+  InBlock(const InBlock<Other>& other) : block(other.block) {}
+  bool operator==(const InBlock&) const = default;
+
+  T* allocate(size_t /*one*/) const {
+    static_assert(sizeof(T) <= Block::note_bytes && alignof(T) <= alignof(void*));
+    return static_cast<T*>(block->note());
+  }
+  void deallocate(T* /*note*/, size_t /*one*/) const { host_allocator().release(block); }
+
+  Block* block;
 };
 
 }  // namespace
@@ -19,7 +39,8 @@ std::shared_ptr<Storage> Storage::allocate(int64_t bytes, Device device) {
     fail<UnsupportedError>("cannot allocate on {}: this build has no backend for it",
                            to_string(device));
   }
-  return std::make_shared<HostStorage>(bytes);
+  Block* block = host_allocator().allocate(bytes);
+  return std::allocate_shared<HostStorage>(InBlock<HostStorage>(block), block->memory(), bytes);
 }
 
 }  // namespace treadle
