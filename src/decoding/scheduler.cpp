@@ -17,9 +17,7 @@ namespace {
 
 // Beyond this many rows the products gain nothing, and the cache outgrows the CPU's.
 constexpr int64_t max_beams = 120;
-// A request waits unless this much cache has room for it and those that run to grow by
-// `cache_headroom` tokens; one is always let in. If they outgrow it, only the oldest goes on.
-constexpr int64_t max_cache_bytes = int64_t{4} << 30;
+// The tokens that the cache must have room for in each request, before another is let in.
 constexpr int64_t cache_headroom = 512;
 // How often a caller that waits for another's step gets to poll its monitor.
 constexpr auto poll_interval = std::chrono::milliseconds(50);
@@ -88,6 +86,8 @@ class Scheduler::Queue {
  public:
   using Entry = std::shared_ptr<Ticket::Entry>;
 
+  explicit Queue(int64_t max_cache_bytes) : max_cache_bytes_(max_cache_bytes) {}
+
   bool inherited() const { return generation_ != platform::fork_generation(); }
 
   void add(Entry entry) {
@@ -144,7 +144,7 @@ class Scheduler::Queue {
     for (const Entry& entry : running_) count(*entry->job);
     while (!waiting_.empty() && unread < max_prompt_rows) {
       count(*waiting_.front()->job);
-      if (!running_.empty() && (beams > max_beams || bytes > max_cache_bytes)) return;
+      if (!running_.empty() && (beams > max_beams || bytes > max_cache_bytes_)) return;
       running_.push_back(std::move(waiting_.front()));
       waiting_.pop_front();
     }
@@ -155,11 +155,12 @@ class Scheduler::Queue {
     int64_t bytes = 0;
     for (const Entry& entry : running_)
       bytes += jobs.emplace_back(entry->job.get())->cache_bytes(0);
-    if (bytes > max_cache_bytes) jobs.resize(1);
+    if (bytes > max_cache_bytes_) jobs.resize(1);
     return jobs;
   }
 
   const uint64_t generation_ = platform::fork_generation();
+  const int64_t max_cache_bytes_;
   std::mutex mutex_;
   std::condition_variable stepped_;
   bool stepping_ = false;
@@ -167,8 +168,11 @@ class Scheduler::Queue {
   std::deque<Entry> running_;
 };
 
-Scheduler::Scheduler(const Model& model, int threads)
-    : model_(model), threads_(threads), queue_(new Queue) {}
+Scheduler::Scheduler(const Model& model, int threads, int64_t max_cache_bytes)
+    : model_(model),
+      threads_(threads),
+      max_cache_bytes_(max_cache_bytes),
+      queue_(new Queue(max_cache_bytes)) {}
 
 Scheduler::~Scheduler() {
   if (!queue_.load()->inherited()) delete queue_.load();
@@ -178,7 +182,7 @@ Scheduler::~Scheduler() {
 Scheduler::Queue& Scheduler::queue() {
   Queue* current = queue_;
   while (current->inherited()) {
-    auto fresh = std::make_unique<Queue>();
+    auto fresh = std::make_unique<Queue>(max_cache_bytes_);
     if (queue_.compare_exchange_strong(current, fresh.get())) current = fresh.release();
   }
   return *current;

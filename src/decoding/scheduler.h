@@ -38,8 +38,10 @@ class Ticket {
 // in a forked child, where only the tickets from before the fork fail.
 class Scheduler {
  public:
-  // `model` must outlive the scheduler.
-  Scheduler(const Model& model, int threads);
+  // `model` must outlive the scheduler. A request waits unless `max_cache_bytes` has room for it
+  // and those that run to grow by 512 tokens; one is always let in. If they outgrow it, only the
+  // oldest goes on.
+  Scheduler(const Model& model, int threads, int64_t max_cache_bytes = int64_t{4} << 30);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler();
@@ -60,6 +62,7 @@ class Scheduler {
 
   const Model& model_;
   int threads_;
+  int64_t max_cache_bytes_;
   std::atomic<Queue*> queue_;
 };
 

@@ -1,0 +1,1 @@
+treadle_tests(decoding treadle_decoding)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "backends/support.h"
+#include "models/model.h"
+
+namespace treadle::testing {
+
+// A small decoder with rotary positions and gated feed-forward layers. With `cross_attention` it
+// takes a Memory too.
+inline Model random_model(int layers, WeightType type, bool cross_attention = false) {
+  constexpr int64_t width = 32;
+  constexpr int64_t vocabulary = 96;
+  constexpr AttentionShape shape{.heads = 2, .key_heads = 2, .head_size = 16, .scale = 0.25F};
+  unsigned seed = 0;
+  const auto weight = [&](int64_t outputs, bool gated = false) {
+    std::vector<Tensor> parts(gated ? 2 : 1);
+    for (Tensor& part : parts) part = gaussian({outputs, width}, ++seed, 0.3F);
+    return pack_weight(parts, type, gated);
+  };
+  const Norm unit_norm{{.epsilon = 1e-5F}};
+
+  Model model{.spec = {.vocabulary_size = vocabulary, .max_positions = 1024},
+              .head = {weight(vocabulary)},
+              .cache_layout = {.layers = layers, .heads = 2, .head_size = 16}};
+  model.decoder.token_table = weight(vocabulary);
+  model.decoder.rotary_frequencies = gaussian({8}, ++seed);
+  model.decoder.final_norm = unit_norm;
+  for (int index = 0; index < layers; ++index) {
+    TransformerLayer& layer = model.decoder.layers.emplace_back();
+    layer.attention_norm = layer.cross_attention_norm = layer.feed_forward_norm = unit_norm;
+    layer.self_attention = {{weight(3 * width)}, {weight(width)}, shape, index};
+    layer.feed_forward = {{weight(width, true)}, {weight(width)}, Activation::silu};
+    if (!cross_attention) continue;
+    layer.cross_attention = {{weight(width)}, {weight(2 * width)}, {weight(width)}, shape, index};
+  }
+  return model;
+}
+
+}  // namespace treadle::testing
