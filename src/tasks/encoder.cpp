@@ -1,7 +1,9 @@
 #include "treadle/encoder.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <thread>
 
 #include "core/errors.h"
 #include "core/log.h"
@@ -16,8 +18,23 @@ namespace treadle {
 namespace {
 
 // Enough rows for the products' full speed, and few enough that the activations stay in cache.
-constexpr int64_t batch_tokens = 720;
+constexpr int64_t shared_batch_tokens = 720;
+constexpr int64_t own_batch_tokens = 160;
+// For each thread, so that little time is lost while the last batches finish.
+constexpr int64_t min_own_batches = 8;
 constexpr size_t texts_per_round = 1024;
+
+// Where each batch starts, and then where the last one ends.
+std::vector<int64_t> batch_bounds(std::span<const std::vector<int32_t>> sequences, int64_t tokens) {
+  std::vector<int64_t> bounds{0};
+  for (int64_t end = 1, rows = 0; end <= std::ssize(sequences); ++end) {
+    rows += std::ssize(sequences[end - 1]);
+    if (rows < tokens && end < std::ssize(sequences)) continue;
+    bounds.push_back(end);
+    rows = 0;
+  }
+  return bounds;
+}
 
 void check_finite(const Tensor& values) {
   if (!std::ranges::all_of(std::span(values.data<float>(), values.element_count()),
@@ -73,14 +90,33 @@ struct Encoder::Impl : Runtime {
     return tokens;
   }
 
-  // Embeds as many of the first sequences as make a batch.
-  Tensor embed_batch(std::span<const std::vector<int32_t>> sequences) const {
-    std::vector<std::span<const int32_t>> batch;
+  void embed_batch(std::span<const std::vector<int32_t>> sequences, float* embeddings) const {
+    const std::vector<std::span<const int32_t>> batch(sequences.begin(), sequences.end());
     std::vector<int64_t> lengths;
-    for (int64_t rows = 0; batch.size() < sequences.size() && rows < batch_tokens;) {
-      rows += lengths.emplace_back(std::ssize(batch.emplace_back(sequences[batch.size()])));
-    }
-    return head(model.encode(batch), lengths);
+    for (const auto& tokens : sequences) lengths.push_back(std::ssize(tokens));
+    const Tensor pooled = head(model.encode(batch), lengths);
+    check_finite(pooled);
+    std::copy_n(pooled.data<float>(), pooled.element_count(), embeddings);
+  }
+
+  // With enough batches each thread takes whole ones, whose activations then stay in its own cache.
+  // Only the calling thread calls `report`, with the number of sequences that are done.
+  void embed_all(std::span<const std::vector<int32_t>> sequences, float* embeddings,
+                 FunctionRef<void(int64_t)> report) const {
+    std::vector<int64_t> bounds = batch_bounds(sequences, own_batch_tokens);
+    const bool own_batches = std::ssize(bounds) > min_own_batches * thread_count();
+    if (!own_batches) bounds = batch_bounds(sequences, shared_batch_tokens);
+    const std::thread::id caller = std::this_thread::get_id();
+    std::atomic<int64_t> done = 0;
+    const auto embed = [&](int64_t index) {
+      if (std::this_thread::get_id() == caller) report(done);
+      const int64_t count = bounds[index + 1] - bounds[index];
+      embed_batch(sequences.subspan(bounds[index], count),
+                  embeddings + bounds[index] * head.width());
+      done += count;
+    };
+    if (own_batches) return parallel_for(std::ssize(bounds) - 1, embed);
+    for (int64_t index = 0; index + 1 < std::ssize(bounds); ++index) embed(index);
   }
 
   SentenceHead head;
@@ -94,22 +130,21 @@ Tensor Encoder::embed(const std::vector<std::string>& texts, const Monitor& moni
   check_texts(texts);
   const ThreadLimit limit(impl_->threads);
   Tensor embeddings = Tensor::empty({std::ssize(texts), impl_->head.width()});
+  const auto report = [&](size_t done) {
+    if (!monitor.progress || done == 0) return;
+    monitor.progress(static_cast<double>(done), static_cast<double>(texts.size()));
+  };
   for (size_t done = 0; done < texts.size();) {
     const size_t count = std::min(texts_per_round, texts.size() - done);
     const auto tokens = impl_->tokenize(std::span(texts).subspan(done, count), done);
-    for (std::span rest = tokens; !rest.empty();) {
-      check_cancelled(monitor);
-      const Tensor batch = impl_->embed_batch(rest);
-      check_finite(batch);
-      std::copy_n(batch.data<float>(), batch.element_count(),
-                  embeddings.data<float>() + done * batch.size(1));
-      rest = rest.subspan(batch.size(0));
-      done += batch.size(0);
-      if (monitor.progress) {
-        monitor.progress(static_cast<double>(done), static_cast<double>(texts.size()));
-      }
-    }
+    impl_->embed_all(tokens, embeddings.data<float>() + done * embeddings.size(1),
+                     [&](int64_t more) {
+                       check_cancelled(monitor);
+                       report(done + more);
+                     });
+    done += count;
   }
+  report(texts.size());
   return embeddings;
 }
 
