@@ -1,5 +1,5 @@
-// Splits a packed product into tasks. Each multiplies a block of rows by a few panels, and applies
-// the epilogue while the sums are still in cache.
+// Splits a packed product into tasks. Each multiplies rows by a few panels, a tile at a time, and
+// applies the epilogue while the tile's sums are still in the first-level cache.
 
 #include <algorithm>
 #include <array>
@@ -17,9 +17,13 @@ namespace {
 
 constexpr int64_t task_panels = 4;  // even, so that a gate's panel stays with its partner
 constexpr int64_t task_columns = task_panels * panel_width;
-constexpr int64_t max_block_rows = 180;
+constexpr int64_t max_tile_rows = 32;
+constexpr int64_t max_block_rows = 192;
 // A block of input rows stays in the second-level cache while the weights stream past it.
 constexpr int64_t max_block_bytes = int64_t{192} << 10;
+// Up to this many rows, a product is as fast as its weights can be read.
+constexpr int64_t max_streaming_rows = 2;
+constexpr int64_t stream_prefetch_bytes = 384;
 
 // Points `product` at the quantized input, and returns the memory that holds it.
 std::shared_ptr<Storage> quantize_input(InputRows input, const PackedLayout& layout,
@@ -51,49 +55,127 @@ const ProductKernel& kernel_for(WeightType type, const ProductKernels& kernels) 
   return kernels.*members[static_cast<size_t>(type)];
 }
 
-int64_t rows_per_block(int64_t rows, int64_t row_bytes, int64_t tile_rows) {
-  const int64_t most = std::clamp(max_block_bytes / row_bytes, 4 * tile_rows, max_block_rows);
-  return std::min(round_up(divide_up(rows, divide_up(rows, most)), tile_rows), max_block_rows);
-}
+class Multiplier {
+ public:
+  explicit Multiplier(const LinearArgs& args)
+      : args_(args),
+        layout_(*args.weight),
+        kernel_(kernel_for(layout_.type, *active_isa().products)),
+        parts_(args.weight->gated ? 2 : 1),
+        whole_{.rows = args.input.rows,
+               .depth = layout_.depth,
+               .inputs = reinterpret_cast<const std::byte*>(args.input.data),
+               .input_stride = args.input.stride * 4,
+               .panel_bytes = layout_.panel_bytes,
+               .sum_stride = task_columns} {
+    if (!layout_.quantized()) return;
+    quantized_ =
+        quantize_input(args.input, layout_, active_isa().products->signed_activations, whole_);
+  }
+
+  // A core reads memory fastest as a few long streams. So each thread gets a share of the outputs,
+  // and a task takes one panel from each quarter of a share.
+  void stream() const {
+    const int64_t groups = layout_.panel_count / parts_;
+    const int64_t shares = std::min<int64_t>(thread_count(), divide_up(groups, task_panels));
+    const int64_t length = divide_up(groups, shares * task_panels);
+    parallel_for(shares * length, [&](int64_t task) {
+      const int64_t share = task / length;
+      const int64_t first = groups * share / shares + task % length;
+      const int64_t count = divide_up(groups * (share + 1) / shares - first, length);
+      stream_task(first, count, length);
+    });
+  }
+
+  void multiply_blocks() const {
+    const int64_t row_bytes = quantized_ ? whole_.input_stride : layout_.depth * 4;
+    const int64_t most_rows = std::min(max_block_bytes / row_bytes, max_block_rows);
+    const int64_t tiles = divide_up(whole_.rows, kernel_.tile_rows);
+    const int64_t blocks = divide_up(tiles, std::max<int64_t>(most_rows / kernel_.tile_rows, 4));
+    const int64_t column_tasks = divide_up(layout_.panel_count, task_panels);
+    parallel_for(blocks * column_tasks, [&](int64_t task) {
+      const int64_t block = task / column_tasks;
+      const int64_t begin = tiles * block / blocks * kernel_.tile_rows;
+      const int64_t end = std::min(tiles * (block + 1) / blocks * kernel_.tile_rows, whole_.rows);
+      block_task(begin, end, task % column_tasks * task_panels);
+    });
+  }
+
+ private:
+  // A group is a panel, or a gate's panel and its partner.
+  void stream_task(int64_t first_group, int64_t count, int64_t groups_apart) const {
+    alignas(64) float sums[max_streaming_rows][2 * task_columns];
+    Product part = whole_;
+    part.panel_count = count;
+    part.panel_bytes *= groups_apart * parts_;
+    part.sum_stride = 2 * task_columns;
+    part.prefetch_distance = stream_prefetch_bytes;
+    part.prefetch_step = line_bytes;
+    for (int64_t half = 0; half < parts_; ++half) {
+      part.panels = layout_.panel(first_group * parts_ + half);
+      part.sums = sums[0] + half * task_columns;
+      kernel_.multiply(part);
+    }
+    for (int64_t index = 0; index < count; ++index) {
+      const TileSums group{
+          .values = {sums[0] + index * panel_width, part.rows, panel_width, part.sum_stride},
+          .partner_offset = task_columns,
+          .first_column = (first_group + index * groups_apart) * panel_width};
+      apply_epilogue(args_, group);
+    }
+  }
+
+  // Between them, the tiles prefetch the next task's panels. A lone tile stays one panel ahead.
+  void block_task(int64_t begin, int64_t end, int64_t panel) const {
+    alignas(64) float sums[max_tile_rows * task_columns];
+    Product part = whole_;
+    part.panels = layout_.panel(panel);
+    part.panel_count = std::min(task_panels, layout_.panel_count - panel);
+    part.sums = sums;
+    TileSums tile{.values = {sums, 0, part.panel_count * panel_width / parts_, task_columns},
+                  .partner_offset = panel_width,
+                  .first_column = panel * panel_width / parts_};
+    const int64_t tiles = divide_up(end - begin, kernel_.tile_rows);
+    part.prefetch_step = divide_up(line_bytes, tiles);
+    part.prefetch_distance = layout_.panel_bytes * (tiles == 1 ? 1 : task_panels);
+    const int64_t prefetch_share = layout_.panel_bytes / tiles;
+    for (int64_t row = begin; row < end; row += part.rows) {
+      tile.first_row = row;
+      tile.values.rows = part.rows = next_tile_rows(end - row);
+      part.inputs = whole_.inputs + row * whole_.input_stride;
+      if (quantized_) {
+        part.blocks = whole_.blocks + row * layout_.blocks;
+        part.row_offsets = whole_.row_offsets + row;
+      }
+      prefetch_epilogue(args_, tile);
+      kernel_.multiply(part);
+      apply_epilogue(args_, tile);
+      part.prefetch_distance += prefetch_share;
+    }
+  }
+
+  // Two register tiles of middling height are faster than a full one and a low one.
+  int64_t next_tile_rows(int64_t left) const {
+    if (left <= kernel_.tile_rows) return left;
+    return left < 2 * kernel_.tile_rows && kernel_.tile_rows < 16 ? (left + 1) / 2
+                                                                  : kernel_.tile_rows;
+  }
+
+  const LinearArgs& args_;
+  PackedLayout layout_;
+  const ProductKernel& kernel_;
+  int64_t parts_;
+  Product whole_;
+  std::shared_ptr<Storage> quantized_;
+};
 
 }  // namespace
 
 void CpuBackend::linear(const LinearArgs& args) const {
-  const int64_t rows = args.input.rows;
-  if (rows == 0) return;
-  const PackedLayout layout(*args.weight);
-  const ProductKernels& kernels = *active_isa().products;
-  Product whole{.depth = layout.depth,
-                .inputs = reinterpret_cast<const std::byte*>(args.input.data),
-                .input_stride = args.input.stride * 4,
-                .panel_bytes = layout.panel_bytes,
-                .sum_stride = task_columns};
-  const auto quantized = layout.quantized()
-                             ? quantize_input(args.input, layout, kernels.signed_activations, whole)
-                             : nullptr;
-  const ProductKernel& kernel = kernel_for(layout.type, kernels);
-  const int64_t row_bytes = quantized ? whole.input_stride : layout.depth * 4;
-  const int64_t block_rows = rows_per_block(rows, row_bytes, kernel.tile_rows);
-  const int64_t column_tasks = divide_up(layout.panel_count, task_panels);
-
-  parallel_for(divide_up(rows, block_rows) * column_tasks, [&](int64_t task) {
-    const int64_t row = task / column_tasks * block_rows;
-    const int64_t panel = task % column_tasks * task_panels;
-    alignas(64) float sums[max_block_rows * task_columns];
-    Product part = whole;
-    part.rows = std::min(block_rows, rows - row);
-    part.inputs += row * whole.input_stride;
-    part.panels = layout.panel(panel);
-    part.panel_count = std::min(task_panels, layout.panel_count - panel);
-    part.sums = sums;
-    if (quantized) {
-      part.blocks += row * layout.blocks;
-      part.row_offsets += row;
-    }
-    kernel.multiply(part);
-    apply_epilogue(args, {sums, part.rows, part.panel_count * panel_width, task_columns}, row,
-                   panel * panel_width);
-  });
+  if (args.input.rows == 0) return;
+  const Multiplier multiplier(args);
+  if (args.input.rows <= max_streaming_rows) return multiplier.stream();
+  multiplier.multiply_blocks();
 }
 
 }  // namespace treadle::cpu

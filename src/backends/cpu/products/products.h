@@ -59,13 +59,17 @@ struct Product {
   int64_t input_stride;  // in bytes
   const std::byte* panels;
   int64_t panel_count;
-  int64_t panel_bytes;
+  int64_t panel_bytes;  // from one panel to the next
   float* sums;
   int64_t sum_stride;
   // For integers alone.
   const ActivationBlock* blocks;
   int64_t blocks_per_row;
   const float* row_offsets;  // where each row's sums start
+  // While it reads a panel, the kernel prefetches from this far past the panel's start, and moves
+  // on by `prefetch_step` bytes for each line that it reads.
+  int64_t prefetch_distance;
+  int64_t prefetch_step;
 };
 
 struct ProductKernel {

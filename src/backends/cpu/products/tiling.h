@@ -8,8 +8,8 @@
 
 namespace treadle::cpu {
 
-// Which part of a Product a tile computes. Meanwhile it prefetches its share of the next panels:
-// `prefetch_step` bytes for each line that it reads.
+// Which part of a Product a tile computes. Meanwhile it prefetches `prefetch_step` bytes for each
+// line that it reads.
 struct Tile {
   int64_t row;
   int64_t panel;
@@ -32,7 +32,7 @@ struct TileShape {
 
   static void prefetch(const std::byte*& line, int64_t step, int64_t panel_bytes) {
     TREADLE_UNROLL for (int panel = 0; panel < Panels; ++panel) {
-      __builtin_prefetch(line + panel * panel_bytes, 0, 2);
+      __builtin_prefetch(line + panel * panel_bytes, 0, TileRows <= 2 ? 3 : 2);
     }
     line += step;
   }
@@ -49,8 +49,8 @@ struct TileShape {
   }
 };
 
-// Covers a Product with tiles of nearly equal height. Low tiles take several panels at once, which
-// keeps several memory streams going.
+// Covers a Product with tiles. Low tiles take several panels at once, which keeps several memory
+// streams going.
 template <class Simd, template <class, class, int, int> class Kernel, class Weights, int MaxRows>
 class Tiling {
  public:
@@ -58,34 +58,28 @@ class Tiling {
 
  private:
   static void run(const Product& product) {
-    const int64_t tiles = (product.rows + MaxRows - 1) / MaxRows;
-    const int64_t height = product.rows / tiles;
-    const int64_t taller_tiles = product.rows % tiles;
-    const int panels = Simd::panels_per_tile(static_cast<int>(height + (taller_tiles > 0)));
-    const int64_t step = (line_bytes + tiles - 1) / tiles;
-    const int64_t share = product.panel_bytes / tiles;
-    for (int64_t panel = 0; panel < product.panel_count;) {
-      const int width = panel + panels <= product.panel_count ? panels : 1;
-      const std::byte* next = product.panels + (panel + width) * product.panel_bytes;
-      for (int64_t index = 0, row = 0; index < tiles; ++index) {
-        const int64_t rows = height + (index < taller_tiles);
-        run_tile<MaxRows>(product, {row, panel, next + index * share, step}, rows, width);
-        row += rows;
-      }
-      panel += width;
-    }
+    for (int64_t row = 0; row < product.rows; row += MaxRows) run_rows<MaxRows>(product, row);
   }
 
   template <int TileRows>
-  static void run_tile(const Product& product, Tile tile, int64_t rows, int width) {
+  static void run_rows(const Product& product, int64_t row) {
     if constexpr (TileRows > 1) {
-      if (rows < TileRows) return run_tile<TileRows - 1>(product, tile, rows, width);
+      if (product.rows - row < TileRows) return run_rows<TileRows - 1>(product, row);
     }
-    constexpr int panels = Simd::panels_per_tile(TileRows);
-    if (width == panels) return Kernel<Simd, Weights, TileRows, panels>::run(product, tile);
-    for (int done = 0; done < width; ++done, ++tile.panel) {
-      Kernel<Simd, Weights, TileRows, 1>::run(product, tile);
+    run_panels<TileRows, Simd::panels_per_tile(TileRows)>(product, row, 0);
+  }
+
+  template <int TileRows, int Panels>
+  static void run_panels(const Product& product, int64_t row, int64_t panel) {
+    for (; panel + Panels <= product.panel_count; panel += Panels) {
+      const std::byte* ahead =
+          product.panels + panel * product.panel_bytes + product.prefetch_distance;
+      Kernel<Simd, Weights, TileRows, Panels>::run(product,
+                                                   {row, panel, ahead, product.prefetch_step});
     }
+    // Only a single row, whose speed is the memory's, is worth a tile of every width.
+    if constexpr (Panels > 1)
+      run_panels<TileRows, TileRows == 1 ? Panels - 1 : 1>(product, row, panel);
   }
 };
 

@@ -153,15 +153,21 @@ class Attender {
     if (key_count <= 0) return;
     constexpr int panels = panels_per_tile(TileRows);
     const int64_t pages = divide_up(key_count, width);
-    int64_t page = 0;
-    for (; page + panels <= pages; page += panels) score<TileRows, panels>(first, page);
-    for (; page < pages; ++page) score<TileRows, 1>(first, page);
+    score_pages<TileRows, panels>(first, 0, pages);
     for (int row = 0; row < TileRows; ++row) weigh(first + row, scores_[row], pages * width);
     int64_t column = 0;
     for (; column + panels * width <= stride_; column += panels * width) {
       mix<TileRows, panels>(first, column, key_count);
     }
     for (; column < stride_; column += width) mix<TileRows, 1>(first, column, key_count);
+  }
+
+  // One query has few sums to a page, and waits for each unless a tile takes all that are left.
+  template <int TileRows, int Panels>
+  void score_pages(int64_t first, int64_t page, int64_t pages) {
+    for (; page + Panels <= pages; page += Panels) score<TileRows, Panels>(first, page);
+    if constexpr (Panels > 1)
+      score_pages<TileRows, TileRows == 1 ? Panels - 1 : 1>(first, page, pages);
   }
 
   // Multiplies queries by keys, and prefetches the same pages' values.
@@ -275,8 +281,9 @@ HWY_EXPORT(attend);
 void CpuBackend::attention(const AttentionArgs& args) const {
   const KvLayout& layout = args.cache.layout;
   const int64_t group = args.queries.columns / layout.head_size / layout.heads;
-  std::vector<AttentionTask> tasks;
-  tasks.reserve(args.cache.spans.size() * layout.heads);
+  thread_local std::vector<AttentionTask> reused;
+  std::vector<AttentionTask>& tasks = reused;  // the caller's, on whichever thread
+  tasks.clear();
   for (const KvSpan& span : args.cache.spans) {
     const int64_t queries = span.rows * group;
     for (int64_t head = 0; head < layout.heads; ++head) {

@@ -30,49 +30,57 @@ HWY_INLINE Floats activate(Floats x) {
   return x;
 }
 
-template <Activation Kind>
-void finish(const LinearArgs& args, InputRows sums, int64_t first_row, int64_t first_column) {
-  const bool gated = args.weight->gated;
-  const int64_t outputs = args.output.columns;
-  const int64_t first = gated ? first_column / 2 : first_column;
-  const int64_t columns = std::min(gated ? sums.columns / 2 : sums.columns, outputs - first);
-  const float* bias = args.bias != nullptr ? args.bias + first : nullptr;
-  for (int64_t row = 0; row < sums.rows; ++row) {
-    const float* residual =
-        args.residual.data != nullptr ? args.residual[first_row + row] + first : nullptr;
-    const float* products = sums[row];
-    float* output = args.output[first_row + row] + first;
-    for (int64_t i = 0; i < columns; i += lanes) {
-      const int64_t left = columns - i;
-      const float* sum = products + (gated ? i + (i & -panel_width) : i);
-      Floats value = load(sum);
-      if (bias != nullptr) value = value + load(bias + i, left);
-      value = activate<Kind>(value);
-      if (gated) {
-        Floats other = load(sum + panel_width);
-        if (bias != nullptr) other = other + load(bias + outputs + i, left);
-        value = value * other;
-      }
-      if (residual != nullptr) value = value + load(residual + i, left);
-      store(value, output + i, left);
-    }
+// One vector of columns, down all rows. `count` is below `lanes` only at the output's last columns.
+template <Activation Kind, bool Gated>
+HWY_INLINE void finish_columns(const LinearArgs& args, const TileSums& tile, int64_t offset,
+                               int64_t count) {
+  const int64_t column = tile.first_column + offset;
+  const float* biases = args.bias;
+  const Floats bias = biases != nullptr ? load(biases + column, count) : splat(0);
+  const Floats partner_bias =
+      Gated && biases != nullptr ? load(biases + args.output.columns + column, count) : splat(0);
+  // Copies, which the stores below cannot alias.
+  const InputRows sums = tile.values;
+  const InputRows residual = args.residual;
+  const OutputRows output = args.output;
+  const int64_t partner = tile.partner_offset;
+  const float* sum = sums.data + (Gated ? offset + (offset & -panel_width) : offset);
+  for (int64_t row = tile.first_row, end = row + sums.rows; row < end; ++row, sum += sums.stride) {
+    Floats value = activate<Kind>(load(sum) + bias);
+    if constexpr (Gated) value = value * (load(sum + partner) + partner_bias);
+    if (residual.data != nullptr) value = value + load(residual[row] + column, count);
+    store(value, output[row] + column, count);
   }
 }
 
-void epilogue(const LinearArgs& args, InputRows sums, int64_t first_row, int64_t first_column) {
+template <Activation Kind, bool Gated>
+void finish(const LinearArgs& args, const TileSums& tile) {
+  const int64_t columns = std::min(tile.values.columns, args.output.columns - tile.first_column);
+  int64_t i = 0;
+  for (; i + lanes <= columns; i += lanes) finish_columns<Kind, Gated>(args, tile, i, lanes);
+  if (i < columns) finish_columns<Kind, Gated>(args, tile, i, columns - i);
+}
+
+template <Activation Kind>
+void finish(const LinearArgs& args, const TileSums& tile) {
+  if (args.weight->gated) return finish<Kind, true>(args, tile);
+  finish<Kind, false>(args, tile);
+}
+
+void epilogue(const LinearArgs& args, const TileSums& sums) {
   switch (args.activation) {
     case Activation::none:
-      return finish<Activation::none>(args, sums, first_row, first_column);
+      return finish<Activation::none>(args, sums);
     case Activation::relu:
-      return finish<Activation::relu>(args, sums, first_row, first_column);
+      return finish<Activation::relu>(args, sums);
     case Activation::gelu:
-      return finish<Activation::gelu>(args, sums, first_row, first_column);
+      return finish<Activation::gelu>(args, sums);
     case Activation::gelu_tanh:
-      return finish<Activation::gelu_tanh>(args, sums, first_row, first_column);
+      return finish<Activation::gelu_tanh>(args, sums);
     case Activation::silu:
-      return finish<Activation::silu>(args, sums, first_row, first_column);
+      return finish<Activation::silu>(args, sums);
     case Activation::tanh:
-      return finish<Activation::tanh>(args, sums, first_row, first_column);
+      return finish<Activation::tanh>(args, sums);
   }
 }
 
@@ -85,9 +93,18 @@ namespace treadle::cpu {
 
 HWY_EXPORT(epilogue);
 
-void apply_epilogue(const LinearArgs& args, InputRows sums, int64_t first_row,
-                    int64_t first_column) {
-  HWY_DYNAMIC_DISPATCH(epilogue)(args, sums, first_row, first_column);
+void prefetch_epilogue(const LinearArgs& args, const TileSums& sums) {
+  const int64_t end = std::min(sums.first_column + sums.values.columns, args.output.columns);
+  for (int64_t row = sums.first_row; row < sums.first_row + sums.values.rows; ++row) {
+    for (int64_t column = sums.first_column; column < end; column += panel_width) {
+      __builtin_prefetch(args.output[row] + column, 1);
+      if (args.residual.data != nullptr) __builtin_prefetch(args.residual[row] + column);
+    }
+  }
+}
+
+void apply_epilogue(const LinearArgs& args, const TileSums& sums) {
+  HWY_DYNAMIC_DISPATCH(epilogue)(args, sums);
 }
 
 }  // namespace treadle::cpu

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "backends/cpu/vector/quantize.h"
 #include "backends/cpu/vector/targets.h"
@@ -49,15 +50,19 @@ HWY_INLINE ActivationBlock store_halves(const Block& block, int16_t* levels) {
 
 HWY_INLINE ActivationBlock store_bytes(const Block& block, int shift, uint8_t* levels) {
   const hn::Rebind<uint8_t, FloatTag> bytes;
-  const auto flip = hn::Set(bytes, static_cast<uint8_t>(shift));
-  const float scale = std::max(block.below * (1.0F / 255) + block.above * (1.0F / 255), min_scale);
-  const Floats inverse = splat(1 / scale);
-  const Ints zero_point = hn::NearestInt(splat(block.below) * inverse);
+  const hn::Rebind<uint32_t, FloatTag> words;
+  // A little less than 255 steps, so that two roundings never reach 256.
+  constexpr float step = 1 / 254.99F;
+  // Adding this rounds to an integer, and leaves it in the lowest bits.
+  constexpr float shifter = 0x1.8p23F;
+  const float scale = std::max(block.below * step + block.above * step, min_scale);
+  const float inverse = 1 / scale;
+  const float origin = block.below * inverse + (shifter - static_cast<float>(shift));
   for (int64_t i = 0; i < block.count; i += lanes) {
-    const Ints level = hn::NearestInt(load(block.values + i) * inverse) + zero_point;
-    hn::StoreU(hn::Xor(hn::DemoteTo(bytes, level), flip), bytes, levels + i);
+    const Floats level = hn::MulAdd(load(block.values + i), splat(inverse), splat(origin));
+    hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(words, level)), bytes, levels + i);
   }
-  return {scale, (shift - (hn::GetLane(zero_point) & 255)) & 0xFFFF};
+  return {scale, static_cast<int32_t>(-std::bit_cast<uint32_t>(origin) & 0xFFFF)};
 }
 
 // Writes what the quantized weights multiply, in whole vectors, and returns the products with the

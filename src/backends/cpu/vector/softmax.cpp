@@ -17,6 +17,8 @@ HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr int64_t chunk = 512;
+
 float row_maximum(const float* values, int64_t count) {
   Floats first = splat(-infinity);
   Floats second = first;
@@ -33,7 +35,6 @@ float row_maximum(const float* values, int64_t count) {
 // `output` may be null.
 float sum_exponentials(const float* values, int64_t count, float shift, float factor,
                        float* output) {
-  constexpr int64_t chunk = 512;
   double total = 0;
   for (int64_t first = 0; first < count; first += chunk) {
     const int64_t end = std::min(first + chunk, count);
@@ -47,6 +48,26 @@ float sum_exponentials(const float* values, int64_t count, float shift, float fa
     total += sum_of(sum);
   }
   return static_cast<float>(total);
+}
+
+// Goes over the row once, so that reading it overlaps with the exponentials.
+Normalizer normalize(const float* values, int64_t count) {
+  float shift = std::numeric_limits<float>::lowest();
+  double total = 0;
+  for (int64_t first = 0; first < count; first += chunk) {
+    const int64_t size = std::min(chunk, count - first);
+    if (const float highest = row_maximum(values + first, size); highest > shift) {
+      total *= std::exp(double{shift} - highest);
+      shift = highest;
+    }
+    Floats sum = splat(0);
+    for (int64_t i = first; i < first + size; i += lanes) {
+      __builtin_prefetch(values + i + chunk);
+      sum = sum + exp(load(values + i, count - i, -infinity) - splat(shift));
+    }
+    total += sum_of(sum);
+  }
+  return {shift, std::log(static_cast<float>(total))};
 }
 
 void softmax_row(const float* input, int64_t count, bool logarithm, float* output) {
@@ -69,6 +90,7 @@ namespace treadle::cpu {
 
 HWY_EXPORT(row_maximum);
 HWY_EXPORT(sum_exponentials);
+HWY_EXPORT(normalize);
 HWY_EXPORT(softmax_row);
 
 float maximum(std::span<const float> values) {
@@ -76,9 +98,7 @@ float maximum(std::span<const float> values) {
 }
 
 Normalizer normalizer(std::span<const float> values) {
-  const float shift = std::max(maximum(values), std::numeric_limits<float>::lowest());
-  return {shift, std::log(HWY_DYNAMIC_DISPATCH(sum_exponentials)(values.data(), std::ssize(values),
-                                                                 shift, 1, nullptr))};
+  return HWY_DYNAMIC_DISPATCH(normalize)(values.data(), std::ssize(values));
 }
 
 float exponentiate(std::span<const float> values, float temperature, std::span<float> output) {

@@ -86,7 +86,9 @@ bool CpuBackend::converts_float16() const {
 
 void CpuBackend::store_keys_values(InputRows keys, InputRows values, const KvView& cache) const {
   constexpr int64_t width = KvLayout::page_positions;
-  std::vector<std::pair<const KvSpan*, int64_t>> pages;
+  thread_local std::vector<std::pair<const KvSpan*, int64_t>> reused;
+  auto& pages = reused;  // the caller's, on whichever thread
+  pages.clear();
   for (const KvSpan& span : cache.spans) {
     const int64_t end = divide_up(span.first_position + span.rows, width);
     for (int64_t page = span.first_position / width; page < end; ++page) {
