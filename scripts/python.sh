@@ -2,12 +2,16 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 
+# pip_install ENVIRONMENT FILE
+pip_install() {
+  PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore \
+    "$1/bin/python" -I -m pip install --quiet --requirement "$2"
+}
+
 # install_requirements ENVIRONMENT NAME
 # Installs requirements/NAME.txt, which may include its neighbours.
 install_requirements() {
-  once "$1/$2.stamp" "$(cat "$root"/requirements/*.txt)" \
-    env PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore \
-    "$1/bin/python" -I -m pip install --quiet --requirement "$root/requirements/$2.txt"
+  once "$1/$2.stamp" "$(cat "$root"/requirements/*.txt)" pip_install "$1" "$root/requirements/$2.txt"
 }
 
 # create_environment INTERPRETER FOLDER

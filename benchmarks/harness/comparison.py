@@ -1,63 +1,98 @@
-"""Times Treadle and a peer in alternating rounds."""
+"""Times Treadle and its peers in alternating rounds."""
 
 import statistics
 import sys
 import time
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from typing import Any
 
-from harness.job import THREADS
+from harness.ceilings import use_of_ceiling
+from harness.job import THREADS, Settings
 from harness.machine import processor, release
+from harness.results import Result
 from harness.rows import Row
 from harness.tuning import best_settings
 from harness.worker import Worker
 from harness.workloads import workload_for
 
-Comparison = dict[str, Any]
-
 # Lets the other side's threads stop spinning.
 _PAUSE_SECONDS = 0.25
 
 
-def compare(row: Row, count: int, rounds: int) -> Comparison:
-    workload = workload_for(row.job, count)
-    engines = {"treadle": "treadle", "peer": row.peer}
-    settings = {"treadle": {}, "peer": best_settings(row)}
-    times: dict[str, list[float]] = {side: [] for side in engines}
-    outputs, sides = {}, {}
+def take_turns(
+    name: str, engines: Iterable[str], rounds: int, run: Callable[[str], float]
+) -> dict[str, list[float]]:
+    """The seconds that `run` gives for each engine in each round. The order reverses each time."""
+    times: dict[str, list[float]] = {engine: [] for engine in engines}
+    for number in range(rounds):
+        for engine in sorted(times, reverse=number % 2 == 0):
+            time.sleep(_PAUSE_SECONDS)
+            times[engine].append(run(engine))
+            print(f"{name}: {engine} took {times[engine][-1]:.2f} s", file=sys.stderr)
+    return times
+
+
+def side_by_side(sides: dict[str, Result], target: float) -> Result:
+    """Sets Treadle against the fastest of the others. Each side has seconds and peak_megabytes."""
+    ours = sides["treadle"]
+    peers = [side for side in sides.values() if side is not ours]
+    peer, *slower_peers = sorted(peers, key=lambda side: statistics.median(side["seconds"]))
+    ratios = [theirs / own for own, theirs in zip(ours["seconds"], peer["seconds"], strict=True)]
+    return {
+        "kind": "comparison",
+        "processor": processor(),
+        "threads": THREADS,
+        "ratio": {"median": statistics.median(ratios), "min": min(ratios), "max": max(ratios)},
+        "target": target,
+        "holds": {
+            "speed": statistics.median(ratios) >= target,
+            "memory": ours["peak_megabytes"] <= peer["peak_megabytes"],
+        },
+        "treadle": ours,
+        "peer": peer,
+        "slower_peers": slower_peers,
+    }
+
+
+def compare(row: Row, quick: bool, rounds: int) -> Result:
+    count = row.quick_count if quick else row.count
+    workload = workload_for(row.job, count, quick)
+    searches: dict[str, tuple[Settings, bool]] = {"treadle": ({}, False)}
+    searches |= {peer: best_settings(row, peer, run_trials=not quick) for peer in row.peers}
+    outputs: dict[str, list[Any]] = {}
     with ExitStack() as stack:
         workers = {
-            side: stack.enter_context(
-                closing(Worker(name, row.job, settings[side], workload.warm_up))
-            )
-            for side, name in engines.items()
+            name: stack.enter_context(closing(Worker(name, row.job, settings, workload.warm_up)))
+            for name, (settings, _) in searches.items()
         }
-        for number in range(rounds):
-            for side in sorted(workers, reverse=number % 2 == 0):
-                time.sleep(_PAUSE_SECONDS)
-                seconds, outputs[side] = workers[side].run(workload.inputs)
-                times[side].append(seconds)
-                print(f"{row.name}: {engines[side]} took {seconds:.2f} s", file=sys.stderr)
-        for side, worker in workers.items():
-            sides[side] = {
-                "release": release(engines[side], row.job),
-                "settings": settings[side],
-                "seconds": times[side],
-                "per_second": workload.amount / statistics.median(times[side]),
+
+        def run(engine: str) -> float:
+            seconds, outputs[engine] = workers[engine].run(workload.inputs)
+            return seconds
+
+        times = take_turns(row.name, workers, rounds, run)
+        our_seconds = statistics.median(times["treadle"])
+        ceiling = use_of_ceiling(row.job, workload.cost(outputs["treadle"]), our_seconds)
+        sides = {
+            engine: {
+                "release": release(engine, row.job),
+                "settings": settings,
+                "tuned": tuned,
+                "seconds": times[engine],
+                "per_second": workload.amount / statistics.median(times[engine]),
                 # Read before the quality is, since scoring takes memory of its own.
-                "peak_megabytes": worker.peak_megabytes(),
-                "quality": workload.quality(outputs[side], worker),
+                "peak_megabytes": workers[engine].peak_megabytes(),
+                "quality": workload.quality(outputs[engine], workers[engine]),
             }
-    ratios = [theirs / ours for ours, theirs in zip(times["treadle"], times["peer"], strict=True)]
+            for engine, (settings, tuned) in searches.items()
+        }
     return {
-        "name": row.name,
         "work": row.title.format(count),
         "model": row.job.model,
         "compute_type": row.job.compute_type,
-        "processor": processor(),
-        "threads": THREADS,
         "unit": workload.unit,
         "quality_name": workload.quality_name,
-        "ratio": {"median": statistics.median(ratios), "min": min(ratios), "max": max(ratios)},
-        **sides,
+        "ceiling": ceiling,
+        **side_by_side(sides, row.target),
     }

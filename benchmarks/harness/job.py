@@ -8,12 +8,15 @@ THREADS = 2
 
 Settings = dict[str, Any]
 
+# Ways to share the threads equally among a peer's workers.
+SPLITS: list[Settings] = [{"workers": count} for count in (1, THREADS)]
+
 
 @dataclass(frozen=True)
 class Job:
     """All that both sides of a comparison have in common."""
 
-    task: str  # translate, transcribe, generate or embed
+    task: str  # translate, transcribe, generate, prefill (a long prompt) or embed
     model: str  # its name on the hub
     compute_type: str = "int8"
     beam_size: int = 1
@@ -46,7 +49,7 @@ class Engine(Protocol):
     PACKAGES: dict[str, str]  # for each task, the Python package that does it
 
     def prepare(self, job: Job) -> str:
-        """The folder that `load` takes, converted if need be. Runs in the harness's process."""
+        """The path that `load` takes, converted if need be. Runs in the harness's process."""
 
     def tuning(self, job: Job) -> Tuning: ...
 

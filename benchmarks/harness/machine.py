@@ -4,6 +4,7 @@ import os
 import platform
 import re
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 from harness.engines import engine_named
@@ -25,5 +26,6 @@ def processor() -> str:
 
 def release(engine: str, job: Job) -> str:
     package = engine_named(engine).PACKAGES[job.task]
-    module = import_module(package.replace("-", "_"))
-    return f"{package} {module.__version__}"
+    # Treadle runs from its build folder, where it isn't an installed package.
+    number = import_module(package).__version__ if engine == "treadle" else version(package)
+    return f"{package} {number}"

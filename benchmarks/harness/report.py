@@ -1,41 +1,128 @@
-"""Comparisons as a table that reads well both in a terminal and as Markdown."""
+"""Results as tables that read well both in a terminal and as Markdown."""
 
 import textwrap
+from collections.abc import Callable, Iterable
 
-from harness.comparison import Comparison
+from harness.results import Result
 
-_HEADINGS = ["Work", "Model", "Speed-up", "Speed", "Peak MB", "Quality", "Peer's settings"]
+# The share of the memory's bandwidth that decoding one stream should reach.
+_BANDWIDTH_TARGET = 0.6
 
-
-def _cells(row: Comparison) -> list[str]:
-    def both(key: str, style: str) -> str:
-        return f"{row['treadle'][key]:{style}} / {row['peer'][key]:{style}}"
-
-    return [
-        row["work"],
-        f"{row['model']}, {row['compute_type']}",
-        "{median:.2f}× ({min:.2f}–{max:.2f})".format(**row["ratio"]),
-        f"{both('per_second', '.1f')} {row['unit']}/s",
-        both("peak_megabytes", ".0f"),
-        f"{row['quality_name']} {both('quality', '.4g')}",
-        ", ".join(f"{key} {value}" for key, value in row["peer"]["settings"].items()),
-    ]
+Cells = dict[str, str]  # by heading
 
 
-def _distinct(values: list[object]) -> str:
+def peer_name(row: Result) -> str:
+    package: str = row["peer"]["release"].split()[0]
+    names = {
+        "ctranslate2": "CTranslate2",
+        "llama-cpp-python": "llama.cpp",
+        "onnxruntime": "ONNX Runtime",
+    }
+    return names.get(package, package)
+
+
+def _verdict(row: Result) -> str:
+    missed = [name for name, holds in row["holds"].items() if not holds]
+    return f"**no: {', '.join(missed)}**" if missed else "yes"
+
+
+def _both(row: Result, key: str, style: str) -> str:
+    return f"{row['treadle'][key]:{style}} / {row['peer'][key]:{style}}"
+
+
+def _subject(row: Result) -> Cells:
+    return {
+        "Work": row["work"],
+        "Model": f"{row['model']}, {row['compute_type']}",
+        "Peer": peer_name(row),
+    }
+
+
+def _outcome(row: Result) -> Cells:
+    """The start-up row has a time alone."""
+    timed_only = "unit" not in row
+    return _subject(row) | {
+        "Speed-up": "{median:.2f}× ({min:.2f}–{max:.2f})".format(**row["ratio"]),
+        "Target": f"{row['target']:g}×",
+        "Peak MB": _both(row, "peak_megabytes", ".0f"),
+        "Holds": _verdict(row),
+        "Speed": f"{_both(row, 'median_seconds', '.2f')} s"
+        if timed_only
+        else f"{_both(row, 'per_second', '.1f')} {row['unit']}/s",
+        "Quality": "" if timed_only else f"{row['quality_name']} {_both(row, 'quality', '.4g')}",
+    }
+
+
+def _share(ceiling: Result) -> str:
+    share = ceiling["reached"] / ceiling["per_second"]
+    if ceiling["kind"] == "memory" and share < _BANDWIDTH_TARGET:
+        return f"**{share:.0%}, under {_BANDWIDTH_TARGET:.0%}**"
+    return f"{share:.0%}"
+
+
+def _details(row: Result) -> Cells:
+    ceiling, peer = row["ceiling"], row["peer"]
+    settings = ", ".join(f"{key} {value}" for key, value in peer["settings"].items())
+    cells = _subject(row) | {"Peer's settings": settings + ("" if peer["tuned"] else " (untuned)")}
+    if ceiling is None:
+        return cells | dict.fromkeys(["Treadle reaches", "Ceiling", "Share"], "")
+    unit = f"G{ceiling['unit']}/s"
+    return cells | {
+        "Treadle reaches": f"{ceiling['reached'] / 1e9:.1f} {unit}",
+        "Ceiling": f"{ceiling['per_second'] / 1e9:.1f} {unit}, {ceiling['method']}",
+        "Share": _share(ceiling),
+    }
+
+
+def _scaling(row: Result) -> Cells:
+    def growth(key: str, style: str, limit: float) -> str:
+        before, after = row["before"][key], row["after"][key]
+        return f"{before:{style}} to {after:{style}}: {after / before:.2f}× (limit {limit:.3g}×)"
+
+    return {
+        "Work": row["work"],
+        "Model": f"{row['model']}, int8",
+        "Change": row["change"],
+        "Seconds": growth("seconds", ".1f", row["time_limit"]),
+        "Peak MB": growth("peak_megabytes", ".0f", row["memory_limit"]),
+        "Holds": _verdict(row),
+    }
+
+
+def _table(rows: list[Result], cells_of: Callable[[Result], Cells]) -> str:
+    if not rows:
+        return ""
+    lines = [list(cells_of(rows[0])), *(list(cells_of(row).values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in lines)
+
+
+def distinct(values: Iterable[object]) -> str:
     return ", ".join(dict.fromkeys(map(str, values)))
 
 
-def table(rows: list[Comparison]) -> str:
-    lines = [_HEADINGS, *map(_cells, rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    releases = [row[side]["release"] for row in rows for side in ("treadle", "peer")]
+def _caption(rows: list[Result]) -> str:
+    if not rows:
+        return ""
+    sides = [side for row in rows for side in (row["treadle"], row["peer"], *row["slower_peers"])]
     caption = (
-        f"Measured on {_distinct([row['processor'] for row in rows])} "
-        f"with {_distinct([row['threads'] for row in rows])} threads: {_distinct(releases)}. "
+        f"Measured on {distinct(row['processor'] for row in rows)} "
+        f"with {distinct(row['threads'] for row in rows)} threads: "
+        f"{distinct(side['release'] for side in sides)}. "
         "Pairs are Treadle / peer. A speed-up is the median and the range of "
-        f"{_distinct([len(row['peer']['seconds']) for row in rows])} rounds."
+        f"{distinct(len(row['peer']['seconds']) for row in rows)} rounds. "
+        "A row holds when the median meets the target with no more memory than the peer's."
     )
-    body = [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in lines]
-    return "\n".join([*body, "", textwrap.fill(caption, 100)])
+    return textwrap.fill(caption, 100)
+
+
+def tables(rows: list[Result]) -> str:
+    comparisons = [row for row in rows if row["kind"] == "comparison"]
+    parts = [
+        _table(comparisons, _outcome),
+        _caption(comparisons),
+        _table([row for row in comparisons if "ceiling" in row], _details),
+        _table([row for row in rows if row["kind"] == "scaling"], _scaling),
+    ]
+    return "\n\n".join(filter(None, parts))

@@ -1,4 +1,4 @@
-"""The comparisons. A suite on the command line names a row, or all the default rows of a task."""
+"""The comparisons, each with the speed-up that Treadle aims for."""
 
 from dataclasses import dataclass, replace
 
@@ -10,71 +10,52 @@ class Row:
     name: str
     title: str  # {} stands for the count
     job: Job
-    count: int  # of lines, clips or prompts
+    target: float
+    count: int  # of lines, clips, prompts or a long prompt's tokens
     quick_count: int
-    tuning_count: int | None = None  # unset tunes the peer on all the inputs
-    peer: str = "ctranslate2"  # a module in `engines`
-    default: bool = True
-
-    def variant(self, name: str, default: bool, **changes: str) -> "Row":
-        job = replace(self.job, **changes)  # type: ignore[arg-type]
-        return replace(self, name=name, job=job, default=default)
+    tuning_count: int | None = None  # of lines or windows; unset tunes a peer on all the inputs
+    peers: tuple[str, ...] = ("ctranslate2",)  # modules in `engines`; the fastest one counts
 
 
 _T5 = Job(
     "translate", "t5-small", beam_size=4, new_tokens=256, prompt="translate English to German: "
 )
-_BATCHED = Row("translate-batched", "Translate {} lines, beam 4", _T5, 500, 60, tuning_count=128)
-_SINGLE = Row(
-    "translate-single",
-    "Translate {} lines one at a time, beam 4",
-    replace(_T5, one_at_a_time=True),
-    count=12,
-    quick_count=4,
-)
-_SPEECH = Row(
-    "transcribe-base",
-    "Transcribe {} joined clips, beam 5",
-    Job("transcribe", "whisper-base", beam_size=5),
-    count=32,
-    quick_count=8,
-)
-_STREAM = Row(
-    "generate-gpt2",
-    "Generate 128 tokens, one stream",
-    Job("generate", "gpt2", new_tokens=128, one_at_a_time=True),
-    count=1,
-    quick_count=1,
-)
-_PROMPTS = Row(
-    "generate-batched",
-    "Generate 32 tokens for each of {} prompts",
-    Job("generate", "gpt2", new_tokens=32),
-    count=64,
-    quick_count=16,
-)
-_EMBED = Row("embed-int8", "Embed {} lines", Job("embed", "all-MiniLM-L6-v2"), 1000, 300)
+_T5_FLOAT32 = replace(_T5, compute_type="float32")
+_T5_SINGLY = replace(_T5, one_at_a_time=True)
+_FLAN_SINGLY = replace(_T5_SINGLY, model="flan-t5-base")
+_WHISPER = Job("transcribe", "whisper-base", beam_size=5)
+_WHISPER_SMALL = replace(_WHISPER, model="whisper-small")
+_GPT2 = Job("generate", "gpt2", new_tokens=128, one_at_a_time=True)
+_GPT2_BATCHED = Job("generate", "gpt2", new_tokens=32)
+_LLAMA = replace(_GPT2, model="SmolLM2-135M-Instruct")
+_LLAMA_INT4 = replace(_LLAMA, compute_type="int4")
+_LLAMA_PROMPT = replace(_LLAMA, task="prefill", new_tokens=1)
+_MINILM = Job("embed", "all-MiniLM-L6-v2")
+_MINILM_FLOAT32 = replace(_MINILM, compute_type="float32")
+
+_BATCHED = "Translate {} lines, beam 4"
+_SINGLY = "Translate {} lines one at a time, beam 4"
+_SPEECH = "Transcribe {} joined clips, beam 5"
+_STREAM = "Generate 128 tokens, one stream"
+_PROMPTS = "Generate 32 tokens for each of {} prompts"
+_EMBED = "Embed {} lines"
+
+_LLAMA_CPP = ("llama_cpp_python",)
+_ENCODERS = ("ctranslate2", "onnxruntime")
 
 ROWS = [
-    _BATCHED,
-    _BATCHED.variant("translate-float32", default=False, compute_type="float32"),
-    _SINGLE,
-    _SINGLE.variant("translate-flan", default=False, model="flan-t5-base"),
-    _SPEECH,
-    _SPEECH.variant("transcribe-small", default=False, model="whisper-small"),
-    _STREAM,
-    _STREAM.variant("generate-llama", default=True, model="SmolLM2-135M-Instruct"),
-    _PROMPTS,
-    _EMBED,
-    _EMBED.variant("embed-float32", default=False, compute_type="float32"),
+    Row("translate-batched", _BATCHED, _T5, 1.7, 500, 32, tuning_count=128),
+    Row("translate-float32", _BATCHED, _T5_FLOAT32, 1.3, 500, 16, tuning_count=64),
+    Row("translate-single", _SINGLY, _T5_SINGLY, 2, 12, 4),
+    Row("translate-flan", _SINGLY, _FLAN_SINGLY, 2, 8, 2),
+    Row("transcribe-base", _SPEECH, _WHISPER, 1.6, 32, 4),
+    Row("transcribe-small", _SPEECH, _WHISPER_SMALL, 1.6, 32, 2, tuning_count=4),
+    Row("generate-gpt2", _STREAM, _GPT2, 2, 1, 1),
+    Row("generate-llama", _STREAM, _LLAMA, 2, 1, 1),
+    Row("generate-q8", _STREAM, _LLAMA, 1.4, 1, 1, peers=_LLAMA_CPP),
+    Row("generate-q4", _STREAM, _LLAMA_INT4, 1.4, 1, 1, peers=_LLAMA_CPP),
+    Row("prefill-q8", "Read a prompt of {} tokens", _LLAMA_PROMPT, 1.3, 512, 512, peers=_LLAMA_CPP),
+    Row("generate-batched", _PROMPTS, _GPT2_BATCHED, 2, 64, 16),
+    Row("embed-float32", _EMBED, _MINILM_FLOAT32, 1.2, 1000, 200, 256, peers=_ENCODERS),
+    Row("embed-int8", _EMBED, _MINILM, 1.2, 1000, 200, peers=_ENCODERS),
 ]
-
-SUITES = {
-    "default": [row for row in ROWS if row.default],
-    "all": ROWS,
-    **{
-        task: [row for row in ROWS if row.default and row.job.task == task]
-        for task in dict.fromkeys(row.job.task for row in ROWS)
-    },
-    **{row.name: [row] for row in ROWS},
-}

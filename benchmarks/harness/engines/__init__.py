@@ -1,4 +1,4 @@
-"""One module for each engine, with the members of `Engine`."""
+"""A module for each engine, named for its package, with the members of `Engine`; and helpers."""
 
 from importlib import import_module
 from typing import cast

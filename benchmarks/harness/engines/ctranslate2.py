@@ -2,13 +2,11 @@
 
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
-from harness.job import THREADS, Job, Loaded, Settings, Tuning
+from harness.engines.embedding import embedder
+from harness.job import SPLITS, THREADS, Job, Loaded, Settings, Tuning
 from harness.machine import processor
 from support.resources import CACHE, model_folder
 
@@ -42,8 +40,7 @@ def tuning(job: Job) -> Tuning:
     if job.task == "transcribe":
         return Tuning(start, [libraries, [{"batch": size} for size in (4, 8)]])
     batches = [{"batch": size} for size in (4, 8, 16, 32, 64, 128)]
-    splits = [{"workers": count} for count in (1, THREADS)]
-    return Tuning(start | {"batch": 16}, [libraries, splits, batches, splits])
+    return Tuning(start | {"batch": 16}, [libraries, SPLITS, batches, SPLITS])
 
 
 def load(job: Job, folder: str, settings: Settings) -> Loaded:
@@ -110,22 +107,10 @@ def _generator(job: Job, model: Any, tokenizer: Any, batch: int) -> Loaded:
 
 
 def _encoder(job: Job, model: Any, tokenizer: Any, batch: int) -> Loaded:
-    """Means over the tokens, normalized, from batches of texts of about one length."""
+    def hidden_states(token_ids: list[list[int]]) -> Any:
+        return model.forward_batch(token_ids).last_hidden_state
 
-    def embed(token_ids: list[list[int]]) -> list[Any]:
-        states = np.asarray(model.forward_batch(token_ids).last_hidden_state)
-        return [rows[: len(ids)].mean(0) for rows, ids in zip(states, token_ids, strict=True)]
-
-    def run(texts: list[str]) -> Any:
-        token_ids = [text.ids for text in tokenizer.encode_batch(texts)]
-        order = np.argsort([-len(ids) for ids in token_ids])
-        starts = range(0, len(texts), batch)
-        batches = [[token_ids[index] for index in order[start : start + batch]] for start in starts]
-        with ThreadPoolExecutor(model.num_encoders) as callers:
-            means = np.concatenate(list(callers.map(embed, batches)))[np.argsort(order)]
-        return means / np.linalg.norm(means, axis=1, keepdims=True)
-
-    return Loaded(run)
+    return embedder(hidden_states, tokenizer, batch, model.num_encoders)
 
 
 def _transcriber(job: Job, folder: str, batch: int) -> Loaded:

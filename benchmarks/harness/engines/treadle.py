@@ -5,7 +5,7 @@ from typing import Any
 from harness.job import THREADS, Job, Loaded, Settings, Tuning
 from support.resources import model_folder
 
-PACKAGES = dict.fromkeys(["translate", "transcribe", "generate", "embed"], "treadle")
+PACKAGES = dict.fromkeys(["translate", "transcribe", "generate", "prefill", "embed"], "treadle")
 
 
 def prepare(job: Job) -> str:
