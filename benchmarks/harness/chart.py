@@ -10,19 +10,22 @@ _WIDTH, _LABELS_WIDTH, _BARS_WIDTH = 820, 380, 380
 _TOP, _ROW_HEIGHT, _BOTTOM = 72, 36, 56
 # The chart brings its own background, so it can be read on a page of any colour.
 _STYLE = """
-svg { --paper: #fff; --ink: #1f2328; --faint: #59636e; --grid: #d1d9e0; }
-@media (prefers-color-scheme: dark) {
-  svg { --paper: #0d1117; --ink: #f0f6fc; --faint: #9198a1; --grid: #3d444d; }
-}
-text { font: 13px system-ui, sans-serif; fill: var(--ink, #1f2328); }
+text { font-family: system-ui, sans-serif; font-size: 13px; fill: #1f2328; }
 .title { font-size: 16px; font-weight: 600; }
-.note { font-size: 11px; fill: var(--faint, #59636e); }
-.paper { fill: var(--paper, #fff); }
-.grid { stroke: var(--grid, #d1d9e0); }
-.range, .target { stroke: var(--ink, #1f2328); }
+.note { font-size: 11px; fill: #59636e; }
+.paper { fill: #fff; }
+.grid { stroke: #d1d9e0; }
+.range, .target { stroke: #1f2328; }
 .target { stroke-width: 2; }
 .meets { fill: #4493f8; }
 .misses { fill: #e0823d; }
+@media (prefers-color-scheme: dark) {
+  text { fill: #f0f6fc; }
+  .note { fill: #9198a1; }
+  .paper { fill: #0d1117; }
+  .grid { stroke: #3d444d; }
+  .range, .target { stroke: #f0f6fc; }
+}
 """
 
 
