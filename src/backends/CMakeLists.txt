@@ -1,15 +1,41 @@
 find_package(hwy CONFIG REQUIRED)
 treadle_layer(backends treadle_core hwy::hwy)
 
+# Compiles cpu/products/NAME.cpp with the flags, and defines TREADLE_BUILDS_NAME, unless the compiler
+# or its assembler is too old for them or for the instruction.
+include(CheckCXXSourceCompiles)
+function(treadle_optional_isa name instruction)
+  string(TOUPPER TREADLE_BUILDS_${name} builds)
+  list(JOIN ARGN " " CMAKE_REQUIRED_FLAGS)
+  check_cxx_source_compiles("int main() { asm(\"${instruction}\"); }" ${builds})
+  if(${builds})
+    set_source_files_properties(cpu/products/${name}.cpp PROPERTIES COMPILE_OPTIONS "${ARGN}")
+    set_property(SOURCE cpu/isa.cpp cpu/products/${name}.cpp
+      APPEND PROPERTY COMPILE_DEFINITIONS ${builds})
+  endif()
+endfunction()
+
 # Only these files are compiled for an instruction set, and they run only where it is present.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  # GCC 12 warns of the deliberately undefined vectors in its own AVX-512 header.
-  set(avx512 -mavx512f -mavx512bw $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-  set_source_files_properties(cpu/products/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 -mavx512f -mavx512bw)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # GCC 12 warns of the deliberately undefined vectors in its own AVX-512 header.
+    list(APPEND avx512 -Wno-maybe-uninitialized)
+  endif()
+  set_source_files_properties(cpu/products/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
   set_source_files_properties(cpu/products/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")
   set_source_files_properties(cpu/products/avx512_vnni.cpp
     PROPERTIES COMPILE_OPTIONS "${avx512};-mavx512vnni")
+  treadle_optional_isa(avx_vnni "{vex} vpdpbusd %ymm0, %ymm1, %ymm2" ${avx2} -mavxvnni)
+  treadle_optional_isa(amx tilerelease ${avx512} -mavx512vnni -mamx-tile -mamx-int8)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # GCC would hoist a tile's loads before it allocates registers, and then spill the sums.
+    set(neon -fno-schedule-insns)
+  endif()
   set_source_files_properties(cpu/products/neon_dot.cpp
-    PROPERTIES COMPILE_OPTIONS "-march=armv8.2-a+dotprod")
+    PROPERTIES COMPILE_OPTIONS "-march=armv8.2-a+dotprod;${neon}")
+  treadle_optional_isa(neon_i8mm "smmla v0.4s, v1.16b, v2.16b"
+    -march=armv8.2-a+dotprod+i8mm ${neon})
 endif()

@@ -1,7 +1,9 @@
-// The AVX-512 kernels through SIMDe, so that they are tested on CPUs that lack them.
+// The AVX-VNNI, AVX-512 and AMX kernels through SIMDe and a model of AMX, so that they are tested
+// on CPUs that lack them.
 
 #include <gtest/gtest.h>
 #include <simde/x86/avx512.h>
+#include <simde/x86/f16c.h>
 
 #include <cstring>
 
@@ -29,11 +31,28 @@ Vector widen_each(simde__m256i halves, Convert convert) {
 
 // SIMDe's own aliases clash with Clang's headers, and one has the wrong arguments.
 #define __m128i simde__m128i
+#define __m256 simde__m256
 #define __m256i simde__m256i
 #define __m512 simde__m512
 #define __m512i simde__m512i
 #define _mm_load_si128 simde_mm_load_si128
+#define _mm256_add_epi16 simde_mm256_add_epi16
+#define _mm256_broadcastsi128_si256 simde_mm256_broadcastsi128_si256
+#define _mm256_cvtepu16_epi32 simde_mm256_cvtepu16_epi32
+#define _mm256_cvtph_ps simde_mm256_cvtph_ps
+#define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
+#define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
+#define _mm256_fmadd_ps simde_mm256_fmadd_ps
+#define _mm256_load_ps simde_mm256_load_ps
 #define _mm256_load_si256 simde_mm256_load_si256
+#define _mm256_madd_epi16 simde_mm256_madd_epi16
+#define _mm256_maddubs_epi16 simde_mm256_maddubs_epi16
+#define _mm256_set1_epi16 simde_mm256_set1_epi16
+#define _mm256_set1_epi32 simde_mm256_set1_epi32
+#define _mm256_set1_ps simde_mm256_set1_ps
+#define _mm256_shuffle_epi8 simde_mm256_shuffle_epi8
+#define _mm256_slli_epi32 simde_mm256_slli_epi32
+#define _mm256_storeu_ps simde_mm256_storeu_ps
 #define _mm512_add_epi16 simde_mm512_add_epi16
 #define _mm512_broadcast_i32x4 simde_mm512_broadcast_i32x4
 #define _mm512_dpbusd_epi32 simde_mm512_dpbusd_epi32
@@ -49,22 +68,56 @@ Vector widen_each(simde__m256i halves, Convert convert) {
 #define _mm512_shuffle_epi8 simde_mm512_shuffle_epi8
 #define _mm512_storeu_ps simde_mm512_storeu_ps
 
+#include "backends/amx_model.h"
 #include "backends/cpu/products/avx512.h"
+#include "backends/cpu/products/avx_vnni.h"
 #include "backends/product_check.h"
 
 namespace treadle {
 namespace {
 
-// A type of its own, so that the linker can't swap in the real kernels.
-template <bool Vnni>
-struct Emulated : cpu::Avx512<Vnni> {};
+using testing::AmxModel;
+using testing::check_products;
+
+TEST(EmulatedProducts, AvxVnniMatchesScalarSums) {
+  EXPECT_EQ(check_products(cpu::product_kernels<cpu::AvxVnni, cpu::AvxVnniTile>()), "");
+}
 
 TEST(EmulatedProducts, Avx512MatchesScalarSums) {
-  EXPECT_EQ(testing::check_products(cpu::product_kernels<Emulated<false>>()), "");
+  EXPECT_EQ(check_products(cpu::product_kernels<cpu::Avx512<false>>()), "");
 }
 
 TEST(EmulatedProducts, Avx512VnniMatchesScalarSums) {
-  EXPECT_EQ(testing::check_products(cpu::product_kernels<Emulated<true>>()), "");
+  EXPECT_EQ(check_products(cpu::product_kernels<cpu::Avx512<true>>()), "");
+}
+
+class EmulatedAmx : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    AmxModel::permission = true;
+    AmxModel::multiplications = 0;
+    AmxModel::release();
+  }
+
+  static constexpr cpu::ProductKernels kernels = cpu::amx_kernels<cpu::Avx512<true>, AmxModel>();
+};
+
+TEST_F(EmulatedAmx, MatchesScalarSumsAndReleasesItsRegisters) {
+  EXPECT_EQ(check_products(kernels), "");
+  EXPECT_GT(AmxModel::multiplications, 0);
+  EXPECT_EQ(AmxModel::shapes.palette, 0);
+}
+
+TEST_F(EmulatedAmx, RestoresAnotherLibrarysConfiguration) {
+  const cpu::AmxConfiguration theirs{1, 0, {}, {12}, {3}};
+  AmxModel::configure(theirs);
+  EXPECT_EQ(check_products(kernels), "");
+  EXPECT_EQ(std::memcmp(&AmxModel::shapes, &theirs, sizeof theirs), 0);
+}
+
+TEST_F(EmulatedAmx, FallsBackOnVectorsWithoutPermission) {
+  AmxModel::permission = false;
+  EXPECT_EQ(check_products(kernels), "");
 }
 
 }  // namespace

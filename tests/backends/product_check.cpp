@@ -95,13 +95,37 @@ class IntegerCheck {
       }
     }
     std::vector<float> sums(expected.size(), NAN);
-    kernel.multiply({rows, depth, bytes_.data(), std::ssize(bytes_) / rows, packed.front().bytes,
-                     panels, panel_lines_ * 64, sums.data(), sizes_.columns(), blocks_.data(),
-                     block_count_, offsets.data()});
-    return compare(sizes_, sums, expected, 0);
+    const auto multiply = [&](int64_t first, int64_t count) {
+      const int64_t stride = std::ssize(bytes_) / sizes_.rows;
+      kernel.multiply({count, sizes_.depth, &bytes_[first * stride], stride, packed.front().bytes,
+                       sizes_.panels, panel_lines_ * 64, &sums[first * sizes_.columns()],
+                       sizes_.columns(), &blocks_[first * block_count_], block_count_,
+                       &offsets[first]});
+    };
+    multiply(0, rows);
+    std::string fault = compare(sizes_, sums, expected, 0);
+    if (!fault.empty() || extreme_) return fault;
+
+    draw_inexact_scales(packed);
+    for (int64_t row = 0; row < rows; ++row) multiply(row, 1);
+    expected.assign(sums.begin(), sums.end());
+    multiply(0, rows);
+    fault = compare(sizes_, sums, expected, 0);
+    return fault.empty() ? fault : fault + " as for the row alone";
   }
 
  private:
+  // With these, any change to the order of the floating-point operations changes the result.
+  void draw_inexact_scales(std::vector<Line>& packed) {
+    for (ActivationBlock& block : blocks_) block.scale /= static_cast<float>(between(3, 999));
+    for (int64_t line = 0; line < std::ssize(packed); ++line) {
+      if (line % panel_lines_ % (1 + block_ * bits_ / 32) != 0) continue;
+      for (int lane = 0; lane < 16; ++lane) {
+        packed[line].bytes[lane * 4 + 2] = static_cast<std::byte>(between(0, 255));
+      }
+    }
+  }
+
   int between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
 
   void draw_row(int64_t row) {
@@ -225,12 +249,15 @@ std::string check_every_type(const ProductKernels& kernels, const Sizes& sizes,
 }  // namespace
 
 std::string check_products(const ProductKernels& kernels) {
-  std::mt19937 random(1);
+  // For AMX: no whole block, a single one, rows left over, and an odd number of pieces.
+  std::vector<Sizes> cases{{17, 24, 1}, {16, 32, 1}, {16, 128, 1}, {35, 376, 3}, {48, 136, 1}};
   for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 13}) {
-    for (const auto& [depth, panels] : {std::pair{8, 1}, {128, 2}, {264, 5}}) {
-      std::string fault = check_every_type(kernels, {rows, depth, panels}, random);
-      if (!fault.empty()) return fault;
-    }
+    cases.insert(cases.end(), {{rows, 8, 1}, {rows, 128, 2}, {rows, 264, 5}});
+  }
+  std::mt19937 random(1);
+  for (const Sizes& sizes : cases) {
+    std::string fault = check_every_type(kernels, sizes, random);
+    if (!fault.empty()) return fault;
   }
   return "";
 }

@@ -3,8 +3,10 @@
 // Include the intrinsics first: the real ones, or an emulation.
 
 #include "backends/cpu/products/kernels.h"
+#include "backends/cpu/products/pin.h"
 
 namespace treadle::cpu {
+namespace {
 
 template <bool Vnni>
 struct Avx512 {
@@ -13,7 +15,7 @@ struct Avx512 {
   using Ints = int32_t __attribute__((vector_size(64)));
 
   static constexpr int lanes = 16;
-  static constexpr int integer_tile_rows = 5;
+  static constexpr IntegerTileRows integer_tile_rows{5, Vnni ? 5 : 4, Vnni ? 5 : 4};
   static constexpr bool signed_activations = false;
   static constexpr int panels_per_tile(int /*rows*/) { return 4; }
 
@@ -38,16 +40,20 @@ struct Avx512 {
   }
   static Ints dot_add_halves(Ints inputs, Ints weights, Ints sums) {
     if constexpr (Vnni) {
-      return pinned(Ints(_mm512_dpwssd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights))));
+      sums = Ints(_mm512_dpwssd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights)));
     } else {
-      return pinned(sums + Ints(_mm512_madd_epi16(__m512i(inputs), __m512i(weights))));
+      sums += Ints(_mm512_madd_epi16(__m512i(inputs), __m512i(weights)));
     }
+    TREADLE_PIN(sums);
+    return sums;
   }
   static Ints dot_add_bytes(Ints inputs, Ints weights, Ints more_inputs, Ints more_weights,
                             Ints sums) {
     if constexpr (Vnni) {
       const __m512i some = _mm512_dpbusd_epi32(__m512i(sums), __m512i(inputs), __m512i(weights));
-      return pinned(Ints(_mm512_dpbusd_epi32(some, __m512i(more_inputs), __m512i(more_weights))));
+      sums = Ints(_mm512_dpbusd_epi32(some, __m512i(more_inputs), __m512i(more_weights)));
+      TREADLE_PIN(sums);
+      return sums;
     } else {
       const __m512i quads =
           _mm512_add_epi16(_mm512_maddubs_epi16(__m512i(inputs), __m512i(weights)),
@@ -60,13 +66,7 @@ struct Avx512 {
   static __m256i load_half(const std::byte* from) {
     return _mm256_load_si256(reinterpret_cast<const __m256i*>(from));
   }
-  // Left free, GCC does all of a tile's multiplications first, and then spills the sums.
-  static Ints pinned(Ints sums) {
-#ifdef __AVX512F__
-    asm volatile("" : "+v"(sums));
-#endif
-    return sums;
-  }
 };
 
+}  // namespace
 }  // namespace treadle::cpu

@@ -105,14 +105,17 @@ struct IntegerTile {
 
   [[gnu::always_inline]] static void add_step(const Product& product, const std::byte* line,
                                               const std::byte* inputs, Sums& sums) {
+    // Either the rows' words or the vectors' stay in registers, whichever are fewer.
+    constexpr bool hold_rows = TileRows < Shape::vectors;
+    StepWords<Simd> words[TileRows];
     StepWords<Simd> weights[Shape::vectors];
-    TREADLE_UNROLL for (int row = 0; row < TileRows; ++row) {
+    TREADLE_UNROLL for (int index = 0; index < TileRows * Shape::vectors; ++index) {
+      const int row = hold_rows ? index % TileRows : index / Shape::vectors;
+      const int v = hold_rows ? index / TileRows : index % Shape::vectors;
       const std::byte* step = inputs + row * product.input_stride;
-      const StepWords<Simd> words{splat_word(step), splat_word(step + 4)};
-      TREADLE_UNROLL for (int v = 0; v < Shape::vectors; ++v) {
-        if (row == 0) weights[v] = Weights::load(Shape::at(line, product.panel_bytes, v));
-        sums[row][v] = Weights::dot_add(words, weights[v], sums[row][v]);
-      }
+      if (v == 0) words[row] = {splat_word(step), splat_word(step + 4)};
+      if (row == 0) weights[v] = Weights::load(Shape::at(line, product.panel_bytes, v));
+      sums[row][v] = Weights::dot_add(words[row], weights[v], sums[row][v]);
     }
   }
 

@@ -1,57 +1,8 @@
 #if defined(__aarch64__)
 
-#include <arm_neon.h>
-
-#include "backends/cpu/products/kernels.h"
+#include "backends/cpu/products/neon_dot.h"
 
 namespace treadle::cpu {
-namespace {
-
-struct NeonDot {
-  using Floats = float32x4_t;
-  using Ints = int32x4_t;
-
-  static constexpr int lanes = 4;
-  static constexpr int integer_tile_rows = 5;
-  static constexpr bool signed_activations = true;
-  static constexpr int panels_per_tile(int rows) { return rows <= 2 ? 2 : 1; }
-
-  static Floats load_floats(const std::byte* from) {
-    return vld1q_f32(reinterpret_cast<const float*>(from));
-  }
-  static Ints load_ints(const std::byte* from) {
-    return vld1q_s32(reinterpret_cast<const int32_t*>(from));
-  }
-  static Floats load_float16(const std::byte* from) {
-    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(reinterpret_cast<const uint16_t*>(from))));
-  }
-  static Floats load_bfloat16(const std::byte* from) {
-    return Floats(vshll_n_u16(vld1_u16(reinterpret_cast<const uint16_t*>(from)), 16));
-  }
-  static void store(Floats values, float* to) { vst1q_f32(to, values); }
-  static Floats splat(float value) { return vdupq_n_f32(value); }
-  static Ints splat(int32_t value) { return vdupq_n_s32(value); }
-  static Floats multiply_add(Floats a, Floats b, Floats sum) { return vfmaq_f32(sum, a, b); }
-  static Floats to_floats(Ints values) { return vcvtq_f32_s32(values); }
-  static Floats high_halves(Ints words) {
-    return vreinterpretq_f32_s32(vandq_s32(words, splat(-65536)));
-  }
-  static Ints multiply_low_halves(Ints a, Ints b) { return vmull_s16(vmovn_s32(a), vmovn_s32(b)); }
-  static Ints levels_of(Ints nibbles) {
-    return Ints(vqtbl1q_s8(vld1q_s8(int4_levels), uint8x16_t(nibbles)));
-  }
-  static Ints dot_add_halves(Ints inputs, Ints weights, Ints sums) {
-    sums = vmlal_s16(sums, vmovn_s32(inputs), vmovn_s32(weights));
-    return vmlal_s16(sums, vshrn_n_s32(inputs, 16), vshrn_n_s32(weights, 16));
-  }
-  static Ints dot_add_bytes(Ints inputs, Ints weights, Ints more_inputs, Ints more_weights,
-                            Ints sums) {
-    sums = vdotq_s32(sums, int8x16_t(inputs), int8x16_t(weights));
-    return vdotq_s32(sums, int8x16_t(more_inputs), int8x16_t(more_weights));
-  }
-};
-
-}  // namespace
 
 const ProductKernels neon_dot_products = product_kernels<NeonDot>();
 

@@ -10,7 +10,7 @@ struct Portable {
   using Ints = int32_t __attribute__((vector_size(16)));
 
   static constexpr int lanes = 4;
-  static constexpr int integer_tile_rows = 2;
+  static constexpr IntegerTileRows integer_tile_rows{2, 2, 2};
   static constexpr bool signed_activations = false;
   static constexpr int panels_per_tile(int /*rows*/) { return 1; }
 

@@ -90,8 +90,11 @@ struct ProductKernels {
 
 extern const ProductKernels portable_products;
 extern const ProductKernels avx2_products;
+extern const ProductKernels avx_vnni_products;
 extern const ProductKernels avx512_products;
 extern const ProductKernels avx512_vnni_products;
+extern const ProductKernels amx_products;
 extern const ProductKernels neon_dot_products;
+extern const ProductKernels neon_i8mm_products;
 
 }  // namespace treadle::cpu
