@@ -203,7 +203,7 @@ Ceiling memory_ceiling(int threads) {
   });
   Ceiling best;
   for (const int streams : {2, 4, 8}) {
-    const double seconds = best_seconds(threads, 5, [&](int thread) {
+    const double seconds = best_seconds(threads, 15, [&](int thread) {
       read_streams(lines + thread * share, share / streams, streams);
     });
     const double rate = bytes / seconds;

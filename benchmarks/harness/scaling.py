@@ -34,6 +34,7 @@ class Task:
     # Given a count, how often to repeat the input, and a folder to write it in.
     arguments: Callable[[int, int, Path], list[object]]
     options: tuple[str, ...] = ()
+    least_count: int = 1  # which takes little but the loading
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ def _lines(count: int, repeats: int, folder: Path) -> list[object]:
 
 
 def _recording(count: int, repeats: int, folder: Path) -> list[object]:
-    samples = np.concatenate([clip for clip, _ in speech_clips(count)] * repeats)
+    """With no clips it is a moment of silence, which never reaches the model."""
+    clips = [clip for clip, _ in speech_clips(count)] or [np.zeros(SAMPLE_RATE, np.float32)]
+    samples = np.concatenate(clips * repeats)
     soundfile.write(folder / "speech.wav", samples, SAMPLE_RATE)
     return [folder / "speech.wav"]
 
@@ -63,7 +66,8 @@ def _continuation(count: int, repeats: int, _: Path) -> list[object]:
 
 _TRANSLATE = Task("translate", "t5-small", 160, "lines", _lines, ("--to", "de", "--beam-size", "1"))
 _EMBED = Task("embed", "all-MiniLM-L6-v2", 1000, "lines", _lines)
-_SPEECH = Task("transcribe", "whisper-tiny", 32, "joined clips", _recording, ("--language", "en"))
+_IN_ENGLISH = ("--language", "en", "--format", "json")
+_SPEECH = Task("transcribe", "whisper-tiny", 32, "joined clips", _recording, _IN_ENGLISH, 0)
 _GENERATE = Task("generate", "gpt2", 256, "tokens", _continuation)
 
 _NO_CHANGE = Change("", 1)
@@ -100,12 +104,14 @@ def _run(task: Task, count: int, change: Change, runs: int) -> dict[str, float]:
 
 
 def measure_scaling(task: Task, change: Change, quick: bool) -> Result:
-    count, runs = (task.count // 4, 1) if quick else (task.count, 3)
+    # Even a quick run takes all the inputs: with fewer, batches wouldn't be full to begin with.
+    runs = 1 if quick else 3
 
     def net_of_loading(condition: Change, runs: int) -> dict[str, float]:
-        whole = _run(task, count, condition, runs)
-        # The smallest input takes little but the loading, which would hide a slowdown.
-        loading = _run(task, 1, condition if condition.repeats == 1 else _NO_CHANGE, runs)
+        """Loading takes the same time for any input, and would hide a slowdown."""
+        whole = _run(task, task.count, condition, runs)
+        once = condition if condition.repeats == 1 else _NO_CHANGE
+        loading = _run(task, task.least_count, once, runs)
         return whole | {"seconds": whole["seconds"] - loading["seconds"]}
 
     before = net_of_loading(_NO_CHANGE, runs)
@@ -113,7 +119,7 @@ def measure_scaling(task: Task, change: Change, quick: bool) -> Result:
     time_limit = change.proportion * _TIME_ALLOWANCE
     return {
         "kind": "scaling",
-        "work": f"{task.command.capitalize()} {count} {task.unit}",
+        "work": f"{task.command.capitalize()} {task.count} {task.unit}",
         "model": task.model,
         "change": change.title,
         "processor": processor(),
