@@ -10,6 +10,7 @@ ExitStatus run_generate(const Arguments& arguments);
 ExitStatus run_transcribe(const Arguments& arguments);
 ExitStatus run_embed(const Arguments& arguments);
 ExitStatus run_score(const Arguments& arguments);
+ExitStatus run_convert(const Arguments& arguments);
 ExitStatus run_inspect(const Arguments& arguments);
 ExitStatus run_info(const Arguments& arguments);
 

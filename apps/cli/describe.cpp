@@ -17,6 +17,10 @@ struct Fact {
   Fact(const char* name, const std::string& value)
       : key(name), text(value), json(json_quote(value)) {}
 
+  // People aren't shown a value that is absent.
+  Fact(const char* name, const std::optional<std::string>& value)
+      : key(name), text(value.value_or("")), json(value ? json_quote(*value) : "null") {}
+
   Fact(const char* name, int64_t value) : key(name), text(fmt::to_string(value)), json(text) {
     for (int64_t at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, 1, ',');
   }
@@ -35,6 +39,7 @@ struct Fact {
 ExitStatus print_facts(const Arguments& arguments, const std::vector<Fact>& facts) {
   std::vector<std::string> lines;
   for (const Fact& fact : facts) {
+    if (!arguments.json && fact.text.empty()) continue;
     std::string label = fact.key;
     std::ranges::replace(label, '_', ' ');
     lines.push_back(arguments.json ? fmt::format("  \"{}\": {}", fact.key, fact.json)
@@ -53,6 +58,7 @@ ExitStatus run_inspect(const Arguments& arguments) {
                                     {"folder", info.folder},
                                     {"family", info.family},
                                     {"task", info.task},
+                                    {"converted_to", info.converted_to},
                                     {"parameters", info.parameters},
                                     {"weight_bytes", info.weight_bytes},
                                     {"stored_dtypes", info.stored_dtypes},

@@ -55,6 +55,14 @@ Examples:
   treadle score sentences.txt --model openai-community/gpt2
   treadle score english.txt --target german.txt --model google-t5/t5-small --to de)"};
 
+inline constexpr Page convert{
+    "Save a model quantized, as a folder that is smaller and loads faster",
+    R"(Examples:
+  treadle convert openai-community/gpt2 --output gpt2-int8
+  treadle convert openai/whisper-small --output whisper-small-int4 --compute-type int4
+
+Every command takes the folder as its model, on any CPU.)"};
+
 inline constexpr Page inspect{"Describe a model without loading it", R"(Example:
   treadle inspect google-t5/t5-small)"};
 

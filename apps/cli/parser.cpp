@@ -57,6 +57,14 @@ void add_input(const Section& main, Arguments& arguments) {
              into(arguments.input, read_name));
 }
 
+void add_computing(const Section& section, ModelOptions& options) {
+  section.value("--compute-type", "TYPE",
+                "auto (default), float32, float16, bfloat16, int16, int8 or int4",
+                into(options.compute_type, read_compute_type));
+  section.value("--threads", "N", "Default: every core that the process may use",
+                into(options.threads, integer_from(0)));
+}
+
 CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::string& note = "") {
   const Section section{command, "Model"};
   const std::string description = "A folder, or a Hugging Face NAME[@REVISION]" + note;
@@ -64,11 +72,7 @@ CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::strin
       section.value("-m,--model", "MODEL", description.c_str(), into(arguments.model, read_name));
   ModelOptions& options = arguments.model_options;
   section.value("--device", "DEVICE", "auto (default) or cpu", into(options.device, read_device));
-  section.value("--compute-type", "TYPE",
-                "auto (default), float32, float16, bfloat16, int16, int8 or int4",
-                into(options.compute_type, read_compute_type));
-  section.value("--threads", "N", "Default: every core that the process may use",
-                into(options.threads, integer_from(0)));
+  add_computing(section, options);
   section.flag("--profile", "Print the time of each op, and write treadle-trace.json",
                arguments.profile);
   section.value("--trace", "FILE", "Like --profile, with this name for the trace",
@@ -201,10 +205,22 @@ void add_info(const Section& main, Arguments& arguments) {
   main.flag("--json", "Print a JSON object", arguments.json);
 }
 
-void add_inspect(const Section& main, Arguments& arguments) {
+void add_model_argument(const Section& main, Arguments& arguments) {
   main.value("MODEL", " ", "A folder, or a Hugging Face NAME[@REVISION]",
              into(arguments.model, read_name))
       ->required();
+}
+
+void add_convert(const Section& main, Arguments& arguments) {
+  add_model_argument(main, arguments);
+  main.value("-o,--output", "DIR", "A new or empty folder; required",
+             into(arguments.output_folder, read_name))
+      ->required();
+  add_computing(main, arguments.model_options);
+}
+
+void add_inspect(const Section& main, Arguments& arguments) {
+  add_model_argument(main, arguments);
   add_info(main, arguments);
 }
 
@@ -221,6 +237,7 @@ constexpr std::array commands{
     Command{"transcribe", help::transcribe, add_transcribe, run_transcribe},
     Command{"embed", help::embed, add_embed, run_embed},
     Command{"score", help::score, add_score, run_score},
+    Command{"convert", help::convert, add_convert, run_convert},
     Command{"inspect", help::inspect, add_inspect, run_inspect},
     Command{"info", help::info, add_info, run_info},
 };

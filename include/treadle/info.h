@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,7 @@ struct ModelInfo {
   int64_t decoder_layers = 0;
   int64_t vocabulary_size = 0;
   int64_t max_positions = 0;
+  std::optional<std::string> converted_to;  // the compute type of a folder that `convert` saved
 };
 
 // Describes a model from its config and its checkpoint's header, without loading the weights.

@@ -2,6 +2,7 @@
 
 // All of Treadle's public headers.
 
+#include "treadle/convert.h"
 #include "treadle/encoder.h"
 #include "treadle/error.h"
 #include "treadle/generator.h"

@@ -214,7 +214,8 @@ nb::object to_python(const ModelInfo& info) {
                 "weight_bytes"_a = info.weight_bytes, "stored_dtypes"_a = info.stored_dtypes,
                 "width"_a = info.width, "heads"_a = info.heads,
                 "encoder_layers"_a = info.encoder_layers, "decoder_layers"_a = info.decoder_layers,
-                "vocabulary_size"_a = info.vocabulary_size, "max_positions"_a = info.max_positions);
+                "vocabulary_size"_a = info.vocabulary_size, "max_positions"_a = info.max_positions,
+                "converted_to"_a = to_python(info.converted_to));
 }
 
 }  // namespace treadle::python

@@ -15,6 +15,14 @@ NB_MODULE(_native, module) {
     const std::string location = string_of(model);
     return to_python(without_gil([&] { return inspect(location); }));
   });
+  module.def("convert", [](const nb::bytes& model, const nb::bytes& output, const nb::dict& values,
+                           nb::handle watch) {
+    const std::string location = string_of(model);
+    const std::string folder = string_of(output);
+    const ModelOptions options = model_options(values);
+    const Monitor monitor = monitor_of(watch);
+    without_gil([&] { convert(location, folder, options, monitor); });
+  });
   nb::class_<Profiler>(module, "Profiler")
       .def(nb::init<>())
       .def("stop", &Profiler::stop)

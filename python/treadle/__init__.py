@@ -7,6 +7,7 @@ Models are safe to share between threads, release the GIL and answer Ctrl-C.
 """
 
 from treadle import _native
+from treadle._convert import convert
 from treadle._errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -61,6 +62,7 @@ __all__ = [
     "UnsupportedError",
     "Warning",
     "Word",
+    "convert",
     "info",
     "inspect",
 ]

@@ -21,7 +21,10 @@ class SystemInfo:
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
-    """`family` is the config's model type; `task` is translate, generate, transcribe or embed."""
+    """`family` is the config's model type; `task` is translate, generate, transcribe or embed.
+
+    `converted_to` is the compute type of a folder that `convert` saved, and None for any other.
+    """
 
     folder: str
     family: str
@@ -35,6 +38,7 @@ class ModelInfo:
     decoder_layers: int
     vocabulary_size: int
     max_positions: int
+    converted_to: str | None = None
 
 
 def info() -> SystemInfo:

@@ -1,2 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-treadle_layer(formats treadle_core nlohmann_json::nlohmann_json)
+treadle_layer(formats treadle_backends nlohmann_json::nlohmann_json)

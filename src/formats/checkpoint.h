@@ -14,6 +14,7 @@ namespace treadle {
 struct Checkpoint {
   std::string origin;  // the file to name in errors
   std::map<std::string, Tensor, std::less<>> tensors;
+  std::map<std::string, std::string> metadata;  // of a single file; none for shards
 };
 
 // Opens a model folder's `model.safetensors`, or the shards that its index names.

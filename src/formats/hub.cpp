@@ -57,6 +57,16 @@ void announce(const HubModel& model, const Snapshot& snapshot, const DownloadPla
   fail<NotFoundError>("{}: the model on Hugging Face lacks {}", model.name, file);
 }
 
+// A program that wanted only the Transformer may have cached the model without these files.
+void warn_if_modules_are_unknown(const HubModel& model) {
+  const Snapshot snapshot(model);
+  if (snapshot.has("modules.json") || !snapshot.may_exist("modules.json")) return;
+  warn(
+      "the cache has no modules.json for {0}, so its embeddings are plain means; if the model has "
+      "its own pooling, `hf download {0} --include '*.json'` fetches it",
+      model.name);
+}
+
 fs::path fetch(const HubModel& model, ModelFiles needed) {
   std::set<std::string> asked;
   for (int downloads = 0;; ++downloads) {
@@ -105,7 +115,9 @@ fs::path locate_model(const std::string& model, ModelFiles needed) {
         "{}: no such folder, nor is it a Hugging Face name (owner/model or owner/model@revision)",
         model);
   }
-  return fetch(*hub_model, needed);
+  fs::path folder = fetch(*hub_model, needed);
+  if (needed == ModelFiles::pooling) warn_if_modules_are_unknown(*hub_model);
+  return folder;
 }
 
 }  // namespace treadle

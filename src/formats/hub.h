@@ -10,6 +10,7 @@ enum class ModelFiles {
   config,     // config.json alone
   tokenizer,  // the tokenizer's files and the other small configs
   weights,
+  pooling,  // for a model that embeds; warns if the cache can't tell how it pools
 };
 
 // The folder that holds `model`, which is a folder itself, or a Hugging Face model as `name` or

@@ -9,18 +9,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// Each of these makes a whole tokenizer. The first that a model has is the one that is read.
-const std::vector<Names>& vocabularies() {
-  static const std::vector<Names> sets{{"tokenizer.json"},
-                                       {"source.spm", "target.spm", "vocab.json"},
-                                       {"vocab.json", "merges.txt"},
-                                       {"vocab.txt"},
-                                       {"spiece.model"},
-                                       {"tokenizer.model"},
-                                       {"sentencepiece.bpe.model"}};
-  return sets;
-}
-
 class Planner {
  public:
   explicit Planner(const Snapshot& snapshot) : snapshot_(snapshot) {}
@@ -50,33 +38,29 @@ class Planner {
   }
 
   void add_settings() {
-    for (const char* file :
-         {"generation_config.json", "preprocessor_config.json", "tokenizer_config.json",
-          "modules.json", "sentence_bert_config.json"}) {
+    for (const char* file : settings_files) {
       want(file);
       if (snapshot_.lists(file) && !snapshot_.has(file)) plan_.missing_settings.emplace_back(file);
     }
+    for (const char* file : minor_files) want(file);
     // Naming the usual pooling folder before modules.json arrives saves a run of `hf`.
-    for (const char* file : {"special_tokens_map.json", "added_tokens.json",
-                             "config_sentence_transformers.json", "1_Pooling/config.json"}) {
-      want(file);
-    }
+    want("1_Pooling/config.json");
   }
 
   void add_vocabulary() {
     const auto first_where = [&](bool (Snapshot::*test)(const std::string&) const) {
-      return std::ranges::find_if(vocabularies(), [&](const Names& files) {
+      return std::ranges::find_if(vocabulary_files(), [&](const Names& files) {
         return std::ranges::all_of(files,
                                    [&](const auto& file) { return (snapshot_.*test)(file); });
       });
     };
     for (const auto found : {first_where(&Snapshot::has), first_where(&Snapshot::lists)}) {
-      if (found == vocabularies().end()) continue;
+      if (found == vocabulary_files().end()) continue;
       for (const std::string& file : *found) require(file);
       return;
     }
     // Either there is no listing, or the model has no tokenizer, which its reader will report.
-    for (const Names& files : vocabularies()) {
+    for (const Names& files : vocabulary_files()) {
       for (const std::string& file : files) want(file);
     }
     if (snapshot_.may_exist("tokenizer.json")) require("tokenizer.json");
@@ -85,17 +69,9 @@ class Planner {
   // The folders of Sentence Transformers' modules.
   void add_modules(ModelFiles needed) {
     if (!snapshot_.has("modules.json")) return;
-    for (const Json& module : Json::read(snapshot_.folder() / "modules.json").elements()) {
-      const auto type = module["type"].as<std::string>();
-      const bool dense = type.ends_with("Dense");
-      if (!dense && !type.ends_with("Pooling")) continue;
-      const auto folder = module["path"].as<std::string>();
-      if (!is_inner_path(folder)) module["path"].reject("must be a folder in the model's folder");
-      Names files{folder + "/config.json"};
-      if (dense && needed >= ModelFiles::weights) files.push_back(folder + "/" + weights_file);
-      for (const std::string& file : files) {
-        if (snapshot_.may_exist(file)) require(file);
-      }
+    for (const std::string& file :
+         module_files(snapshot_.folder(), needed >= ModelFiles::weights)) {
+      if (snapshot_.may_exist(file)) require(file);
     }
   }
 

@@ -25,6 +25,49 @@ constexpr auto other_formats = std::to_array<std::pair<const char*, std::string_
 
 }  // namespace
 
+const std::vector<std::vector<std::string>>& vocabulary_files() {
+  static const std::vector<std::vector<std::string>> sets{
+      {"tokenizer.json"},
+      {"source.spm", "target.spm", "vocab.json"},
+      {"vocab.json", "merges.txt"},
+      {"vocab.txt"},
+      {"spiece.model"},
+      {"tokenizer.model"},
+      {"sentencepiece.bpe.model"}};
+  return sets;
+}
+
+std::vector<std::string> module_files(const std::filesystem::path& folder, bool with_weights) {
+  std::vector<std::string> files;
+  for (const Json& module : Json::read_if_present(folder / "modules.json").elements()) {
+    const auto type = module["type"].as<std::string>();
+    const bool dense = type.ends_with("Dense");
+    if (!dense && !type.ends_with("Pooling")) continue;
+    const auto path = module["path"].as<std::string>();
+    if (!is_inner_path(path)) module["path"].reject("must be a folder in the model's folder");
+    files.push_back(path + "/config.json");
+    if (dense && with_weights) files.push_back(path + "/" + weights_file);
+  }
+  return files;
+}
+
+std::set<std::filesystem::path> companion_files(const std::filesystem::path& folder) {
+  std::set<std::filesystem::path> present;
+  const auto add = [&](const auto& names) {
+    for (const auto& name : names) {
+      std::error_code ignored;
+      if (!std::filesystem::exists(folder / name, ignored)) continue;
+      present.insert(std::filesystem::path(name).lexically_normal());
+    }
+  };
+  add(std::array{"config.json", "target_vocab.json", "chat_template.jinja"});
+  add(settings_files);
+  add(minor_files);
+  for (const std::vector<std::string>& names : vocabulary_files()) add(names);
+  add(module_files(folder, /*with_weights=*/true));
+  return present;
+}
+
 bool is_inner_path(std::string_view name) {
   const auto is_special = [](unsigned char letter) {
     return letter < ' ' || std::string_view("\\:*?[").find(letter) != std::string_view::npos;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,22 @@ namespace treadle {
 
 inline constexpr const char* weights_file = "model.safetensors";
 inline constexpr const char* shard_index_file = "model.safetensors.index.json";
+
+// Files without which a model runs, but maybe not as published, and files that seldom matter.
+inline constexpr std::array settings_files{"generation_config.json", "preprocessor_config.json",
+                                           "tokenizer_config.json", "modules.json",
+                                           "sentence_bert_config.json"};
+inline constexpr std::array minor_files{"special_tokens_map.json", "added_tokens.json",
+                                        "config_sentence_transformers.json"};
+
+// Each of these makes a whole tokenizer. The first that a model has is the one that is read.
+const std::vector<std::vector<std::string>>& vocabulary_files();
+
+// The files of the Sentence Transformers modules that the folder's modules.json lists.
+std::vector<std::string> module_files(const std::filesystem::path& folder, bool with_weights);
+
+// The model's files that the folder has, but for its checkpoint.
+std::set<std::filesystem::path> companion_files(const std::filesystem::path& folder);
 
 // Whether `name`, judged as text, is a plain path below a folder: not absolute, with no `..`, and
 // nothing that a program would take for an option or a wildcard. Links aren't resolved, because

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <vector>
 
+#include "core/arithmetic.h"
 #include "core/errors.h"
 #include "core/platform/files.h"
 #include "formats/json.h"
@@ -19,6 +20,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr int64_t length_bytes = 8;
+constexpr int64_t written_alignment = 64;
+constexpr const char* metadata_key = "__metadata__";
 
 constexpr auto dtypes = std::to_array<std::pair<std::string_view, DType>>({
     {"BOOL", DType::boolean},
@@ -139,6 +142,51 @@ void reject_overlaps(const Checkpoint& checkpoint) {
   }
 }
 
+// The format allows only strings here. Other values are passed over, since no tensor needs them.
+void read_metadata(const Json& entry, Checkpoint& checkpoint) {
+  if (!entry.is_object()) return;
+  entry.for_each_member([&](const std::string& key, const Json& value) {
+    if (value.is_string()) checkpoint.metadata[key] = value.as<std::string>();
+  });
+}
+
+std::string_view bytes_of(const Tensor& tensor) {
+  return {tensor.data<char>(),
+          static_cast<size_t>(tensor.element_count() * size_of(tensor.dtype()))};
+}
+
+// The format allows no gaps, so order alone aligns the tensors.
+std::vector<std::string> names_by_alignment(const Checkpoint& checkpoint) {
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : checkpoint.tensors) names.push_back(name);
+  std::ranges::sort(names, {}, [&](const std::string& name) {
+    const size_t bytes = bytes_of(checkpoint.tensors.at(name)).size();
+    return std::pair(-std::countr_zero(bytes | written_alignment), std::string_view(name));
+  });
+  return names;
+}
+
+std::string header_for(const Checkpoint& checkpoint, const std::vector<std::string>& names) {
+  std::string metadata;
+  for (const auto& [key, value] : checkpoint.metadata) {
+    metadata += (metadata.empty() ? "" : ",") + json_quote(key) + ":" + json_quote(value);
+  }
+  std::string header = fmt::format(R"({{"{}":{{{}}})", metadata_key, metadata);
+  size_t offset = 0;
+  for (const std::string& name : names) {
+    const Tensor& tensor = checkpoint.tensors.at(name);
+    const auto* code =
+        std::ranges::find(dtypes, tensor.dtype(), [](auto& row) { return row.second; });
+    const size_t end = offset + bytes_of(tensor).size();
+    header += fmt::format(R"(,{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
+                          json_quote(name), code->first, to_string(tensor.shape()), offset, end);
+    offset = end;
+  }
+  header += '}';
+  header.resize(round_up(length_bytes + std::ssize(header), written_alignment) - length_bytes, ' ');
+  return header;
+}
+
 }  // namespace
 
 Checkpoint open_safetensors(const std::filesystem::path& path) {
@@ -148,13 +196,26 @@ Checkpoint open_safetensors(const std::filesystem::path& path) {
       header_of({reinterpret_cast<const char*>(file->data()), static_cast<size_t>(file->bytes())},
                 checkpoint.origin);
   const auto add_tensor = [&](const std::string& name, const Json& entry) {
-    if (name == "__metadata__") return;
+    if (name == metadata_key) return read_metadata(entry, checkpoint);
     const std::string subject = fmt::format("{}: tensor {}", checkpoint.origin, json_quote(name));
     checkpoint.tensors[name] = view_tensor(file, length_bytes + std::ssize(header), entry, subject);
   };
   Json::parse(header, checkpoint.origin).for_each_member(add_tensor);
   reject_overlaps(checkpoint);
   return checkpoint;
+}
+
+void write_safetensors(const Checkpoint& checkpoint, FunctionRef<void(std::string_view)> append) {
+  constexpr size_t piece = size_t{8} << 20;
+  const std::vector<std::string> names = names_by_alignment(checkpoint);
+  const std::string header = header_for(checkpoint, names);
+  const uint64_t length = header.size();
+  append({reinterpret_cast<const char*>(&length), length_bytes});
+  append(header);
+  for (const std::string& name : names) {
+    const std::string_view bytes = bytes_of(checkpoint.tensors.at(name));
+    for (size_t start = 0; start < bytes.size(); start += piece) append(bytes.substr(start, piece));
+  }
 }
 
 }  // namespace treadle

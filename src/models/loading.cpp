@@ -49,13 +49,14 @@ ModelSpec describe_model(const Json& config) {
   return spec;
 }
 
-Model load_model(const std::filesystem::path& folder, const Json& config, WeightType type) {
+Model load_model(Checkpoint checkpoint, const Json& config, const LoadOptions& options) {
   const Family& family = family_of(config);
   Model model{.spec = describe_model(config)};
-  family.load(config, Weights(open_checkpoint(folder), std::string(family.prefix), type), model);
+  const Weights weights(std::move(checkpoint), std::string(family.prefix), options);
+  family.load(config, weights, model);
   if (!model.decoder.layers.empty()) {
     const AttentionShape& shape = model.decoder.layers.front().self_attention.shape;
-    const bool narrow = type != WeightType::float32 && backend_for({}).converts_float16();
+    const bool narrow = weights.type() != WeightType::float32 && backend_for({}).converts_float16();
     model.cache_layout = {.layers = model.spec.decoder_layers,
                           .heads = shape.key_heads,
                           .head_size = shape.head_size,

@@ -91,7 +91,7 @@ SentenceHead::SentenceHead(const std::filesystem::path& folder, int64_t model_wi
 void SentenceHead::add_dense(const std::filesystem::path& folder) {
   const Json config = Json::read(folder / "config.json");
   const int64_t outputs = size_in(config, "out_features");
-  const Weights weights(open_checkpoint(folder), "", WeightType::float32);
+  const Weights weights(open_checkpoint(folder), "", {.type = WeightType::float32});
   stages_.push_back({weights.linear({{"linear", outputs}}, width_, {}), dense_activation(config)});
   width_ = outputs;
 }

@@ -4,13 +4,57 @@
 #include <cstring>
 
 #include "core/storage.h"
+#include "core/thread_pool.h"
+#include "formats/converted.h"
 #include "ops/door.h"
 #include "ops/rows.h"
 
 namespace treadle {
+namespace {
 
-Weights::Weights(Checkpoint checkpoint, std::string prefix, WeightType type)
-    : checkpoint_(std::move(checkpoint)), prefix_(std::move(prefix)), type_(type) {}
+// The bytes of a mapped file to read before giving their pages back.
+constexpr int64_t piece_bytes = int64_t{1} << 20;
+
+// Moves bytes from a mapped file to the allocator's huge pages, where products read them faster.
+Tensor copy_bytes(const Tensor& source) {
+  Tensor copy = Tensor::empty(source.shape(), DType::uint8);
+  parallel_ranges(source.size(0), piece_bytes, [&](int64_t begin, int64_t end) {
+    std::memcpy(copy.data() + begin, source.data() + begin, end - begin);
+    source.storage()->done_reading(source.data() + begin, end - begin);
+  });
+  return copy;
+}
+
+std::string sizes_of(const PackedWeight& weight) {
+  return to_string(weight.gated ? Shape{2, weight.outputs, weight.inputs}
+                                : Shape{weight.outputs, weight.inputs});
+}
+
+[[noreturn]] void fail_as_absent(const Checkpoint& checkpoint, const std::string& name) {
+  fail<FormatError>("{}: no tensor \"{}\"; the checkpoint isn't of the model in config.json",
+                    checkpoint.origin, name);
+}
+
+[[noreturn]] void fail_on_shape(const Checkpoint& checkpoint, const std::string& name,
+                                const std::string& found, const std::string& wanted) {
+  fail<FormatError>("{}: tensor \"{}\" has shape {}, but config.json calls for {}",
+                    checkpoint.origin, name, found, wanted);
+}
+
+}  // namespace
+
+Weights::Weights(Checkpoint checkpoint, std::string prefix, LoadOptions options)
+    : checkpoint_(std::move(checkpoint)), prefix_(std::move(prefix)), options_(std::move(options)) {
+  const std::optional<WeightType> own = converted_type(checkpoint_);
+  converted_ = own.has_value();
+  type_ = options_.type.value_or(own.value_or(default_weight_type));
+  if (converted_ && type_ != own) {
+    fail<ArgumentError>(
+        "{}: the model was converted to {}, and can't run in {}; leave compute_type at auto, or "
+        "use the original model",
+        checkpoint_.origin, name_of(*own), name_of(type_));
+  }
+}
 
 const Tensor* Weights::find(const std::string& name) const {
   auto found = checkpoint_.tensors.find(name);
@@ -24,13 +68,9 @@ bool Weights::has(const std::string& name) const {
 
 Tensor Weights::stored(const std::string& name, const Shape& shape) const {
   const Tensor* tensor = find(name);
-  if (tensor == nullptr) {
-    fail<FormatError>("{}: no tensor \"{}\"; the checkpoint isn't of the model in config.json",
-                      checkpoint_.origin, name);
-  }
+  if (tensor == nullptr) fail_as_absent(checkpoint_, name);
   if (tensor->shape() != shape) {
-    fail<FormatError>("{}: tensor \"{}\" has shape {}, but config.json calls for {}",
-                      checkpoint_.origin, name, to_string(tensor->shape()), to_string(shape));
+    fail_on_shape(checkpoint_, name, to_string(tensor->shape()), to_string(shape));
   }
   if (!is_floating(tensor->dtype())) {
     fail<UnsupportedError>("{}: tensor \"{}\" is {}; use a checkpoint with floating-point weights",
@@ -40,13 +80,14 @@ Tensor Weights::stored(const std::string& name, const Shape& shape) const {
 }
 
 bool Weights::equal(const std::string& name, const std::string& other, const Shape& shape) const {
-  constexpr int64_t piece = int64_t{8} << 20;
+  // A converted checkpoint has only one of two tensors that were found equal.
+  if (converted_) return name == other;
   const Tensor left = stored(name, shape);
   const Tensor right = stored(other, shape);
   const int64_t bytes = left.element_count() * size_of(left.dtype());
   bool same = left.dtype() == right.dtype();
-  for (int64_t start = 0; same && start < bytes; start += piece) {
-    const int64_t count = std::min(piece, bytes - start);
+  for (int64_t start = 0; same && start < bytes; start += piece_bytes) {
+    const int64_t count = std::min(piece_bytes, bytes - start);
     same = std::memcmp(left.data() + start, right.data() + start, count) == 0;
     left.storage()->done_reading(left.data() + start, count);
     right.storage()->done_reading(right.data() + start, count);
@@ -58,25 +99,56 @@ Tensor Weights::floats(const std::string& name, const Shape& shape) const {
   const Tensor source = stored(name, shape);
   Tensor copy = to_float32(source);
   source.storage()->done_reading(source.data(), source.element_count() * size_of(source.dtype()));
+  if (options_.record != nullptr) options_.record->tensors[name] = source;
+  if (options_.after_each) options_.after_each(source.element_count());
   return copy;
 }
 
+PackedWeight Weights::read_packed(const std::string& name, const PackedWeight& wanted) const {
+  std::optional<PackedWeight> weight = find_packed(checkpoint_, name);
+  if (!weight) fail_as_absent(checkpoint_, name);
+  if (sizes_of(*weight) != sizes_of(wanted)) {
+    fail_on_shape(checkpoint_, name, sizes_of(*weight), sizes_of(wanted));
+  }
+  weight->data = copy_bytes(weight->data);
+  return *weight;
+}
+
+PackedWeight Weights::matrix(const std::string& name, const PackedWeight& wanted,
+                             FunctionRef<PackedWeight()> pack) const {
+  PackedWeight weight = converted_ ? read_packed(name, wanted) : pack();
+  if (options_.record != nullptr) add_packed(*options_.record, name, weight);
+  if (options_.after_each) options_.after_each(element_count(weight));
+  return weight;
+}
+
 PackedWeight Weights::table(const std::string& module, int64_t rows, int64_t width) const {
-  const Tensor source = stored(module + ".weight", {rows, width});
-  return pack_weight({&source, 1}, sensitive_type());
+  const std::string name = module + ".weight";
+  return matrix(name, {.outputs = rows, .inputs = width}, [&] {
+    const Tensor source = stored(name, {rows, width});
+    return pack_weight({&source, 1}, sensitive_type());
+  });
 }
 
 Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const {
-  std::vector<Tensor> matrices;
+  std::string names;
   int64_t outputs = 0;
   for (const Part& part : parts) {
-    const std::string name = part.module + ".weight";
-    matrices.push_back(how.transposed ? stored(name, {inputs, part.outputs}).transpose(0, 1)
-                                      : stored(name, {part.outputs, inputs}));
+    names += (names.empty() ? "" : "+") + part.module + ".weight";
     outputs += part.outputs;
   }
-  Linear layer{.weight =
-                   pack_weight(matrices, how.sensitive ? sensitive_type() : type_, how.gated)};
+  const auto pack = [&] {
+    std::vector<Tensor> matrices;
+    for (const Part& part : parts) {
+      const std::string name = part.module + ".weight";
+      matrices.push_back(how.transposed ? stored(name, {inputs, part.outputs}).transpose(0, 1)
+                                        : stored(name, {part.outputs, inputs}));
+    }
+    return pack_weight(matrices, how.sensitive ? sensitive_type() : type_, how.gated);
+  };
+  const PackedWeight wanted{
+      .outputs = outputs / (how.gated ? 2 : 1), .inputs = inputs, .gated = how.gated};
+  Linear layer{.weight = matrix(names, wanted, pack)};
   int64_t offset = 0;
   for (const Part& part : parts) {
     if (part.needs_bias || has(part.module + ".bias")) {
@@ -87,6 +159,18 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
     offset += part.outputs;
   }
   return layer;
+}
+
+Linear Weights::convolution(const std::string& module, const Shape& shape, WeightType type) const {
+  const std::string name = module + ".weight";
+  const PackedWeight wanted{.outputs = shape[0], .inputs = shape[1] * shape[2]};
+  const auto pack = [&] {
+    // conv1d wants the channels innermost.
+    const Tensor filters =
+        to_float32(stored(name, shape).transpose(1, 2)).reshape({wanted.outputs, wanted.inputs});
+    return pack_weight({&filters, 1}, type);
+  };
+  return {matrix(name, wanted, pack), floats(module + ".bias", {wanted.outputs})};
 }
 
 Norm Weights::norm(const std::string& module, int64_t width, NormKind kind, float epsilon) const {

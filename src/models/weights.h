@@ -1,15 +1,30 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "formats/checkpoint.h"
 #include "nn/layers.h"
 
 namespace treadle {
 
-// Makes layers from a checkpoint's tensors. A tensor that is missing, or whose shape isn't the
-// config's, is a FormatError. A module's name leaves out ".weight" and ".bias".
+inline constexpr WeightType default_weight_type = WeightType::int8;
+
+struct LoadOptions {
+  // Unset, it is a converted checkpoint's own, and otherwise the default.
+  std::optional<WeightType> type;
+  // Is told the size of each tensor or matrix that was read. It may throw, to end the load.
+  std::function<void(int64_t parameters)> after_each;
+  // A converted checkpoint that gathers them all.
+  Checkpoint* record = nullptr;
+};
+
+// Makes layers from a checkpoint's tensors, packing its matrices unless it is a converted one. A
+// tensor that is missing, or whose shape isn't the config's, is a FormatError. A module's name
+// leaves out ".weight" and ".bias".
 class Weights {
  public:
   struct Part {
@@ -24,13 +39,12 @@ class Weights {
   };
 
   // Names are looked up as they are, and then under `prefix`, which checkpoints with a head add.
-  Weights(Checkpoint checkpoint, std::string prefix, WeightType type);
+  Weights(Checkpoint checkpoint, std::string prefix, LoadOptions options);
 
+  WeightType type() const { return type_; }
   // For embeddings, heads and convolutions, which lose too much in int4.
   WeightType sensitive_type() const { return type_ == WeightType::int4 ? WeightType::int8 : type_; }
   bool has(const std::string& name) const;
-  // As it is in the file.
-  Tensor stored(const std::string& name, const Shape& shape) const;
   bool equal(const std::string& name, const std::string& other, const Shape& shape) const;
   // A float32 copy.
   Tensor floats(const std::string& name, const Shape& shape) const;
@@ -38,13 +52,24 @@ class Weights {
   PackedWeight table(const std::string& module, int64_t rows, int64_t width) const;
   // The parts stacked into one layer.
   Linear linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const;
+  // For conv1d, from filters stored as [outputs, channels, taps].
+  Linear convolution(const std::string& module, const Shape& shape, WeightType type) const;
   Norm norm(const std::string& module, int64_t width, NormKind kind, float epsilon) const;
 
  private:
   const Tensor* find(const std::string& name) const;
+  // As it is in the file.
+  Tensor stored(const std::string& name, const Shape& shape) const;
+  // Reads the matrix from a converted checkpoint, where it must have the sizes of `wanted`, or
+  // else calls `pack`.
+  PackedWeight matrix(const std::string& name, const PackedWeight& wanted,
+                      FunctionRef<PackedWeight()> pack) const;
+  PackedWeight read_packed(const std::string& name, const PackedWeight& wanted) const;
 
   Checkpoint checkpoint_;
   std::string prefix_;
+  LoadOptions options_;
+  bool converted_ = false;
   WeightType type_;
 };
 

@@ -8,7 +8,6 @@
 #include "core/errors.h"
 #include "core/log.h"
 #include "core/thread_pool.h"
-#include "formats/hub_cache.h"
 #include "models/sentence_head.h"
 #include "tasks/results.h"
 #include "tasks/runtime.h"
@@ -43,24 +42,11 @@ void check_finite(const Tensor& values) {
   }
 }
 
-// A program that wanted only the Transformer may have cached the model without these files.
-void warn_if_modules_are_unknown(const std::string& name, const std::filesystem::path& folder) {
-  const std::optional<HubModel> model = HubModel::parse(name);
-  if (!model || folder == name) return;
-  const Snapshot snapshot(*model);
-  if (snapshot.has("modules.json") || !snapshot.may_exist("modules.json")) return;
-  warn(
-      "the cache has no modules.json for {0}, so its embeddings are plain means; if the model has "
-      "its own pooling, `hf download {0} --include '*.json'` fetches it",
-      model->name);
-}
-
 }  // namespace
 
 struct Encoder::Impl : Runtime {
   Impl(const std::string& name, const ModelOptions& options)
       : Runtime(name, options, Task::embed), head(folder, model.spec.width) {
-    warn_if_modules_are_unknown(name, folder);
     const Json settings = Json::read_if_present(folder / "tokenizer_config.json");
     const double stated = settings["model_max_length"].value_or(1e9);
     max_tokens = head.max_tokens().value_or(static_cast<int64_t>(std::clamp(stated, 1.0, 1e9)));

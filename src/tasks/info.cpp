@@ -4,8 +4,7 @@
 
 #include "backends/cpu/isa.h"
 #include "core/thread_pool.h"
-#include "formats/checkpoint.h"
-#include "formats/hub.h"
+#include "formats/converted.h"
 #include "tasks/runtime.h"
 
 namespace treadle {
@@ -21,8 +20,7 @@ SystemInfo system_info() {
 }
 
 ModelInfo inspect(const std::string& model) {
-  const ModelSpec spec = describe_by_name(model);
-  const std::filesystem::path folder = locate_model(model, ModelFiles::weights);
+  const auto [folder, config, spec] = find_model(model);
   ModelInfo info{.folder = folder.string(),
                  .family = spec.family,
                  .task = std::string(name_of(spec.task)),
@@ -32,15 +30,20 @@ ModelInfo inspect(const std::string& model) {
                  .decoder_layers = spec.decoder_layers,
                  .vocabulary_size = spec.vocabulary_size,
                  .max_positions = spec.max_positions};
-  for (const auto& [name, tensor] : open_checkpoint(folder).tensors) {
+  const Checkpoint checkpoint = open_checkpoint(folder);
+  if (const std::optional<WeightType> type = converted_type(checkpoint)) {
+    info.converted_to = name_of(*type);
+  }
+  for (const auto& [name, tensor] : checkpoint.tensors) {
     // Old checkpoints also hold GPT-2's causal masks and BERT's position numbers.
     if (name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
         name.ends_with(".position_ids")) {
       continue;
     }
-    info.parameters += tensor.element_count();
+    const auto packed = info.converted_to ? find_packed(checkpoint, name) : std::nullopt;
+    info.parameters += packed ? element_count(*packed) : tensor.element_count();
     info.weight_bytes += tensor.element_count() * size_of(tensor.dtype());
-    const std::string_view dtype = name_of(tensor.dtype());
+    const std::string_view dtype = packed ? name_of(packed->type) : name_of(tensor.dtype());
     if (std::ranges::count(info.stored_dtypes, dtype) == 0) info.stored_dtypes.emplace_back(dtype);
   }
   return info;

@@ -1,5 +1,9 @@
 #include "tasks/runtime.h"
 
+#include <algorithm>
+#include <charconv>
+
+#include "backends/backends.h"
 #include "core/errors.h"
 #include "core/log.h"
 #include "core/thread_pool.h"
@@ -12,49 +16,70 @@ namespace {
 void check_device(const std::string& device) {
   if (device == "auto" || device == "cpu") return;
   const std::string kind = device.substr(0, device.find(':'));
-  if (kind == "cuda" || kind == "hip") {
-    fail<UnsupportedError>("device {} is not available: this version of Treadle runs on CPUs only",
-                           json_quote(device));
+  if (kind != "cuda" && kind != "hip") {
+    fail<ArgumentError>("device must be auto, cpu, cuda[:N] or hip[:N], not {}",
+                        json_quote(device));
   }
-  fail<ArgumentError>("device must be auto, cpu, cuda[:N] or hip[:N], not {}", json_quote(device));
+  const std::string index = device.substr(std::min(kind.size() + 1, device.size()));
+  Device chosen{.kind = kind == "cuda" ? Device::Kind::cuda : Device::Kind::hip};
+  std::from_chars(index.data(), index.data() + index.size(), chosen.index);
+  backend_for(chosen);  // throws if there is none
 }
 
-WeightType weight_type(const std::string& compute_type) {
-  if (compute_type == "auto") return WeightType::int8;
-  if (const std::optional<WeightType> type = weight_type_named(compute_type)) return *type;
+std::optional<WeightType> weight_type(const std::string& compute_type) {
+  const std::optional<WeightType> type = weight_type_named(compute_type);
+  if (type || compute_type == "auto") return type;
   fail<ArgumentError>(
       "the compute type must be auto, float32, float16, bfloat16, int16, int8 or int4, not {}",
       json_quote(compute_type));
 }
 
-// Refuses what it can before the weights are fetched.
-std::filesystem::path locate_for(const std::string& name, const ModelOptions& options, Task task) {
-  const ThreadLimit checked(options.threads);
-  check_device(options.device);
-  weight_type(options.compute_type);
-  const ModelSpec spec = describe_by_name(name);
-  if (spec.task != task) {
-    fail<ArgumentError>("{} is a {} model, which can't {}; use it to {}", name, spec.family,
-                        name_of(task), name_of(spec.task));
-  }
-  return locate_model(name, ModelFiles::weights);
+FoundModel describe(const std::filesystem::path& folder) {
+  const Json config = Json::read(folder / "config.json");
+  return {folder, config, describe_model(config)};
 }
 
-Model load_with(const std::filesystem::path& folder, const Json& config,
-                const ModelOptions& options) {
+// Refuses what it can before the weights are fetched.
+FoundModel find_checked(const std::string& name, const ModelOptions& options, Task task) {
+  check_options(options);
+  return find_model(name, task);
+}
+
+Model load_with(const FoundModel& found, const ModelOptions& options) {
   const ThreadLimit limit(options.threads);
-  return load_model(folder, config, weight_type(options.compute_type));
+  return load_model(open_checkpoint(found.folder), found.config,
+                    {.type = weight_type(options.compute_type)});
 }
 
 }  // namespace
 
+std::optional<WeightType> check_options(const ModelOptions& options) {
+  const ThreadLimit checked(options.threads);
+  check_device(options.device);
+  return weight_type(options.compute_type);
+}
+
+FoundModel find_model(const std::string& name, std::optional<Task> task) {
+  const FoundModel found = describe(locate_model(name, ModelFiles::config));
+  if (task && found.spec.task != task) {
+    fail<ArgumentError>("{} is a {} model, which can't {}; use it to {}", name, found.spec.family,
+                        name_of(*task), name_of(found.spec.task));
+  }
+  const std::filesystem::path folder = locate_model(
+      name, found.spec.task == Task::embed ? ModelFiles::pooling : ModelFiles::weights);
+  // The folders differ if a branch on the hub has moved since its config was cached.
+  return folder == found.folder ? found : describe(folder);
+}
+
+Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task)
+    : Runtime(name, options, task, profile::Stage(profile::loading)) {}
+
 Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task,
                  const profile::Stage& /*loading*/)
-    : threads(options.threads),
-      folder(locate_for(name, options, task)),
-      config(Json::read(folder / "config.json")),
+    : FoundModel(find_checked(name, options, task)),
+      threads(options.threads),
       tokenizer(folder.string()),
-      model(load_with(folder, config, options)),
+      model(load_with(*this, options)),
       generation(task == Task::embed ? GenerationConfig()
                                      : read_generation_config(folder, config, model.spec)),
       scheduler(model, threads) {}
@@ -67,10 +92,6 @@ SearchOptions Runtime::search_options(const DecodingOptions& chosen) const {
     warn("top_k and top_p are ignored without a temperature above 0");
   }
   return options;
-}
-
-ModelSpec describe_by_name(const std::string& name) {
-  return describe_model(Json::read(locate_model(name, ModelFiles::config) / "config.json"));
 }
 
 void fail_as_cancelled() {

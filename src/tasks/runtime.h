@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "core/profile/events.h"
@@ -12,18 +13,28 @@
 
 namespace treadle {
 
+// Throws if an option is invalid or unavailable. Returns the compute type, or nothing for auto.
+std::optional<WeightType> check_options(const ModelOptions& options);
+
+// A model whose files are all at hand.
+struct FoundModel {
+  std::filesystem::path folder;
+  Json config;
+  ModelSpec spec;
+};
+
+// Refuses an unknown architecture, or a model that isn't for `task`, before fetching its weights.
+FoundModel find_model(const std::string& name, std::optional<Task> task = {});
+
 // A loaded model with all that a task needs to run it. Work outside the scheduler runs under a
 // ThreadLimit of `threads`.
-struct Runtime {
+struct Runtime : FoundModel {
   // Throws an ArgumentError if the model is made for another task.
-  Runtime(const std::string& name, const ModelOptions& options, Task task)
-      : Runtime(name, options, task, profile::Stage(profile::loading)) {}
+  Runtime(const std::string& name, const ModelOptions& options, Task task);
 
   SearchOptions search_options(const DecodingOptions& chosen) const;
 
   int threads;
-  std::filesystem::path folder;
-  Json config;
   Tokenizer tokenizer;
   Model model;
   GenerationConfig generation;  // empty for a model with no decoder
@@ -34,9 +45,6 @@ struct Runtime {
   Runtime(const std::string& name, const ModelOptions& options, Task task,
           const profile::Stage& loading);
 };
-
-// From the model's config alone, so that its weights needn't be fetched.
-ModelSpec describe_by_name(const std::string& name);
 
 [[noreturn]] void fail_as_cancelled();
 // Throws CancelledError if the monitor says so.

@@ -12,36 +12,13 @@ import numpy as np
 import pytest
 
 import treadle
-
-
-def edit_checkpoint(folder, edit):
-    """Calls `edit(header, data)`, and saves what it changes."""
-    path = Path(folder) / "model.safetensors"
-    content = path.read_bytes()
-    (size,) = struct.unpack_from("<Q", content)
-    header, data = json.loads(content[8 : 8 + size]), bytearray(content[8 + size :])
-    edit(header, data)
-    text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
-    return folder
-
-
-def named(header, ending):
-    (name,) = (name for name in header if name.endswith(ending))
-    return name
+from support.checkpoints import edit_checkpoint, named, rename
 
 
 def spoil(folder, ending, element=-1):
     def edit(header, data):
         begin, end = header[named(header, ending)]["data_offsets"]
         struct.pack_into("<f", data, range(begin, end, 4)[element], math.nan)
-
-    return edit_checkpoint(folder, edit)
-
-
-def rename(folder, ending, name):
-    def edit(header, _):
-        header[name] = header.pop(named(header, ending))
 
     return edit_checkpoint(folder, edit)
 

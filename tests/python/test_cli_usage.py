@@ -13,7 +13,7 @@ import treadle
 from support.processes import run
 from support.resources import ROOT
 
-COMMANDS = ["translate", "generate", "transcribe", "embed", "score", "inspect", "info"]
+COMMANDS = ["translate", "generate", "transcribe", "embed", "score", "convert", "inspect", "info"]
 # A run that got as far as loading it would end with status 1 and name it.
 ABSENT_MODEL = "/no/such/model"
 
@@ -71,6 +71,8 @@ def test_the_examples_in_the_help_are_valid_usage(program, command, tmp_path):
         ("transcribe a.wav -m M --format srt,txt", "--output-dir"),
         ("transcribe a.wav b.wav -m M --format srt", "--output-dir"),
         ("transcribe a.wav -m M --skip-existing", "--output-dir"),
+        ("convert M", "--output"),
+        ("convert -o out", "MODEL"),
         ("inspect", "MODEL"),
     ],
 )

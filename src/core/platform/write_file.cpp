@@ -9,15 +9,12 @@
 #include <cstdio>
 #include <random>
 
-#include "core/platform/descriptor.h"
 #include "core/platform/files.h"
 
 namespace treadle::platform {
-namespace {
 
 namespace fs = std::filesystem;
 
-// Leaves the reason for a failure in errno.
 bool write_all(const Descriptor& file, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(file.number(), bytes.data(), bytes.size());
@@ -27,7 +24,9 @@ bool write_all(const Descriptor& file, std::string_view bytes) {
   return true;
 }
 
-}  // namespace
+std::string temporary_name() {
+  return fmt::format(".treadle-{}-{:x}", getpid(), std::random_device()());
+}
 
 void write_file(const fs::path& path, std::string_view bytes) {
   struct stat existing{};
@@ -41,8 +40,7 @@ void write_file(const fs::path& path, std::string_view bytes) {
   std::error_code unresolved;
   fs::path target = fs::canonical(path, unresolved);
   if (unresolved) target = path;
-  const fs::path temporary =
-      target.parent_path() / fmt::format(".treadle-{}-{:x}", getpid(), std::random_device()());
+  const fs::path temporary = target.parent_path() / temporary_name();
   const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file.is_open()) fail_on_file(path, "write", errno);
   if (exists) fchmod(file.number(), existing.st_mode & 0777);

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
+
+#include "core/platform/descriptor.h"
 
 namespace treadle::platform {
 
@@ -10,5 +13,11 @@ namespace treadle::platform {
 // symbolic link is followed, and a device or pipe is written directly. Throws NotFoundError or
 // FileError.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// Leaves the reason for a failure in errno.
+bool write_all(const Descriptor& file, std::string_view bytes);
+
+// A hidden name that no other writer picks.
+std::string temporary_name();
 
 }  // namespace treadle::platform

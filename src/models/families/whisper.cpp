@@ -1,6 +1,5 @@
 #include "models/config.h"
 #include "models/families/bart_layers.h"
-#include "ops/rows.h"
 
 namespace treadle {
 namespace {
@@ -16,15 +15,6 @@ ModelSpec describe(const Json& config) {
   return spec;
 }
 
-// The file has [outputs, channels, taps], and conv1d wants the channels innermost.
-Linear convolution(const Weights& weights, const std::string& module, int64_t outputs,
-                   int64_t channels, WeightType type) {
-  const Tensor filters =
-      to_float32(weights.stored(module + ".weight", {outputs, channels, taps}).transpose(1, 2))
-          .reshape({outputs, taps * channels});
-  return {pack_weight({&filters, 1}, type), weights.floats(module + ".bias", {outputs})};
-}
-
 void load(const Json& config, const Weights& weights, Model& model) {
   const ModelSpec& spec = model.spec;
   const auto load_side = [&](const std::string& side, int64_t positions) {
@@ -37,8 +27,9 @@ void load(const Json& config, const Weights& weights, Model& model) {
   };
   // The first convolution is too small to gain from quantizing.
   model.stem = {
-      convolution(weights, "encoder.conv1", spec.width, spec.mel_bins, WeightType::float32),
-      convolution(weights, "encoder.conv2", spec.width, spec.width, weights.sensitive_type())};
+      weights.convolution("encoder.conv1", {spec.width, spec.mel_bins, taps}, WeightType::float32),
+      weights.convolution("encoder.conv2", {spec.width, spec.width, taps},
+                          weights.sensitive_type())};
   model.encoder = load_side("encoder", spec.audio_positions);
   model.decoder = load_side("decoder", spec.max_positions);
   load_vocabulary(weights, {{"decoder.embed_tokens"}, "proj_out"},

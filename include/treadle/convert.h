@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "treadle/options.h"
+
+namespace treadle {
+
+// Saves `model` in `options.compute_type`, as a folder that every task loads quickly, on any CPU,
+// with the results that the original gives in that type. `output` must be absent or an empty
+// folder, and stays so if the call fails or is cancelled. The monitor's progress counts parameters.
+void convert(const std::string& model, const std::filesystem::path& output,
+             const ModelOptions& options = {}, const Monitor& monitor = {});
+
+}  // namespace treadle

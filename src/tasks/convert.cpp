@@ -1,0 +1,91 @@
+#include "treadle/convert.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/platform/files.h"
+#include "core/platform/staged_folder.h"
+#include "core/thread_pool.h"
+#include "formats/converted.h"
+#include "formats/model_folder.h"
+#include "formats/safetensors.h"
+#include "models/loading.h"
+#include "models/sentence_head.h"
+#include "tasks/runtime.h"
+
+namespace treadle {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A folder that couldn't be loaded is no use, and its original may be gone by the time that shows.
+void check_companions(const FoundModel& source) {
+  const Tokenizer tokenizer(source.folder.string());
+  if (source.spec.task == Task::embed) {
+    const SentenceHead head(source.folder, source.spec.width);
+  } else {
+    read_generation_config(source.folder, source.config, source.spec);
+  }
+}
+
+Checkpoint pack(const Checkpoint& original, const Json& config, WeightType type,
+                const Monitor& monitor) {
+  double total = 0;
+  double done = 0;
+  for (const auto& [name, tensor] : original.tensors) {
+    total += static_cast<double>(tensor.element_count());
+  }
+  const auto note_read = [&](int64_t parameters) {
+    done = std::min(done + static_cast<double>(parameters), total);
+    if (monitor.progress) monitor.progress(done, total);
+    check_cancelled(monitor);
+  };
+  Checkpoint converted = new_converted_checkpoint(type);
+  load_model(original, config, {.type = type, .after_each = note_read, .record = &converted});
+  if (monitor.progress && done < total) monitor.progress(total, total);  // some tensors are unused
+  return converted;
+}
+
+void copy_companions(const fs::path& folder, const platform::StagedFolder& output) {
+  for (const fs::path& name : companion_files(folder)) {
+    const std::shared_ptr<Storage> file = platform::map_file(folder / name);
+    output.write(name, [&](platform::AppendBytes append) {
+      append({reinterpret_cast<const char*>(file->data()), static_cast<size_t>(file->bytes())});
+    });
+  }
+}
+
+}  // namespace
+
+void convert(const std::string& model, const fs::path& output, const ModelOptions& options,
+             const Monitor& monitor) {
+  if (output.empty() || output.native().find('\0') != std::string::npos) {
+    fail<ArgumentError>("output: {} is not a folder's name", json_quote(output.string()));
+  }
+  const WeightType type = check_options(options).value_or(default_weight_type);
+  platform::StagedFolder::check_vacant(output);
+  const FoundModel source = find_model(model);
+  const Checkpoint original = open_checkpoint(source.folder);
+  if (const std::optional<WeightType> stored = converted_type(original)) {
+    fail<ArgumentError>("{} is already converted, to {}; convert the original model instead", model,
+                        name_of(*stored));
+  }
+  check_companions(source);
+
+  // The program counts on this first poll coming before anything is written.
+  check_cancelled(monitor);
+  const platform::StagedFolder staged(output);
+  const ThreadLimit limit(options.threads);
+  const Checkpoint converted = pack(original, source.config, type, monitor);
+  copy_companions(source.folder, staged);
+  staged.write(weights_file, [&](platform::AppendBytes append) {
+    write_safetensors(converted, [&](std::string_view bytes) {
+      check_cancelled(monitor);
+      append(bytes);
+    });
+  });
+  check_cancelled(monitor);
+  staged.commit("config.json");
+}
+
+}  // namespace treadle
