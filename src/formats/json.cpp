@@ -1,8 +1,11 @@
 #include "formats/json.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory_resource>
 #include <nlohmann/json.hpp>
+#include <variant>
 
 #include "core/errors.h"
 #include "core/platform/files.h"
@@ -10,67 +13,157 @@
 namespace treadle {
 namespace {
 
-using Node = nlohmann::json;
+// The library parses, but its own tree, with an allocation for each key and string, would take most
+// of the time to load a tokenizer. These nodes are plain views of one arena.
+template <class Item>
+struct Run {
+  const Item* first = nullptr;
+  size_t count = 0;
 
-const Node& node(const void* value) {
-  static const Node null;
-  return value != nullptr ? *static_cast<const Node*>(value) : null;
+  const Item* begin() const { return first; }
+  const Item* end() const { return first + count; }
+};
+
+struct Member;
+struct Node;
+using Array = Run<Node>;
+using Object = Run<Member>;  // sorted by key, with no key twice
+
+struct Node {
+  std::variant<std::nullptr_t, bool, int64_t, uint64_t, double, std::string_view, Array, Object>
+      value;
+};
+
+struct Member {
+  std::string_view key;
+  size_t position = 0;  // grows through an object's text
+  Node node;
+};
+
+// Null unless the node, which may itself be null, holds a T.
+template <class T>
+const T* held(const void* node) {
+  return node != nullptr ? std::get_if<T>(&static_cast<const Node*>(node)->value) : nullptr;
 }
 
-// Builds the document as the library's own parser does, but refuses deep nesting.
-class Builder final : public nlohmann::json_sax<Node> {
- public:
-  Builder(Node& root, const std::string& origin) : slot_(&root), origin_(origin) {}
+template <class T>
+T number_in(const void* node) {
+  if (const auto* value = held<int64_t>(node)) return static_cast<T>(*value);
+  if (const auto* value = held<uint64_t>(node)) return static_cast<T>(*value);
+  return static_cast<T>(*held<double>(node));
+}
 
-  bool null() override { return add(nullptr); }
-  bool boolean(bool value) override { return add(value); }
-  bool number_integer(number_integer_t value) override { return add(value); }
-  bool number_unsigned(number_unsigned_t value) override { return add(value); }
-  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
-  bool string(string_t& value) override { return add(value); }
+nlohmann::json tree_of(const Node& node) {
+  const auto convert = []<class T>(const T& value) -> nlohmann::json {
+    if constexpr (std::is_same_v<T, Array>) {
+      auto tree = nlohmann::json::array();
+      for (const Node& element : value) tree.push_back(tree_of(element));
+      return tree;
+    } else if constexpr (std::is_same_v<T, Object>) {
+      auto tree = nlohmann::json::object();
+      for (const Member& member : value) tree[std::string(member.key)] = tree_of(member.node);
+      return tree;
+    } else {
+      return value;
+    }
+  };
+  return std::visit(convert, node.value);
+}
+
+std::string text_of(const nlohmann::json& tree) {
+  return tree.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+// Refuses deep nesting. Of two members with one key, the later one counts.
+class Builder final : public nlohmann::json_sax<nlohmann::json> {
+ public:
+  Builder(std::pmr::memory_resource& arena, const std::string& origin)
+      : arena_(arena), origin_(origin) {}
+
+  const Node& root() const { return elements_.front(); }
+
+  bool null() override { return add({nullptr}); }
+  bool boolean(bool value) override { return add({value}); }
+  bool number_integer(number_integer_t value) override { return add({value}); }
+  bool number_unsigned(number_unsigned_t value) override { return add({value}); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override {
+    return add({value});
+  }
+  bool string(string_t& value) override { return add({keep_text(value)}); }
   bool binary(binary_t& /*value*/) override { return false; }
-  bool start_object(size_t /*count*/) override { return open(Node::object()); }
-  bool start_array(size_t /*count*/) override { return open(Node::array()); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
+  bool start_array(size_t /*count*/) override { return open({elements_.size(), false}); }
+  bool start_object(size_t /*count*/) override { return open({members_.size(), true}); }
+  bool end_array() override { return close(elements_); }
+  bool end_object() override {
+    const auto first = members_.begin() + static_cast<ptrdiff_t>(open_.back().start);
+    std::sort(first, members_.end(), [](const Member& left, const Member& right) {
+      const int order = left.key.compare(right.key);
+      return order != 0 ? order < 0 : left.position > right.position;
+    });
+    members_.erase(std::ranges::unique(first, members_.end(), {}, &Member::key).begin(),
+                   members_.end());
+    return close(members_);
+  }
   bool key(string_t& name) override {
-    slot_ = &(*open_.back())[name];
+    members_.push_back({.key = keep_text(name), .position = members_.size()});
     return true;
   }
   bool parse_error(size_t /*position*/, const std::string& /*token*/,
-                   const Node::exception& error) override {
+                   const nlohmann::json::exception& error) override {
     std::string_view reason = error.what();
     reason.remove_prefix(reason.find("] ") + 2);
     fail<FormatError>("{}: not valid JSON: {}", origin_, reason.substr(0, reason.find("; last")));
   }
 
  private:
-  bool add(Node value) {
-    if (!open_.empty() && open_.back()->is_array()) slot_ = &open_.back()->emplace_back();
-    *slot_ = std::move(value);
+  struct Container {
+    size_t start;  // of its items, in `members_` or `elements_`
+    bool is_object;
+  };
+
+  template <class Item>
+  Run<Item> keep(const Item* items, size_t count) {
+    if (count == 0) return {};
+    auto* copy = static_cast<Item*>(arena_.allocate(count * sizeof(Item), alignof(Item)));
+    std::uninitialized_copy_n(items, count, copy);
+    return {copy, count};
+  }
+  std::string_view keep_text(const std::string& text) {
+    return text.empty() ? "" : std::string_view(keep(text.data(), text.size()).first, text.size());
+  }
+  bool add(const Node& node) {
+    const bool in_object = !open_.empty() && open_.back().is_object;
+    (in_object ? members_.back().node : elements_.emplace_back()) = node;
     return true;
   }
-  bool open(Node container) {
+  bool open(Container container) {
     if (open_.size() == Json::max_depth) {
       fail<FormatError>("{}: JSON is nested more than {} levels deep", origin_, Json::max_depth);
     }
-    add(std::move(container));
-    open_.push_back(slot_);
+    open_.push_back(container);
     return true;
   }
-  bool close() {
+  template <class Item>
+  bool close(std::vector<Item>& items) {
+    const size_t start = open_.back().start;
+    const Run<Item> run = keep(items.data() + start, items.size() - start);
+    items.resize(start);
     open_.pop_back();
-    return true;
+    return add({run});
   }
 
-  Node* slot_;
-  std::vector<Node*> open_;
+  std::pmr::memory_resource& arena_;
   const std::string& origin_;
+  std::vector<Container> open_;
+  // The items so far of every open container.
+  std::vector<Node> elements_;
+  std::vector<Member> members_;
 };
 
 }  // namespace
 
 struct Json::Document {
+  std::pmr::monotonic_buffer_resource arena{std::pmr::new_delete_resource()};
   Node root;
   std::string origin;
 };
@@ -84,9 +177,10 @@ Json Json::parse(std::string_view text, std::string origin) {
   }
   auto document = std::make_shared<Document>();
   document->origin = std::move(origin);
-  Builder builder(document->root, document->origin);
-  Node::sax_parse(text, &builder, Node::input_format_t::json, /*strict=*/true,
-                  /*ignore_comments=*/true);
+  Builder builder(document->arena, document->origin);
+  nlohmann::json::sax_parse(text, &builder, nlohmann::json::input_format_t::json, /*strict=*/true,
+                            /*ignore_comments=*/true);
+  document->root = builder.root();
   const Node* root = &document->root;
   return {std::move(document), root, ""};
 }
@@ -101,28 +195,31 @@ Json Json::read_if_present(const std::filesystem::path& path) {
 }
 
 bool Json::is_null() const {
-  return node(value_).is_null();
+  return value_ == nullptr || held<std::nullptr_t>(value_) != nullptr;
 }
 bool Json::is_bool() const {
-  return node(value_).is_boolean();
+  return held<bool>(value_) != nullptr;
 }
 bool Json::is_number() const {
-  return node(value_).is_number();
+  return held<int64_t>(value_) != nullptr || held<uint64_t>(value_) != nullptr ||
+         held<double>(value_) != nullptr;
 }
 bool Json::is_string() const {
-  return node(value_).is_string();
+  return held<std::string_view>(value_) != nullptr;
 }
 bool Json::is_array() const {
-  return node(value_).is_array();
+  return held<Array>(value_) != nullptr;
 }
 bool Json::is_object() const {
-  return node(value_).is_object();
+  return held<Object>(value_) != nullptr;
 }
 
 Json Json::operator[](std::string_view key) const {
   if (!is_object() && !is_null()) reject_type("an object");
-  const auto member = node(value_).find(key);
-  return {document_, member == node(value_).end() ? nullptr : &*member, std::string(key)};
+  const Object members = is_object() ? *held<Object>(value_) : Object();
+  const Member* member = std::ranges::lower_bound(members, key, {}, &Member::key);
+  const bool found = member != members.end() && member->key == key;
+  return {document_, found ? &member->node : nullptr, std::string(key)};
 }
 
 bool Json::contains(std::string_view key) const {
@@ -132,19 +229,20 @@ bool Json::contains(std::string_view key) const {
 void Json::for_each_member(FunctionRef<void(const std::string&, const Json&)> visit) const {
   if (is_null()) return;
   if (!is_object()) reject_type("an object");
-  for (const auto& [key, value] : node(value_).get_ref<const Node::object_t&>()) {
-    visit(key, Json(document_, &value, key));
+  for (const Member& member : *held<Object>(value_)) {
+    const Json value(document_, &member.node, std::string(member.key));
+    visit(value.key_, value);
   }
 }
 
 int64_t Json::size() const {
   if (!is_array() && !is_null()) reject_type("a list");
-  return std::ssize(node(value_));
+  return is_array() ? static_cast<int64_t>(held<Array>(value_)->count) : 0;
 }
 
 Json Json::at(int64_t index) const {
   if (index < 0 || index >= size()) reject(fmt::format("has no element {}", index));
-  return {document_, &node(value_)[index], key_};
+  return {document_, held<Array>(value_)->first + index, key_};
 }
 
 std::vector<Json> Json::elements() const {
@@ -156,23 +254,24 @@ std::vector<Json> Json::elements() const {
 
 template <class T>
 T Json::as() const {
-  const Node& value = node(value_);
   if constexpr (std::is_same_v<T, bool>) {
-    if (!value.is_boolean()) reject_type("true or false");
+    if (!is_bool()) reject_type("true or false");
+    return *held<bool>(value_);
   } else if constexpr (std::is_same_v<T, std::string>) {
-    if (!value.is_string()) reject_type("a string");
-  } else if constexpr (std::is_floating_point_v<T>) {
-    if (!value.is_number() || std::abs(value.get<double>()) > std::numeric_limits<T>::max()) {
-      reject_type("a number");
-    }
+    if (!is_string()) reject_type("a string");
+    return std::string(*held<std::string_view>(value_));
   } else {
-    const double number = value.is_number() ? value.get<double>() : std::nan("");
-    const auto lowest = static_cast<double>(std::numeric_limits<T>::min());
-    if (number != std::floor(number) || number < lowest || number >= -lowest) {
-      reject_type(fmt::format("a {}-bit integer", sizeof(T) * 8));
+    const double number = is_number() ? number_in<double>(value_) : std::nan("");
+    if constexpr (std::is_floating_point_v<T>) {
+      if (!is_number() || std::abs(number) > std::numeric_limits<T>::max()) reject_type("a number");
+    } else {
+      const auto lowest = static_cast<double>(std::numeric_limits<T>::min());
+      if (number != std::floor(number) || number < lowest || number >= -lowest) {
+        reject_type(fmt::format("a {}-bit integer", sizeof(T) * 8));
+      }
     }
+    return number_in<T>(value_);
   }
-  return value.get<T>();
 }
 
 template bool Json::as() const;
@@ -183,7 +282,7 @@ template double Json::as() const;
 template std::string Json::as() const;
 
 std::string Json::dump() const {
-  return node(value_).dump(-1, ' ', false, Node::error_handler_t::replace);
+  return value_ == nullptr ? "null" : text_of(tree_of(*static_cast<const Node*>(value_)));
 }
 
 const std::string& Json::origin() const {
@@ -198,14 +297,13 @@ void Json::reject(std::string_view complaint) const {
 
 void Json::reject_type(std::string_view expected) const {
   if (value_ == nullptr) reject("is missing");
-  const Node& value = node(value_);
-  const bool brief = value.is_primitive() && dump().size() <= 40;
-  reject(fmt::format("must be {}, not {}", expected,
-                     brief ? dump() : fmt::format("this {}", value.type_name())));
+  std::string found = is_array() ? "this array" : is_object() ? "this object" : dump();
+  if (found.size() > 40) found = "this string";
+  reject(fmt::format("must be {}, not {}", expected, found));
 }
 
 std::string json_quote(std::string_view text) {
-  return Node(text).dump(-1, ' ', false, Node::error_handler_t::replace);
+  return text_of(text);
 }
 
 }  // namespace treadle
