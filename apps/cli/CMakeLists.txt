@@ -6,8 +6,9 @@ target_link_libraries(treadle_cli PRIVATE treadle::treadle treadle_settings CLI1
 target_compile_definitions(treadle_cli PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
 set_target_properties(treadle_cli PROPERTIES OUTPUT_NAME treadle)
 
-# CLI11 runs once, and takes three times as long to compile with optimization.
-set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# CLI11 runs once, and takes three times as long to compile with full optimization. With none, the
+# linker would give the whole program this file's slow copies of std::string's functions.
+set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -Og)
 
 if(SKBUILD)
   install(TARGETS treadle_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
