@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "core/platform/memory.h"
 #include "core/profile/events.h"
 #include "formats/hub.h"
 #include "text/stream_decoder.h"
@@ -34,7 +35,9 @@ void append_ids(const tokenizers::Pipeline& pipeline, std::string_view text, boo
 
 Tokenizer::Tokenizer(const std::string& model)
     : impl_(std::make_shared<const Impl>(
-          Impl{tokenizers::load_pipeline(locate_model(model, ModelFiles::tokenizer))})) {}
+          Impl{tokenizers::load_pipeline(locate_model(model, ModelFiles::tokenizer))})) {
+  platform::release_free_heap();  // parsing took several times what the tokenizer keeps
+}
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
   if (text.size() > max_text_bytes) {

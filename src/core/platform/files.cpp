@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
+#include "core/arithmetic.h"
 #include "core/errors.h"
 #include "core/platform/memory.h"
 
@@ -21,8 +23,12 @@ class MappedStorage final : public Storage {
     if (bytes() > 0) munmap(data(), bytes());
   }
 
-  void done_reading(const std::byte* begin, int64_t bytes) const override {
-    evict_mapped_pages(begin, bytes);
+  // Reading one byte may map all of the huge page around it, so the range grows to whole ones.
+  void done_reading(const std::byte* begin, int64_t count) const override {
+    const int64_t offset = begin - data();
+    const int64_t first = offset - offset % huge_page_bytes;
+    const int64_t end = std::min(round_up(offset + count, huge_page_bytes), bytes());
+    evict_mapped_pages(data() + first, end - first);
   }
 };
 

@@ -3,6 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace treadle::platform {
 
 std::byte* reserve_pages(int64_t bytes) {
@@ -27,6 +31,12 @@ void release_pages(std::byte* pages, int64_t bytes) {
 void evict_mapped_pages(const std::byte* begin, int64_t bytes) {
   const uintptr_t head = reinterpret_cast<uintptr_t>(begin) % sysconf(_SC_PAGESIZE);
   madvise(const_cast<std::byte*>(begin - head), bytes + head, MADV_DONTNEED);
+}
+
+void release_free_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace treadle::platform

@@ -15,4 +15,7 @@ void release_pages(std::byte* pages, int64_t bytes);
 // Takes part of a read-only file mapping out of the process's resident memory. It stays readable.
 void evict_mapped_pages(const std::byte* begin, int64_t bytes);
 
+// Gives the system the pages that the C library's heap holds free, where that library can.
+void release_free_heap();
+
 }  // namespace treadle::platform
