@@ -36,37 +36,42 @@ class LayerLoader {
                                           : Parts{{names.query, query_width_},
                                                   {names.key, key_width_},
                                                   {names.value, key_width_}};
-    return {.project = linear(parts, config_.width),
-            .output = linear({{names.output, config_.width}}, query_width_),
+    return {.project = projection(parts, config_.width),
+            .output = projection({{names.output, config_.width}}, query_width_),
             .shape = config_.attention,
             .layer = index_};
   }
 
   CrossAttention cross_attention(const LayerNames::Attention& names) const {
-    return {
-        .query = linear({{names.query, query_width_}}, config_.width),
-        .key_value = linear({{names.key, key_width_}, {names.value, key_width_}}, config_.width),
-        .output = linear({{names.output, config_.width}}, query_width_),
-        .shape = config_.attention,
-        .layer = index_};
+    return {.query = projection({{names.query, query_width_}}, config_.width),
+            .key_value =
+                projection({{names.key, key_width_}, {names.value, key_width_}}, config_.width),
+            .output = projection({{names.output, config_.width}}, query_width_),
+            .shape = config_.attention,
+            .layer = index_};
   }
 
   FeedForward feed_forward(const LayerNames::FeedForward& names) const {
     const bool gated = !names.gate.empty();
     std::vector<Weights::Part> parts{{names.expand, config_.inner_width}};
     if (gated) parts.insert(parts.begin(), {names.gate, config_.inner_width});
-    return {.expand = linear(parts, config_.width, gated),
-            .contract = linear({{names.contract, config_.width}}, config_.inner_width),
+    return {.expand = linear(parts, config_.width, {.gated = gated}),
+            .contract = linear({{names.contract, config_.width}}, config_.inner_width, {}),
             .activation = config_.activation};
   }
 
-  Linear linear(std::vector<Weights::Part> parts, int64_t inputs, bool gated = false) const {
+  Linear projection(std::vector<Weights::Part> parts, int64_t inputs) const {
+    return linear(std::move(parts), inputs, {.sensitive = config_.sensitive_attention});
+  }
+
+  Linear linear(std::vector<Weights::Part> parts, int64_t inputs, Weights::Stored how) const {
+    how.transposed = names_.transposed;
     for (Weights::Part& part : parts) {
       part.needs_bias = config_.needs_biases && part.module != names_.self_attention.key &&
                         part.module != names_.cross_attention.key;
       part.module = full_name(part.module);
     }
-    return weights_.linear(parts, inputs, {.transposed = names_.transposed, .gated = gated});
+    return weights_.linear(parts, inputs, how);
   }
 
   Norm norm(const std::string& module) const {

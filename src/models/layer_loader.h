@@ -40,6 +40,8 @@ struct LayerConfig {
   float epsilon = 1e-5F;
   bool norm_first = true;
   bool needs_biases = true;  // but for the keys, where a bias changes no weight
+  // Keeps attention out of int4, in which encoder-decoder models repeat themselves more often.
+  bool sensitive_attention = false;
 };
 
 std::vector<TransformerLayer> load_layers(const Weights& weights, const LayerNames& names,

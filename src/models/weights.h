@@ -42,7 +42,7 @@ class Weights {
   Weights(Checkpoint checkpoint, std::string prefix, LoadOptions options);
 
   WeightType type() const { return type_; }
-  // For embeddings, heads and convolutions, which lose too much in int4.
+  // For matrices that lose too much in int4, such as embeddings and heads.
   WeightType sensitive_type() const { return type_ == WeightType::int4 ? WeightType::int8 : type_; }
   bool has(const std::string& name) const;
   bool equal(const std::string& name, const std::string& other, const Shape& shape) const;

@@ -32,7 +32,8 @@ Transformer load_like_bart(const Json& config, const Weights& weights, const std
                            .inner_width = size_in(config, side + "_ffn_dim"),
                            .attention = heads_in(config, side + "_attention_heads", width),
                            .activation = activation_in(config, "activation_function", "gelu"),
-                           .norm_first = norm_first};
+                           .norm_first = norm_first,
+                           .sensitive_attention = true};
   const bool scaled = config["scale_embedding"].value_or(false);
   return {.token_scale = scaled ? std::sqrt(static_cast<float>(width)) : 1,
           .layers = load_layers(weights, names, layers)};

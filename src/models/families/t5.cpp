@@ -91,7 +91,8 @@ void load(const Json& config, const Weights& weights, Model& model) {
                              .activation = activation_in(config, "dense_act_fn", activation),
                              .norm = NormKind::rms,
                              .epsilon = config["layer_norm_epsilon"].value_or(1e-6F),
-                             .needs_biases = false};
+                             .needs_biases = false,
+                             .sensitive_attention = true};
     return Transformer{.relative_bias = relative_bias(config, weights, side, spec.heads),
                        .layers = load_layers(weights, layer_names(side, gated), layers),
                        .final_norm = weights.norm(side + ".final_layer_norm", spec.width,
