@@ -189,6 +189,27 @@ TEST_P(Linear, ARowIsBitIdenticalInAnyBatchOnAnyThreads) {
   }
 }
 
+// Long rows give tasks fewer panels, and one or two rows split the outputs by thread.
+TEST_P(Linear, GatedRowsAreBitIdenticalHoweverTheOutputsAreSplit) {
+  for (const auto& [inputs, outputs] : {std::pair{24, 601}, {2400, 70}}) {
+    const std::vector parts{gaussian({outputs, inputs}, 1), gaussian({outputs, inputs}, 2)};
+    const Tensor input = gaussian({8, inputs}, 3);
+    const Tensor bias = gaussian({int64_t{2} * outputs}, 4);
+    const Tensor residual = gaussian({8, outputs}, 5);
+    for (const WeightType type : {WeightType::float32, WeightType::int8}) {
+      const PackedWeight weight = pack_weight(parts, type, /*gated=*/true);
+      const Tensor whole = linear(input, weight, {bias, Activation::silu, residual});
+      for (int threads = 1; threads <= 7; ++threads) {
+        const ThreadLimit limit(threads);
+        const int64_t end = 2 + threads % 2;
+        EXPECT_EQ(copy_of(linear(input.slice(0, 1, end), weight,
+                                 {bias, Activation::silu, residual.slice(0, 1, end)})),
+                  copy_of(whole.slice(0, 1, end)));
+      }
+    }
+  }
+}
+
 TEST_P(Linear, StacksTransposedPartsAndLooksUpTheirRows) {
   const std::vector parts{gaussian({21, 131}, 1), gaussian({131, 30}, 2).transpose(0, 1)};
   std::vector<double> expected;

@@ -19,6 +19,7 @@ struct Sizes {
   int64_t rows;
   int64_t depth;
   int64_t panels;
+  int64_t prefetch_step;  // small and large ones take different loops
 
   int64_t columns() const { return panels * panel_width; }
 };
@@ -41,7 +42,7 @@ std::string compare(const Sizes& sizes, const std::vector<float>& actual,
 // The weights are multiples of 1/128, which every format holds exactly.
 std::string check_floats(const ProductKernel& kernel, uint16_t (*narrow)(float), const Sizes& sizes,
                          std::mt19937& random) {
-  const auto [rows, depth, panels] = sizes;
+  const auto [rows, depth, panels, prefetch_step] = sizes;
   const int64_t bytes = narrow != nullptr ? 2 : 4;
   std::uniform_real_distribution<float> uniform(-1, 1);
   std::vector<float> inputs(rows * depth);
@@ -61,7 +62,8 @@ std::string check_floats(const ProductKernel& kernel, uint16_t (*narrow)(float),
   }
   std::vector<float> sums(expected.size(), NAN);
   kernel.multiply({rows, depth, reinterpret_cast<const std::byte*>(inputs.data()), depth * 4,
-                   packed, panels, depth * 16 * bytes, sums.data(), sizes.columns()});
+                   packed, panels, depth * 16 * bytes, sums.data(), sizes.columns(), nullptr, 0,
+                   nullptr, 0, prefetch_step});
   return compare(sizes, sums, expected, 2e-5);
 }
 
@@ -79,7 +81,7 @@ class IntegerCheck {
         random_(random) {}
 
   std::string run(const ProductKernel& kernel) {
-    const auto [rows, depth, panels] = sizes_;
+    const auto [rows, depth, panels, prefetch_step] = sizes_;
     std::vector<float> offsets;
     for (int64_t row = 0; row < rows; ++row) {
       offsets.push_back(static_cast<float>(row));
@@ -100,7 +102,7 @@ class IntegerCheck {
       kernel.multiply({count, sizes_.depth, &bytes_[first * stride], stride, packed.front().bytes,
                        sizes_.panels, panel_lines_ * 64, &sums[first * sizes_.columns()],
                        sizes_.columns(), &blocks_[first * block_count_], block_count_,
-                       &offsets[first]});
+                       &offsets[first], 0, sizes_.prefetch_step});
     };
     multiply(0, rows);
     std::string fault = compare(sizes_, sums, expected, 0);
@@ -227,7 +229,7 @@ class IntegerCheck {
 
 std::string check_every_type(const ProductKernels& kernels, const Sizes& sizes,
                              std::mt19937& random) {
-  const Sizes odd{sizes.rows, sizes.depth - 1, sizes.panels};
+  const Sizes odd{sizes.rows, sizes.depth - 1, sizes.panels, sizes.prefetch_step};
   std::vector<std::pair<std::string, std::string>> faults{
       {"float32", check_floats(kernels.float32, nullptr, odd, random)},
       {"float16", check_floats(kernels.float16, float_to_float16, odd, random)},

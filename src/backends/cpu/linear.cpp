@@ -18,9 +18,12 @@ namespace {
 constexpr int64_t task_panels = 4;  // even, so that a gate's panel stays with its partner
 constexpr int64_t task_columns = task_panels * panel_width;
 constexpr int64_t max_tile_rows = 32;
-constexpr int64_t max_block_rows = 192;
-// A block of input rows stays in the second-level cache while the weights stream past it.
+// A block of input rows, a task's panels and the next task's should fit the second-level cache. But
+// long rows do better to spill from it than to read the weights again for a handful of rows.
 constexpr int64_t max_block_bytes = int64_t{192} << 10;
+constexpr int64_t max_task_bytes = int64_t{72} << 10;
+constexpr int64_t min_block_rows = 96;
+constexpr int64_t max_block_rows = 192;
 // Up to this many rows, a product is as fast as its weights can be read.
 constexpr int64_t max_streaming_rows = 2;
 constexpr int64_t stream_prefetch_bytes = 384;
@@ -89,15 +92,19 @@ class Multiplier {
 
   void multiply_blocks() const {
     const int64_t row_bytes = quantized_ ? whole_.input_stride : layout_.depth * 4;
-    const int64_t most_rows = std::min(max_block_bytes / row_bytes, max_block_rows);
+    const int64_t most_rows =
+        std::clamp(max_block_bytes / row_bytes, min_block_rows, max_block_rows);
     const int64_t tiles = divide_up(whole_.rows, kernel_.tile_rows);
-    const int64_t blocks = divide_up(tiles, std::max<int64_t>(most_rows / kernel_.tile_rows, 4));
-    const int64_t column_tasks = divide_up(layout_.panel_count, task_panels);
+    const int64_t blocks = divide_up(tiles, most_rows / kernel_.tile_rows);
+    int64_t panels = task_panels;
+    const int64_t least_panels = std::max(parts_, kernel_.tile_panels);
+    while (panels > least_panels && panels * layout_.panel_bytes > max_task_bytes) panels /= 2;
+    const int64_t column_tasks = divide_up(layout_.panel_count, panels);
     parallel_for(blocks * column_tasks, [&](int64_t task) {
       const int64_t block = task / column_tasks;
       const int64_t begin = tiles * block / blocks * kernel_.tile_rows;
       const int64_t end = std::min(tiles * (block + 1) / blocks * kernel_.tile_rows, whole_.rows);
-      block_task(begin, end, task % column_tasks * task_panels);
+      block_task(begin, end, task % column_tasks * panels, panels);
     });
   }
 
@@ -126,18 +133,18 @@ class Multiplier {
   }
 
   // Between them, the tiles prefetch the next task's panels. A lone tile stays one panel ahead.
-  void block_task(int64_t begin, int64_t end, int64_t panel) const {
+  void block_task(int64_t begin, int64_t end, int64_t panel, int64_t panels) const {
     alignas(64) float sums[max_tile_rows * task_columns];
     Product part = whole_;
     part.panels = layout_.panel(panel);
-    part.panel_count = std::min(task_panels, layout_.panel_count - panel);
+    part.panel_count = std::min(panels, layout_.panel_count - panel);
     part.sums = sums;
     TileSums tile{.values = {sums, 0, part.panel_count * panel_width / parts_, task_columns},
                   .partner_offset = panel_width,
                   .first_column = panel * panel_width / parts_};
     const int64_t tiles = divide_up(end - begin, kernel_.tile_rows);
     part.prefetch_step = divide_up(line_bytes, tiles);
-    part.prefetch_distance = layout_.panel_bytes * (tiles == 1 ? 1 : task_panels);
+    part.prefetch_distance = layout_.panel_bytes * (tiles == 1 ? 1 : panels);
     const int64_t prefetch_share = layout_.panel_bytes / tiles;
     for (int64_t row = begin; row < end; row += part.rows) {
       tile.first_row = row;

@@ -23,7 +23,7 @@ template <class Simd, class Amx, class Weights, int VectorTileRows>
 class AmxProduct {
  public:
   // Two tiles of rows share each load of weights.
-  static constexpr ProductKernel kernel() { return {&run, 2 * tile_rows}; }
+  static constexpr ProductKernel kernel() { return {&run, 2 * tile_rows, 4}; }
 
  private:
   using Ints = typename Simd::Ints;

@@ -57,7 +57,13 @@ struct IntegerTile {
   static constexpr IntegerFormat format = Weights::format;
   static constexpr int64_t block_steps = format.block_inputs / format.step_inputs;
 
-  [[gnu::noinline]] static void run(const Product& product, Tile tile) {
+  static void run(const Product& product, Tile tile) {
+    Shape::prefetches_in_batches(tile) ? multiply<true>(product, tile)
+                                       : multiply<false>(product, tile);
+  }
+
+  template <bool Batches>
+  [[gnu::noinline]] static void multiply(const Product& product, Tile tile) {
     Totals totals;
     TREADLE_UNROLL for (int row = 0; row < TileRows; ++row) {
       TREADLE_UNROLL for (int v = 0; v < Shape::vectors; ++v) {
@@ -70,16 +76,19 @@ struct IntegerTile {
     for (int64_t left = product.depth / format.step_inputs; left > 0; left -= block_steps) {
       const std::byte* header = line;
       line += line_bytes;
-      Shape::prefetch(tile.prefetch, tile.prefetch_step, product.panel_bytes);
+      Shape::prefetch_batch(tile, Batches ? 1 + block_steps * format.step_lines : 1,
+                            product.panel_bytes);
       Sums sums = {};
       if constexpr (Weights::zero_points) start_block(product, header, block, sums);
       const std::byte* end = inputs + 8 * (left < block_steps ? left : block_steps);
-      for (; inputs < end; line += format.step_lines * line_bytes, inputs += 8) {
-        TREADLE_UNROLL for (int done = 0; done < format.step_lines; ++done) {
+      do {
+        TREADLE_UNROLL for (int done = 0; !Batches && done < format.step_lines; ++done) {
           Shape::prefetch(tile.prefetch, tile.prefetch_step, product.panel_bytes);
         }
         add_step(product, line, inputs, sums);
-      }
+        line += format.step_lines * line_bytes;
+        inputs += 8;
+      } while (inputs != end);
       finish_block(product, header, block++, sums, totals);
     }
     Shape::store(totals, product, tile);

@@ -74,7 +74,9 @@ struct Product {
 
 struct ProductKernel {
   void (*multiply)(const Product&);
-  int64_t tile_rows;  // it is fastest on multiples of this
+  // It is fastest on multiples of these.
+  int64_t tile_rows;
+  int64_t tile_panels;
 };
 
 struct ProductKernels {

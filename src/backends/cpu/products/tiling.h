@@ -37,6 +37,18 @@ struct TileShape {
     line += step;
   }
 
+  // A tall tile is as fast as its instructions can be issued. One with little to prefetch does so
+  // in batches, outside its inner loop.
+  static bool prefetches_in_batches(const Tile& tile) {
+    return TileRows >= 4 && tile.prefetch_step <= 8;
+  }
+
+  static void prefetch_batch(Tile& tile, int64_t lines_read, int64_t panel_bytes) {
+    const std::byte* line = tile.prefetch;
+    tile.prefetch += lines_read * tile.prefetch_step;
+    while (line < tile.prefetch) prefetch(line, line_bytes, panel_bytes);
+  }
+
   [[gnu::always_inline]] static void store(const Totals& totals, const Product& product,
                                            const Tile& tile) {
     const int64_t stride = product.sum_stride;
@@ -54,7 +66,9 @@ struct TileShape {
 template <class Simd, template <class, class, int, int> class Kernel, class Weights, int MaxRows>
 class Tiling {
  public:
-  static constexpr ProductKernel kernel() { return {&run, MaxRows}; }
+  static constexpr ProductKernel kernel() {
+    return {&run, MaxRows, Simd::panels_per_tile(MaxRows)};
+  }
 
  private:
   static void run(const Product& product) {

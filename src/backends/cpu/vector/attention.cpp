@@ -63,7 +63,7 @@ struct Tile {
   template <class T>
   HWY_INLINE void multiply(const float* left, int64_t stride, const T* const (&panels)[Panels],
                            int64_t depth, int64_t ahead) {
-    for (int64_t k = 0; k < depth; ++k) {
+    _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; ++k) {
       Floats right[vectors];
       TREADLE_UNROLL for (int v = 0; v < vectors; ++v) {
         const T* from = panels[v / per_panel] + k * width + v % per_panel * lanes;
@@ -103,17 +103,20 @@ class Attender {
         scaled_(scratch),
         mixed_(scratch + count_ * stride_) {
     const int64_t group = args.queries.columns / size_ / args.cache.layout.heads;
-    for (int64_t index = 0; index < count_; ++index) {
-      const int64_t row = (task.first_query + index) / group;
+    int64_t row = task.first_query / group;
+    for (int64_t index = 0, member = task.first_query % group; index < count_; ++index) {
       const int64_t position = span_.first_position + row;
       queries_[index] = {.row = span_.first_row + row,
-                         .head = task.key_head * group + (task.first_query + index) % group,
+                         .head = task.key_head * group + member,
                          .position = position,
                          .visible_keys = args.causal ? position + 1 : span_.key_count,
                          .maximum = std::numeric_limits<float>::lowest(),
                          .total = 0};
       scale(args.queries[queries_[index].row] + queries_[index].head * size_, args.scale,
             scaled_ + index * stride_);
+      if (++member < group) continue;
+      member = 0;
+      ++row;
     }
     std::fill_n(mixed_, count_ * stride_, 0.0F);
   }
@@ -133,9 +136,10 @@ class Attender {
 
  private:
   void scale(const float* from, float factor, float* to) const {
-    for (int64_t i = 0; i < size_; i += lanes) {
-      store(load(from + i, size_ - i) * splat(factor), to + i, size_ - i);
-    }
+    const int64_t size = size_;
+    int64_t i = 0;
+    for (; i + lanes <= size; i += lanes) store(load(from + i) * splat(factor), to + i);
+    if (i < size) store(load(from + i, size - i) * splat(factor), to + i, size - i);
   }
 
   // Of a page of the current block.
@@ -187,7 +191,10 @@ class Attender {
     const int64_t visible = std::clamp<int64_t>(query.visible_keys - first_key_, 0, count);
     if (args_.relative_bias.data != nullptr) add_relative_bias(query, scores, visible);
     if (!args_.scored_heads.empty()) report_scores(query, scores, visible);
-    std::fill(scores + visible, scores + count, -infinity);
+    for (int64_t i = visible / lanes * lanes; i < count; i += lanes) {
+      const auto shown = hn::FirstN(floats, std::max<int64_t>(visible - i, 0));
+      store(hn::IfThenElse(shown, load(scores + i), splat(-infinity)), scores + i);
+    }
     Floats highest = splat(query.maximum);
     for (int64_t i = 0; i < count; i += lanes) highest = hn::Max(highest, load(scores + i));
     const float maximum = max_of(highest);

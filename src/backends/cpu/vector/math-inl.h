@@ -88,15 +88,25 @@ HWY_INLINE Floats times_sigmoid(Floats x, Floats gate) {
   return hn::IfThenZeroElse(gate < splat(-80), ratio);
 }
 
-// x × Φ(x), with the normal tail from Abramowitz and Stegun's formula 26.2.17 (error below 1e-7).
+// x × Φ(x) = max(x, 0) − |x| × Φ(−|x|), within 3e-7. Both polynomials are minimax fits.
 HWY_INLINE Floats gelu(Floats x) {
-  const Floats t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.2316419F), splat(1));
-  Floats series = hn::MulAdd(splat(1.330274429F), t, splat(-1.821255978F));
-  series = hn::MulAdd(series, t, splat(1.781477937F));
-  series = hn::MulAdd(series, t, splat(-0.356563782F));
-  series = hn::MulAdd(series, t, splat(0.319381530F));
-  const Floats tail = series * (t * splat(0.39894228F)) * exp(x * x * splat(-0.5F));
-  return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
+  const Floats t = hn::Min(hn::Abs(x), splat(8));
+  Floats log_tail = hn::MulAdd(splat(2.70247629e-5F), t, splat(-7.15574343e-4F));  // log₂ Φ(−t)
+  log_tail = hn::MulAdd(log_tail, t, splat(7.9025479e-3F));
+  log_tail = hn::MulAdd(log_tail, t, splat(-0.05313343F));
+  log_tail = hn::MulAdd(log_tail, t, splat(-0.458980891F));
+  log_tail = hn::MulAdd(log_tail, t, splat(-1.15113302F));
+  log_tail = hn::MulAdd(log_tail, t, splat(-1));
+  const Floats shifter = splat(0x1.8p23F);
+  const Floats shifted = log_tail + shifter;
+  const Floats r = log_tail - (shifted - shifter);
+  Floats power = hn::MulAdd(splat(1.32647423e-3F), r, splat(9.67151798e-3F));  // 2^r
+  power = hn::MulAdd(power, r, splat(0.0555073376F));
+  power = hn::MulAdd(power, r, splat(0.24022242F));
+  power = hn::MulAdd(power, r, splat(0.693146978F));
+  power = hn::MulAdd(power, r, splat(1));
+  const Ints tail = hn::BitCast(ints, power) + hn::ShiftLeft<23>(hn::BitCast(ints, shifted));
+  return hn::NegMulAdd(t, hn::BitCast(floats, tail), hn::IfThenZeroElse(x < splat(0), x));
 }
 
 }  // namespace treadle::cpu::HWY_NAMESPACE

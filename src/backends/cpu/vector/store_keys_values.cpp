@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
+#include "backends/cpu/unroll.h"
 #include "backends/cpu/vector/targets.h"
 #include "core/thread_pool.h"
 
@@ -39,22 +40,38 @@ HWY_INLINE void convert(const float* from, int64_t count, T* to) {
   }
 }
 
+// `keys` is one head's part of a page, in which its values follow.
 template <class T>
-void store_position(const float* key, const float* value, const KvView& cache, std::byte* page,
-                    int64_t slot) {
-  const KvLayout& layout = cache.layout;
+HWY_INLINE void store_position(const float* key, const float* value, int64_t size, int64_t slot,
+                               T* keys) {
+  T* values = keys + round_up(size, width) * width;
+  // Attention multiplies whole pages of keys, and leftovers could be slow subnormal numbers.
+  if (slot == 0) std::memset(static_cast<void*>(keys), 0, size * width * sizeof(T));
+  for (int64_t first = 0; first < size; first += width) {
+    const int64_t count = std::min(width, size - first);
+    T converted[width];
+    convert(key + first, count, converted);
+    TREADLE_UNROLL for (int64_t i = 0; i < width; ++i) keys[(first + i) * width + slot] =
+        converted[i];
+    convert(value + first, count, values + (first + slot) * width);
+  }
+}
+
+// Goes head by head: their parts of a page are often 4 kB apart, and would evict each other.
+template <class T>
+void store_heads(InputRows keys, InputRows values, const KvView& cache, const KvSpan& span,
+                 int64_t page) {
+  const KvLayout layout = cache.layout;
   const int64_t size = layout.head_size;
+  const int64_t begin = std::max(page * width, span.first_position);
+  const int64_t end = std::min((page + 1) * width, span.first_position + span.rows);
+  const int64_t first_row = span.first_row - span.first_position;
   for (int64_t head = 0; head < layout.heads; ++head) {
-    T* keys = reinterpret_cast<T*>(page) + layout.head_offset(cache.layer, head);
-    T* values = keys + layout.values_offset();
-    // Attention multiplies whole pages of keys, and leftovers could be slow subnormal numbers.
-    if (slot == 0) std::memset(static_cast<void*>(keys), 0, size * width * sizeof(T));
-    for (int64_t first = 0; first < size; first += width) {
-      const int64_t count = std::min(width, size - first);
-      T converted[width];
-      convert(key + head * size + first, count, converted);
-      for (int64_t i = 0; i < count; ++i) keys[(first + i) * width + slot] = converted[i];
-      convert(value + head * size + first, count, values + (first + slot) * width);
+    T* part = reinterpret_cast<T*>(span.pages[page]) + layout.head_offset(cache.layer, head);
+    for (int64_t position = begin; position < end; ++position) {
+      store_position(keys[first_row + position] + head * size,
+                     values[first_row + position] + head * size, size, position - page * width,
+                     part);
     }
   }
 }
@@ -62,13 +79,9 @@ void store_position(const float* key, const float* value, const KvView& cache, s
 // Stores the rows of `span` that fall on one page.
 void store_page(InputRows keys, InputRows values, const KvView& cache, const KvSpan& span,
                 int64_t page) {
-  const auto store_one =
-      cache.layout.dtype == DType::float16 ? store_position<hwy::float16_t> : store_position<float>;
-  const int64_t end = std::min((page + 1) * width, span.first_position + span.rows);
-  for (int64_t position = std::max(page * width, span.first_position); position < end; ++position) {
-    const int64_t row = span.first_row + position - span.first_position;
-    store_one(keys[row], values[row], cache, span.pages[page], position % width);
-  }
+  const auto store_all =
+      cache.layout.dtype == DType::float16 ? store_heads<hwy::float16_t> : store_heads<float>;
+  store_all(keys, values, cache, span, page);
 }
 
 }  // namespace
