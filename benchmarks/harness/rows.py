@@ -13,7 +13,7 @@ class Row:
     target: float
     count: int  # of lines, clips, prompts or a long prompt's tokens
     quick_count: int
-    tuning_count: int | None = None  # of lines or windows; unset tunes a peer on all the inputs
+    tuning_count: int | None = None  # of lines; unset tunes a peer on all the inputs
     peers: tuple[str, ...] = ("ctranslate2",)  # modules in `engines`; the fastest one counts
 
 
@@ -49,7 +49,7 @@ ROWS = [
     Row("translate-single", _SINGLY, _T5_SINGLY, 2, 12, 4),
     Row("translate-flan", _SINGLY, _FLAN_SINGLY, 2, 8, 2),
     Row("transcribe-base", _SPEECH, _WHISPER, 1.6, 32, 4),
-    Row("transcribe-small", _SPEECH, _WHISPER_SMALL, 1.6, 32, 2, tuning_count=4),
+    Row("transcribe-small", _SPEECH, _WHISPER_SMALL, 1.6, 32, 2),
     Row("generate-gpt2", _STREAM, _GPT2, 2, 1, 1),
     Row("generate-llama", _STREAM, _LLAMA, 2, 1, 1),
     Row("generate-q8", _STREAM, _LLAMA, 1.4, 1, 1, peers=_LLAMA_CPP),

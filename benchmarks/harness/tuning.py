@@ -12,11 +12,8 @@ from harness.rows import Row
 from harness.worker import Worker
 from harness.workloads import workload_for
 from support.memo import Answer, memoized
-from support.resources import SAMPLE_RATE
 
 _LEAST_TRIAL_SECONDS = 2
-# A window of 30 seconds ends early, at a pause.
-_SAMPLES_PER_WINDOW = 25 * SAMPLE_RATE
 
 
 class _NotTriedError(Exception):
@@ -24,11 +21,9 @@ class _NotTriedError(Exception):
 
 
 def _sample(row: Row, inputs: list[Any]) -> list[Any]:
-    """Of texts, those of middling length, which batch with as little padding as all of them do."""
+    """Texts of middling length, which batch with as little padding as all of them do."""
     if row.tuning_count is None:
         return inputs
-    if row.job.task == "transcribe":
-        return [inputs[0][: row.tuning_count * _SAMPLES_PER_WINDOW]]
     start = (len(inputs) - row.tuning_count) // 2
     return sorted(inputs, key=len)[start : start + row.tuning_count]
 

@@ -116,7 +116,12 @@ PackedWeight Weights::read_packed(const std::string& name, const PackedWeight& w
 
 PackedWeight Weights::matrix(const std::string& name, const PackedWeight& wanted,
                              FunctionRef<PackedWeight()> pack) const {
-  PackedWeight weight = converted_ ? read_packed(name, wanted) : pack();
+  PackedWeight weight;
+  try {
+    weight = converted_ ? read_packed(name, wanted) : pack();
+  } catch (const NumericError& error) {
+    fail<NumericError>("{}: tensor \"{}\": {}", checkpoint_.origin, name, error.what());
+  }
   if (options_.record != nullptr) add_packed(*options_.record, name, weight);
   if (options_.after_each) options_.after_each(element_count(weight));
   return weight;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cmath>
-#include <thread>
 
 #include "core/errors.h"
 #include "core/log.h"
@@ -21,6 +21,7 @@ constexpr int64_t shared_batch_tokens = 720;
 constexpr int64_t own_batch_tokens = 160;
 // For each thread, so that little time is lost while the last batches finish.
 constexpr int64_t min_own_batches = 8;
+constexpr auto report_interval = std::chrono::milliseconds(500);
 constexpr size_t texts_per_round = 1024;
 
 // Where each batch starts, and then where the last one ends.
@@ -86,23 +87,24 @@ struct Encoder::Impl : Runtime {
   }
 
   // With enough batches each thread takes whole ones, whose activations then stay in its own cache.
-  // Only the calling thread calls `report`, with the number of sequences that are done.
+  // `report` gets the number of sequences that are done, while no thread is at work.
   void embed_all(std::span<const std::vector<int32_t>> sequences, float* embeddings,
                  FunctionRef<void(int64_t)> report) const {
     std::vector<int64_t> bounds = batch_bounds(sequences, own_batch_tokens);
-    const bool own_batches = std::ssize(bounds) > min_own_batches * thread_count();
-    if (!own_batches) bounds = batch_bounds(sequences, shared_batch_tokens);
-    const std::thread::id caller = std::this_thread::get_id();
-    std::atomic<int64_t> done = 0;
-    const auto embed = [&](int64_t index) {
-      if (std::this_thread::get_id() == caller) report(done);
-      const int64_t count = bounds[index + 1] - bounds[index];
-      embed_batch(sequences.subspan(bounds[index], count),
-                  embeddings + bounds[index] * head.width());
-      done += count;
-    };
-    if (own_batches) return parallel_for(std::ssize(bounds) - 1, embed);
-    for (int64_t index = 0; index + 1 < std::ssize(bounds); ++index) embed(index);
+    const int workers = std::ssize(bounds) > min_own_batches * thread_count() ? thread_count() : 1;
+    if (workers == 1 && thread_count() > 1) bounds = batch_bounds(sequences, shared_batch_tokens);
+    const int64_t batches = std::ssize(bounds) - 1;
+    for (std::atomic<int64_t> next = 0; next < batches;) {
+      report(bounds[next]);
+      const auto pause = std::chrono::steady_clock::now() + report_interval;
+      parallel_for(workers, [&](int64_t /*worker*/) {
+        for (int64_t index = next++; index < batches; index = next++) {
+          embed_batch(sequences.subspan(bounds[index], bounds[index + 1] - bounds[index]),
+                      embeddings + bounds[index] * head.width());
+          if (workers == 1 || std::chrono::steady_clock::now() > pause) return;
+        }
+      });
+    }
   }
 
   SentenceHead head;

@@ -152,6 +152,22 @@ TEST_P(Linear, Int8QuadsReachTheirLimitAndNeverPassIt) {
   EXPECT_EQ(most, cpu::int8_max_quad_sum);
 }
 
+// The lowest value's level is nearly halfway between two integers when the range is cut there.
+TEST_P(Linear, TheExtremeActivationsNeverWrapAround) {
+  std::vector<float> pairs;
+  for (int level = 0; level < 255; ++level) {
+    float below = static_cast<float>(level) + 0.4998F;
+    for (int step = 0; step < 40; ++step, below += 1e-5F) {
+      pairs.insert(pairs.end(), {-0.3F * below, 0.3F * (254.99F - below)});
+    }
+  }
+  const Tensor input = Tensor::of(pairs, {std::ssize(pairs) / 2, 2});
+  const Tensor weight = Tensor::of(std::vector<float>{1, 0, 0, 1, -1, 0, 0, -1}, {4, 2});
+  const Tensor output = linear(input, pack(weight, WeightType::int8));
+  for (int64_t i = 0; i < std::ssize(pairs); ++i)
+    ASSERT_NEAR(at(output, i / 2, i % 2), pairs[i], 1);
+}
+
 TEST_P(Linear, Int8KeepsItsPrecisionBesideAHugeInput) {
   const Tensor weight = gaussian({64, 512}, 1);
   const Tensor input = gaussian({4, 512}, 2);
@@ -240,7 +256,7 @@ TEST_P(Linear, SixteenBitWeightsRoundToTheNearestEven) {
   for (const auto& [type, widen, infinity] :
        {std::tuple{WeightType::float16, &float16_to_float, 0x7C00},
         {WeightType::bfloat16, &bfloat16_to_float, 0x7F80}}) {
-    std::vector<float> weights{-std::numeric_limits<float>::max()};
+    std::vector<float> weights{-INFINITY};
     std::vector<float> expected{-INFINITY};
     for (int bits = 0; bits + 1 < infinity; ++bits) {
       const float low = widen(bits);

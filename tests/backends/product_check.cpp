@@ -257,7 +257,8 @@ std::string check_products(const ProductKernels& kernels) {
     cases.insert(cases.end(), {{rows, 8, 1}, {rows, 128, 2}, {rows, 264, 5}});
   }
   std::mt19937 random(1);
-  for (const Sizes& sizes : cases) {
+  for (Sizes sizes : cases) {
+    sizes.prefetch_step = sizes.panels == 2 ? 64 : 1;
     std::string fault = check_every_type(kernels, sizes, random);
     if (!fault.empty()) return fault;
   }

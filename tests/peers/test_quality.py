@@ -21,6 +21,8 @@ PERPLEXITY_RISE = 0.01
 CHRF_DROP, INT4_CHRF_DROP = 0.5, 1.5
 WORD_ERROR_POINTS, INT4_WORD_ERROR_POINTS = 0.5, 1.5
 LEAST_MEAN_COSINE, INT4_LEAST_MEAN_COSINE = 0.999, 0.95
+# A few clips say little about word errors, so these types must also diverge no more than int8 does.
+SIXTEEN_BIT_DIVERGENCE = 5e-4
 
 # int4's perplexity may rise as much as it does in llama.cpp's Q4_0, by model and number of
 # paragraphs. These are from `benchmarks/run --check-gguf` with llama-cpp-python 0.3.38 on AVX2:
@@ -150,15 +152,18 @@ def test_word_error_rate_keeps_its_limit(transcriber, full_size, compute_type):
     model = transcriber.load(compute_type)
     words = [len(measures.words_of(transcript)) for _, transcript in speech_clips(count)]
     before, after = transcriber.exact(word_errors, most)[:count], word_errors(model, count)
+    divergence = transcriber.mean_divergence(model, speech_logits)
     low, high = measures.rate_interval(np.subtract(after, before), words)
     print(
         f"{transcriber.name}: word error rate {sum(before) / sum(words):.2%} in float32, "
         f"{sum(after) / sum(words):.2%} in {compute_type}, on {sum(words)} words; "
         f"the rise's 95% interval is {low:+.2f} to {high:+.2f} points; "
-        f"mean KL divergence {transcriber.mean_divergence(model, speech_logits):.2g}"
+        f"mean KL divergence {divergence:.2g}"
     )
     # There are so few words that only an interval wholly beyond the limit tells anything.
     assert low <= (INT4_WORD_ERROR_POINTS if compute_type == "int4" else WORD_ERROR_POINTS)
+    if compute_type in SIXTEEN_BITS:
+        assert divergence <= SIXTEEN_BIT_DIVERGENCE
 
 
 def embeddings(model, count):

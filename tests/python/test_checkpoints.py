@@ -15,10 +15,10 @@ import treadle
 from support.checkpoints import edit_checkpoint, named, rename
 
 
-def spoil(folder, ending, element=-1):
+def spoil(folder, ending, element=-1, value=math.nan):
     def edit(header, data):
         begin, end = header[named(header, ending)]["data_offsets"]
-        struct.pack_into("<f", data, range(begin, end, 4)[element], math.nan)
+        struct.pack_into("<f", data, range(begin, end, 4)[element], value)
 
     return edit_checkpoint(folder, edit)
 
@@ -73,6 +73,12 @@ def test_numbers_that_are_not_finite_are_an_error(tiny_model, compute_type):
     broken = spoil(tiny_model("bert"), "layer.0.attention.self.key.weight")
     with pytest.raises(treadle.Error, match="not finite"):
         treadle.Encoder(broken, compute_type=compute_type).embed("the house")
+
+
+def test_a_weight_too_large_for_float16_is_named(tiny_model):
+    folder = spoil(tiny_model("gpt2"), "h.1.mlp.c_fc.weight", value=1e5)
+    with pytest.raises(treadle.NumericError, match=r'c_fc\.weight": a weight of 100000.* bfloat16'):
+        treadle.Generator(folder, compute_type="float16")
 
 
 @pytest.mark.parametrize("element", [50, -1], ids=["key", "value"])

@@ -100,6 +100,16 @@ def test_embeddings_are_invariant(maker):
     assert_invariant(maker("Encoder", "bert"), lambda model, t: model.embed(t).tolist(), TEXTS)
 
 
+def test_a_list_long_enough_for_threads_to_take_whole_batches_is_invariant(tiny_model):
+    folder = tiny_model("bert", config=SIZES["bert"])
+    expected = np.tile(load("Encoder", folder, "int8", threads=1).embed(TEXTS), (150, 1))
+    encoder, reports = load("Encoder", folder, "int8", threads=3), []
+    actual = encoder.embed(TEXTS * 150, progress=lambda done, _: reports.append(done))
+    np.testing.assert_array_equal(actual, expected)
+    assert reports == sorted(reports)
+    assert reports[-1] == len(expected)
+
+
 @every_type
 @pytest.mark.parametrize("method", SEARCHES)
 def test_transcripts_are_invariant(maker, method):

@@ -1,6 +1,7 @@
 // Turns checkpoint matrices into panels.
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "backends/cpu/cpu_backend.h"
@@ -8,6 +9,7 @@
 #include "backends/cpu/input_statistics.h"
 #include "backends/cpu/packed_layout.h"
 #include "backends/cpu/vector/quantize.h"
+#include "core/errors.h"
 #include "core/storage.h"
 #include "core/thread_pool.h"
 
@@ -85,6 +87,12 @@ void measure_inputs(const PanelSource& source, int64_t inputs, const PackedLayou
   set_means_and_spreads(samples, inputs, layout);
 }
 
+void check_fits_float16(float weight) {
+  if (std::abs(weight) < float16_overflow || !std::isfinite(weight)) return;
+  fail<NumericError>("a weight of {} doesn't fit float16; use another type, such as bfloat16",
+                     weight);
+}
+
 void pack_panel(const PanelSource& source, int64_t inputs, const PackedLayout& layout,
                 int64_t index) {
   if (layout.type == WeightType::float32) {
@@ -97,6 +105,7 @@ void pack_panel(const PanelSource& source, int64_t inputs, const PackedLayout& l
   if (layout.quantized()) return quantize_panel(values, inputs, layout, layout.panel(index));
   auto* halves = reinterpret_cast<uint16_t*>(layout.panel(index));
   for (int64_t i = 0; i < inputs * panel_width; ++i) {
+    if (layout.type == WeightType::float16) check_fits_float16(values[i]);
     halves[i] = layout.type == WeightType::float16 ? float_to_float16(values[i])
                                                    : float_to_bfloat16(values[i]);
   }

@@ -78,7 +78,14 @@ void StagedFolder::commit(const fs::path& last) const {
   std::error_code error;
   fs::create_directories(target_.parent_path(), error);
   if (!error) fs::rename(staging_, target_, error);
-  if (error) fail_on_file(path_, "create", error.value());
+  if (!error) return;
+  // The staging folder is in the nearest one that existed, and only empty folders are removed.
+  std::error_code ignored;
+  for (fs::path made = target_.parent_path(); made != staging_.parent_path();
+       made = made.parent_path()) {
+    if (fs::is_directory(fs::symlink_status(made, ignored))) fs::remove(made, ignored);
+  }
+  fail_on_file(path_, "create", error.value());
 }
 
 void StagedFolder::move_entries(const fs::path& last) const {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 
 #include "backends/cpu/vector/quantize.h"
 #include "backends/cpu/vector/targets.h"
@@ -56,13 +55,15 @@ HWY_INLINE ActivationBlock store_bytes(const Block& block, int shift, uint8_t* l
   // Adding this rounds to an integer, and leaves it in the lowest bits.
   constexpr float shifter = 0x1.8p23F;
   const float scale = std::max(block.below * step + block.above * step, min_scale);
-  const float inverse = 1 / scale;
-  const float origin = block.below * inverse + (shifter - static_cast<float>(shift));
+  const Floats inverse = splat(1 / scale);
+  // Rounded just as the levels are, or the lowest value could get the level −1.
+  const Floats origin =
+      hn::MulAdd(splat(block.below), inverse, splat(shifter - static_cast<float>(shift)));
   for (int64_t i = 0; i < block.count; i += lanes) {
-    const Floats level = hn::MulAdd(load(block.values + i), splat(inverse), splat(origin));
+    const Floats level = hn::MulAdd(load(block.values + i), inverse, origin);
     hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(words, level)), bytes, levels + i);
   }
-  return {scale, static_cast<int32_t>(-std::bit_cast<uint32_t>(origin) & 0xFFFF)};
+  return {scale, static_cast<int32_t>(-hn::GetLane(hn::BitCast(words, origin)) & 0xFFFF)};
 }
 
 // Writes what the quantized weights multiply, in whole vectors, and returns the products with the
