@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import treadle
 
+import treadle
 from support.recordings import siren
 from support.subject import load, search
 
