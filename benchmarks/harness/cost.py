@@ -60,7 +60,7 @@ class Transformer:
         """The prompt gives the first new token, and each of the others takes a step."""
         cost = self._products(self._layer_weights, prompt_tokens)
         cost += self._attention(prompt_tokens, (prompt_tokens + 1) / 2)
-        cost += self._head(1)
+        cost += self._sensitive_products(self._head_weights, 1)
         return sum((self._step(1, prompt_tokens + made) for made in range(1, new_tokens)), cost)
 
     def translate(self, source_tokens: int, steps: int) -> Cost:
@@ -79,13 +79,13 @@ class Transformer:
         return cost + self.translate(1500, steps)
 
     def _step(self, rows: int, keys: int) -> Cost:
-        cost = self._products(self._layer_weights, rows) + self._attention(rows, keys)
-        return cost + self._head(rows)
+        projection = self._width * self._query_values + self._key_and_value_weights
+        cost = self._products(self._layer_weights - projection, rows) + self._attention(rows, keys)
+        return cost + self._sensitive_products(projection + self._head_weights, rows)
 
-    def _head(self, rows: int) -> Cost:
-        """An int4 model keeps its head in int8."""
-        size = max(_WEIGHT_BYTES[self._job.compute_type], 1)
-        return Cost(2 * self._head_weights * rows, self._head_weights * size)
+    def _sensitive_products(self, weights: int, rows: int) -> Cost:
+        """With weights that an int4 model keeps in int8."""
+        return Cost(2 * weights * rows, weights * max(_WEIGHT_BYTES[self._job.compute_type], 1))
 
     def _products(self, weights: int, rows: int) -> Cost:
         return Cost(2 * weights * rows, weights * _WEIGHT_BYTES[self._job.compute_type])

@@ -36,7 +36,8 @@ class LayerLoader {
                                           : Parts{{names.query, query_width_},
                                                   {names.key, key_width_},
                                                   {names.value, key_width_}};
-    return {.project = projection(parts, config_.width),
+    // In int4, this one matrix would cause half of SmolLM2's divergence from float32.
+    return {.project = linear(parts, config_.width, {.sensitive = true}),
             .output = projection({{names.output, config_.width}}, query_width_),
             .shape = config_.attention,
             .layer = index_};
