@@ -17,6 +17,30 @@ class ArgumentError : public Error {
   using Error::Error;
 };
 
+// An argument has a dtype that the op doesn't take.
+class DTypeError : public ArgumentError {
+ public:
+  using ArgumentError::ArgumentError;
+};
+
+// An index or an axis is out of range.
+class IndexError : public ArgumentError {
+ public:
+  using ArgumentError::ArgumentError;
+};
+
+// A gradient can't be computed, or would be wrong.
+class GradientError : public Error {
+ public:
+  using Error::Error;
+};
+
+// Something was done while recording that only a computed value allows.
+class RecordingError : public Error {
+ public:
+  using Error::Error;
+};
+
 // A file could not be read or written.
 class FileError : public Error {
  public:
@@ -47,7 +71,7 @@ class UnsupportedError : public Error {
   using Error::Error;
 };
 
-// A model produced infinities or NaNs.
+// A model produced infinities or NaNs, or a matrix can't be factorized.
 class NumericError : public Error {
  public:
   using Error::Error;

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace treadle {
 
@@ -29,6 +30,9 @@ enum class DType : uint8_t {
 
 int64_t size_of(DType dtype);
 std::string_view name_of(DType dtype);
+bool is_floating(DType dtype);
+bool is_integer(DType dtype);  // signed or not; bool is neither
+bool is_unsigned(DType dtype);
 
 struct Device {
   enum class Kind : uint8_t { cpu, cuda, hip };
@@ -43,7 +47,7 @@ std::string to_string(Device device);
 // Sizes or strides, held inline.
 class Shape {
  public:
-  static constexpr int max_rank = 8;
+  static constexpr int max_rank = 10;
 
   Shape() = default;
   Shape(std::initializer_list<int64_t> sizes);
@@ -54,7 +58,8 @@ class Shape {
   int64_t& operator[](int axis) { return sizes_[axis]; }
   const int64_t* begin() const { return sizes_.data(); }
   const int64_t* end() const { return sizes_.data() + rank_; }
-  bool operator==(const Shape&) const = default;
+  void push_back(int64_t size);
+  bool operator==(const Shape& other) const;
 
  private:
   std::array<int64_t, max_rank> sizes_{};
@@ -65,7 +70,21 @@ std::string to_string(const Shape& shape);
 
 class Storage;
 
-// A strided view of shared storage. Copying a Tensor copies no elements. Strides count elements.
+namespace autograd {
+class Node;
+}
+
+// Where a tensor came from, for gradients. Empty unless the tensor needs one.
+struct History {
+  std::shared_ptr<autograd::Node> node;
+  int output = 0;
+};
+
+// A strided view of shared storage. Copying a Tensor copies no elements. Strides count elements,
+// and may be zero or negative.
+//
+// The members here deal with memory alone: they are never recorded, and drop the history. Programs
+// make tensors and views with the functions of treadle/creation.h and treadle/views.h.
 class Tensor {
  public:
   // An undefined tensor, which stands for an absent argument.
@@ -79,6 +98,10 @@ class Tensor {
   // A contiguous view of `storage` from `byte_offset` on.
   static Tensor over(std::shared_ptr<Storage> storage, int64_t byte_offset, const Shape& shape,
                      DType dtype);
+  // A view of someone else's memory, aligned to the dtype's size. `owner` is kept as long as any
+  // view of it lives.
+  static Tensor wrap(void* data, const Shape& shape, const Shape& strides, DType dtype,
+                     std::shared_ptr<void> owner, bool writable = true);
 
   bool defined() const { return storage_ != nullptr; }
   DType dtype() const { return dtype_; }
@@ -92,29 +115,34 @@ class Tensor {
   int64_t element_count() const;
   bool is_contiguous() const;
 
-  // The first element, or null if undefined. T is not checked against the dtype.
+  // The first element, or null if undefined. T is not checked against the dtype. Throws for a
+  // tensor that has been recorded but not yet computed.
   template <class T = std::byte>
   T* data() const {
-    return static_cast<T*>(data_);
+    return static_cast<T*>(address());
   }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
+  int64_t byte_offset() const { return byte_offset_; }
 
-  // Views.
-  Tensor slice(int axis, int64_t begin, int64_t end) const;
-  Tensor transpose(int first_axis, int second_axis) const;
-  // Needs a contiguous tensor.
-  Tensor reshape(const Shape& shape) const;
-  // Any non-negative strides that stay within the storage; elements may overlap.
-  Tensor as_strided(const Shape& shape, const Shape& strides) const;
+  // Any strides that stay within the storage, from `shift` elements after this view's first.
+  // Elements may overlap.
+  Tensor as_strided(const Shape& shape, const Shape& strides, int64_t shift = 0) const;
+
+  const History& history() const { return history_; }
+  void set_history(History history) { history_ = std::move(history); }
 
  private:
   int checked_axis(int axis) const;
+  void* address() const;
 
   std::shared_ptr<Storage> storage_;
-  void* data_ = nullptr;
+  int64_t byte_offset_ = 0;
   Shape shape_;
   Shape strides_;
   DType dtype_ = DType::float32;
+  History history_;
 };
+
+using Tensors = std::vector<Tensor>;
 
 }  // namespace treadle

@@ -2,7 +2,10 @@
 
 // All of Treadle's public headers.
 
+#include "treadle/autograd.h"
+#include "treadle/compile.h"
 #include "treadle/convert.h"
+#include "treadle/elementwise.h"
 #include "treadle/encoder.h"
 #include "treadle/error.h"
 #include "treadle/generator.h"
@@ -10,9 +13,13 @@
 #include "treadle/log.h"
 #include "treadle/options.h"
 #include "treadle/profiler.h"
+#include "treadle/reductions.h"
 #include "treadle/result.h"
+#include "treadle/scalar.h"
 #include "treadle/tensor.h"
 #include "treadle/tokenizer.h"
 #include "treadle/transcriber.h"
 #include "treadle/transcript.h"
 #include "treadle/translator.h"
+#include "treadle/values.h"
+#include "treadle/views.h"

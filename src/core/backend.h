@@ -97,7 +97,6 @@ class Backend {
 
   virtual void norm(const NormArgs& args) const = 0;
   virtual void softmax(InputRows input, bool logarithm, OutputRows output) const = 0;
-  virtual void add(InputRows left, InputRows right, OutputRows output) const = 0;
   virtual void pool(InputRows input, std::span<const int64_t> lengths, Pooling pooling,
                     OutputRows output) const = 0;
   // Edits the logits in place.

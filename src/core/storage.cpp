@@ -43,4 +43,11 @@ std::shared_ptr<Storage> Storage::allocate(int64_t bytes, Device device) {
   return std::allocate_shared<HostStorage>(InBlock<HostStorage>(block), block->memory(), bytes);
 }
 
+void fail_on_pending(const Tensor& tensor) {
+  fail<RecordingError>(
+      "a {} {} tensor was recorded, and has no values: return it from its compiled function, or "
+      "call eval() in its lazy scope",
+      name_of(tensor.dtype()), to_string(tensor.shape()));
+}
+
 }  // namespace treadle

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "core/layout.h"
 #include "core/storage.h"
 
 namespace treadle {
@@ -29,27 +30,16 @@ constexpr std::array<DTypeFacts, 13> dtype_facts{{{"bool", 1},
                                                   {"float32", 4},
                                                   {"float64", 8}}};
 
-int64_t checked_bytes(const Shape& shape, DType dtype) {
-  int64_t bytes = size_of(dtype);  // of the non-empty axes, so that strides can't overflow either
-  bool empty = false;
-  for (const int64_t size : shape) {
-    empty |= size == 0;
-    if (size < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) {
-      fail<ArgumentError>("shape {} is negative or too large", to_string(shape));
-    }
+class ForeignStorage final : public Storage {
+ public:
+  ForeignStorage(std::byte* data, int64_t bytes, std::shared_ptr<void> owner, bool writable)
+      : Storage(data, bytes, {}, writable), owner_(std::move(owner)) {
+    expose();
   }
-  return empty ? 0 : bytes;
-}
 
-Shape contiguous_strides(const Shape& shape) {
-  Shape strides = shape;
-  int64_t stride = 1;
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    strides[axis] = stride;
-    stride *= std::max<int64_t>(shape[axis], 1);
-  }
-  return strides;
-}
+ private:
+  std::shared_ptr<void> owner_;
+};
 
 template <class T>
 Tensor copy_of(std::span<const T> values, const Shape& shape, DType dtype) {
@@ -71,6 +61,18 @@ std::string_view name_of(DType dtype) {
   return dtype_facts[static_cast<size_t>(dtype)].name;
 }
 
+bool is_floating(DType dtype) {
+  return dtype >= DType::float16;
+}
+
+bool is_integer(DType dtype) {
+  return dtype >= DType::int8 && dtype <= DType::uint64;
+}
+
+bool is_unsigned(DType dtype) {
+  return dtype >= DType::uint8 && dtype <= DType::uint64;
+}
+
 std::string to_string(Device device) {
   if (device.kind == Device::Kind::cpu) return "cpu";
   return fmt::format("{}:{}", device.kind == Device::Kind::cuda ? "cuda" : "hip", device.index);
@@ -86,6 +88,21 @@ Shape::Shape(std::span<const int64_t> sizes) : rank_(static_cast<int>(sizes.size
   std::ranges::copy(sizes, sizes_.begin());
 }
 
+void Shape::push_back(int64_t size) {
+  if (rank_ == max_rank) {
+    fail<ArgumentError>("a tensor has at most {} axes, not {}", max_rank, max_rank + 1);
+  }
+  sizes_[rank_++] = size;
+}
+
+bool Shape::operator==(const Shape& other) const {
+  if (rank_ != other.rank_) return false;
+  for (int axis = 0; axis < rank_; ++axis) {
+    if (sizes_[axis] != other.sizes_[axis]) return false;
+  }
+  return true;
+}
+
 std::string to_string(const Shape& shape) {
   std::string text;
   for (const int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
@@ -93,12 +110,12 @@ std::string to_string(const Shape& shape) {
 }
 
 Tensor Tensor::empty(const Shape& shape, DType dtype, Device device) {
-  return over(Storage::allocate(checked_bytes(shape, dtype), device), 0, shape, dtype);
+  return over(Storage::allocate(bytes_of(shape, dtype), device), 0, shape, dtype);
 }
 
 Tensor Tensor::zeros(const Shape& shape, DType dtype) {
   Tensor tensor = empty(shape, dtype);
-  std::memset(tensor.data_, 0, tensor.storage_->bytes());
+  std::memset(tensor.data(), 0, tensor.storage_->bytes());
   return tensor;
 }
 
@@ -112,17 +129,31 @@ Tensor Tensor::of(std::span<const int32_t> values, const Shape& shape) {
 
 Tensor Tensor::over(std::shared_ptr<Storage> storage, int64_t byte_offset, const Shape& shape,
                     DType dtype) {
-  if (byte_offset < 0 || checked_bytes(shape, dtype) > storage->bytes() - byte_offset) {
+  if (byte_offset < 0 || bytes_of(shape, dtype) > storage->bytes() - byte_offset) {
     fail<ArgumentError>("a {} tensor of shape {} at byte {} doesn't fit in {} bytes",
                         name_of(dtype), to_string(shape), byte_offset, storage->bytes());
   }
   Tensor tensor;
-  tensor.data_ = storage->data() + byte_offset;
+  tensor.byte_offset_ = byte_offset;
   tensor.storage_ = std::move(storage);
   tensor.shape_ = shape;
-  tensor.strides_ = contiguous_strides(shape);
+  tensor.strides_ = dense_strides(shape);
   tensor.dtype_ = dtype;
   return tensor;
+}
+
+Tensor Tensor::wrap(void* data, const Shape& shape, const Shape& strides, DType dtype,
+                    std::shared_ptr<void> owner, bool writable) {
+  const Extent extent = extent_of(shape, strides, dtype);
+  if (extent.end == 0) return empty(shape, dtype);
+  if (data == nullptr || reinterpret_cast<uintptr_t>(data) % size_of(dtype) != 0) {
+    fail<ArgumentError>("wrap: the address {} is null, or not aligned for {}", data,
+                        name_of(dtype));
+  }
+  auto storage =
+      std::make_shared<ForeignStorage>(static_cast<std::byte*>(data) + extent.begin,
+                                       extent.end - extent.begin, std::move(owner), writable);
+  return over(std::move(storage), -extent.begin, {}, dtype).as_strided(shape, strides);
 }
 
 Device Tensor::device() const {
@@ -136,73 +167,44 @@ int64_t Tensor::element_count() const {
 }
 
 bool Tensor::is_contiguous() const {
-  const Shape expected = contiguous_strides(shape_);
-  for (int axis = 0; axis < rank(); ++axis) {
-    if (shape_[axis] > 1 && strides_[axis] != expected[axis]) return element_count() == 0;
+  int64_t expected = 1;
+  for (int axis = rank() - 1; axis >= 0; --axis) {
+    if (shape_[axis] > 1 && strides_[axis] != expected) return element_count() == 0;
+    expected *= shape_[axis];
   }
   return true;
 }
 
-Tensor Tensor::slice(int axis, int64_t begin, int64_t end) const {
-  axis = checked_axis(axis);
-  if (begin < 0 || begin > end || end > shape_[axis]) {
-    fail<ArgumentError>("slice: {}:{} is outside axis {} of shape {}", begin, end, axis,
-                        to_string(shape_));
-  }
-  Tensor view = *this;
-  view.shape_[axis] = end - begin;
-  if (view.element_count() > 0) view.data_ = data() + begin * strides_[axis] * size_of(dtype_);
-  return view;
-}
-
-Tensor Tensor::transpose(int first_axis, int second_axis) const {
-  const int first = checked_axis(first_axis);
-  const int second = checked_axis(second_axis);
-  Tensor view = *this;
-  std::swap(view.shape_[first], view.shape_[second]);
-  std::swap(view.strides_[first], view.strides_[second]);
-  return view;
-}
-
-Tensor Tensor::reshape(const Shape& shape) const {
-  if (!defined() || !is_contiguous() ||
-      checked_bytes(shape, dtype_) != element_count() * size_of(dtype_)) {
-    fail<ArgumentError>("reshape: cannot view shape {} with strides {} as {}", to_string(shape_),
-                        to_string(strides_), to_string(shape));
-  }
-  Tensor view = *this;
-  view.shape_ = shape;
-  view.strides_ = contiguous_strides(shape);
-  return view;
-}
-
-Tensor Tensor::as_strided(const Shape& shape, const Shape& strides) const {
-  bool valid = defined() && shape.rank() == strides.rank();
-  if (valid && checked_bytes(shape, dtype_) > 0) {
-    int64_t room = (storage_->data() + storage_->bytes() - data()) / size_of(dtype_) - 1;
-    for (int axis = 0; valid && axis < shape.rank(); ++axis) {
-      int64_t reach = 0;
-      valid = strides[axis] >= 0 && !__builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach);
-      valid = valid && reach <= room;
-      if (valid) room -= reach;
-    }
-    valid = valid && room >= 0;
-  }
-  if (!valid) {
+Tensor Tensor::as_strided(const Shape& shape, const Shape& strides, int64_t shift) const {
+  if (!defined()) fail<ArgumentError>("as_strided: the tensor is undefined");
+  const Extent extent = extent_of(shape, strides, dtype_);
+  Tensor view;
+  view.byte_offset_ = byte_offset_;
+  if (extent.end > 0 &&
+      (__builtin_mul_overflow(shift, size_of(dtype_), &shift) ||
+       __builtin_add_overflow(byte_offset_, shift, &view.byte_offset_) ||
+       view.byte_offset_ < -extent.begin || extent.end > storage_->bytes() - view.byte_offset_)) {
     fail<ArgumentError>("as_strided: shape {} with strides {} leaves the storage", to_string(shape),
                         to_string(strides));
   }
-  Tensor view = *this;
+  view.storage_ = storage_;
   view.shape_ = shape;
   view.strides_ = strides;
+  view.dtype_ = dtype_;
   return view;
 }
 
 int Tensor::checked_axis(int axis) const {
   if (axis < -rank() || axis >= rank()) {
-    fail<ArgumentError>("axis {} is outside shape {}", axis, to_string(shape_));
+    fail<IndexError>("axis {} is outside shape {}", axis, to_string(shape_));
   }
   return axis < 0 ? axis + rank() : axis;
+}
+
+void* Tensor::address() const {
+  if (!defined()) return nullptr;
+  if (storage_->pending()) fail_on_pending(*this);
+  return storage_->data() + byte_offset_;
 }
 
 }  // namespace treadle

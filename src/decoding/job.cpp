@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "ops/rows.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -91,7 +92,7 @@ void Job::read_states(const Tensor& states, std::vector<int32_t>& rows,
   choosing_rows_ = 0;
   for (int64_t row = 0; row < prompt_rows_; row += scoring_rows) {
     const int64_t end = std::min(row + scoring_rows, prompt_rows_);
-    read_prompt_states(states.slice(0, first_row_ + row, first_row_ + end),
+    read_prompt_states(slice(states, 0, first_row_ + row, first_row_ + end),
                        prompt_read_ - prompt_rows_ + row);
   }
   if (prompt_left() > 0) return;
@@ -133,7 +134,7 @@ void Job::read_prompt_states(const Tensor& states, int64_t first_position) {
   const int64_t to = std::min(end, std::ssize(request_.prompt) - 1);
   if (from >= to) return;
   const Tensor log_probs =
-      log_softmax(logits_of(states.slice(0, from - first_position, to - first_position)));
+      log_softmax(logits_of(slice(states, 0, from - first_position, to - first_position)));
   for (int64_t position = from; position < to; ++position) {
     prompt_log_probs_.push_back(
         log_probs.data<float>()[(position - from) * size + request_.prompt[position + 1]]);

@@ -2,6 +2,7 @@
 
 #include "ops/attention.h"
 #include "ops/rows.h"
+#include "treadle/elementwise.h"
 
 namespace treadle {
 

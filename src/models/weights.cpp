@@ -8,6 +8,7 @@
 #include "formats/converted.h"
 #include "ops/door.h"
 #include "ops/rows.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -146,7 +147,7 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
     std::vector<Tensor> matrices;
     for (const Part& part : parts) {
       const std::string name = part.module + ".weight";
-      matrices.push_back(how.transposed ? stored(name, {inputs, part.outputs}).transpose(0, 1)
+      matrices.push_back(how.transposed ? swapaxes(stored(name, {inputs, part.outputs}), 0, 1)
                                         : stored(name, {part.outputs, inputs}));
     }
     return pack_weight(matrices, how.sensitive ? sensitive_type() : type_, how.gated);
@@ -172,7 +173,7 @@ Linear Weights::convolution(const std::string& module, const Shape& shape, Weigh
   const auto pack = [&] {
     // conv1d wants the channels innermost.
     const Tensor filters =
-        to_float32(stored(name, shape).transpose(1, 2)).reshape({wanted.outputs, wanted.inputs});
+        reshape(to_float32(swapaxes(stored(name, shape), 1, 2)), {wanted.outputs, wanted.inputs});
     return pack_weight({&filters, 1}, type);
   };
   return {matrix(name, wanted, pack), floats(module + ".bias", {wanted.outputs})};

@@ -1,6 +1,7 @@
 #include "nn/layers.h"
 
 #include "ops/attention.h"
+#include "treadle/views.h"
 
 namespace treadle {
 
@@ -10,11 +11,11 @@ Tensor SelfAttention::operator()(const Tensor& x, const Step& step, const Placem
   const int64_t queries_end = shape.heads * shape.head_size;
   const int64_t keys_end = queries_end + shape.key_heads * shape.head_size;
   if (placement.rotary_angles.defined()) {
-    rotate(projected.slice(1, 0, keys_end), placement.rotary_angles);
+    rotate(slice(projected, 1, 0, keys_end), placement.rotary_angles);
   }
-  const Tensor queries = projected.slice(1, 0, queries_end);
-  const Tensor keys = projected.slice(1, queries_end, keys_end);
-  const Tensor values = projected.slice(1, keys_end, projected.size(1));
+  const Tensor queries = slice(projected, 1, 0, queries_end);
+  const Tensor keys = slice(projected, 1, queries_end, keys_end);
+  const Tensor values = slice(projected, 1, keys_end, projected.size(1));
   const AttentionOptions options{.scale = shape.scale,
                                  .causal = !step.history.empty(),
                                  .relative_bias = placement.relative_bias};
@@ -31,7 +32,7 @@ void CrossAttention::remember(const Tensor& states, const KvLayout& layout,
                               std::span<const KvSpan> spans) const {
   const Tensor projected = key_value(states);
   const int64_t width = projected.size(1) / 2;
-  store_keys_values(projected.slice(1, 0, width), projected.slice(1, width, 2 * width),
+  store_keys_values(slice(projected, 1, 0, width), slice(projected, 1, width, 2 * width),
                     {layout, layer, spans});
 }
 
@@ -49,7 +50,7 @@ Tensor CrossAttention::operator()(const Tensor& x, const Step& step, const Tenso
     const Tensor& scores = step.probe->scores;
     options.scored_heads = scored_heads;
     options.scores =
-        scores.slice(0, first, first + count).reshape({count * step.rows(), scores.size(2)});
+        reshape(slice(scores, 0, first, first + count), {count * step.rows(), scores.size(2)});
   }
   return output(attention(query(x), {step.layout, layer, step.memory}, options),
                 {.residual = residual});

@@ -1,1 +1,1 @@
-treadle_layer(ops treadle_backends)
+treadle_layer(ops treadle_autograd)

@@ -8,7 +8,7 @@
 namespace treadle {
 namespace {
 
-struct CacheOp : Op {
+struct CacheOp : CheckedOp {
   const KvView& cache;
 
   explicit CacheOp(const KvView& view) : cache(view) {}
@@ -46,15 +46,15 @@ struct StoreKeysValues final : CacheOp {
   using CacheOp::CacheOp;
   std::string_view name() const override { return "store_keys_values"; }
 
-  Shape check(Inputs inputs) const override {
+  OutputTypes check(Inputs inputs) const override {
     const int64_t rows = check_cache();
     require_rows_among_keys();
     require_rows(inputs[0], "the keys", rows, cache.layout.heads * cache.layout.head_size);
     require_rows(inputs[1], "the values", rows, inputs[0].size(1));
-    return {0};
+    return TensorType{{0}};
   }
 
-  void run(const Backend& backend, Inputs inputs, const Tensor& /*output*/) const override {
+  void run(const Backend& backend, Inputs inputs, Outputs /*outputs*/) const override {
     backend.store_keys_values(input_rows(inputs[0]), input_rows(inputs[1]), cache);
   }
 };
@@ -66,7 +66,7 @@ struct Attend final : CacheOp {
   Attend(const KvView& view, const AttentionOptions& chosen) : CacheOp(view), options(chosen) {}
   std::string_view name() const override { return "attention"; }
 
-  Shape check(Inputs inputs) const override {
+  OutputTypes check(Inputs inputs) const override {
     require_rows(inputs[0], "the queries", check_cache());
     const int64_t width = inputs[0].size(1);
     const KvLayout& layout = cache.layout;
@@ -87,10 +87,10 @@ struct Attend final : CacheOp {
                 span.key_count, options.scores.size(1));
       }
     }
-    return inputs[0].shape();
+    return TensorType{inputs[0].shape()};
   }
 
-  void run(const Backend& backend, Inputs inputs, const Tensor& output) const override {
+  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     backend.attention({.queries = input_rows(inputs[0]),
                        .cache = cache,
                        .scale = options.scale,
@@ -98,7 +98,7 @@ struct Attend final : CacheOp {
                        .relative_bias = input_rows(inputs[1]),
                        .scored_heads = options.scored_heads,
                        .scores = output_rows(options.scores),
-                       .output = output_rows(output)});
+                       .output = output_rows(outputs[0])});
   }
 
   profile::Work work(Inputs inputs) const override {
@@ -115,35 +115,35 @@ struct Attend final : CacheOp {
   }
 };
 
-struct RotaryAngles final : Op {
+struct RotaryAngles final : CheckedOp {
   std::string_view name() const override { return "rotary_angles"; }
 
-  Shape check(Inputs inputs) const override {
+  OutputTypes check(Inputs inputs) const override {
     require_vector(inputs[0], "the positions", -1, DType::int32);
     require_vector(inputs[1], "the frequencies");
-    return {inputs[0].size(0), 2 * inputs[1].size(0)};
+    return TensorType{{inputs[0].size(0), 2 * inputs[1].size(0)}};
   }
 
-  void run(const Backend& backend, Inputs inputs, const Tensor& output) const override {
-    backend.rotary_angles(inputs[0].data<int32_t>(), inputs[1].data<float>(), output_rows(output));
+  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
+    backend.rotary_angles(inputs[0].data<int32_t>(), inputs[1].data<float>(),
+                          output_rows(outputs[0]));
   }
 };
 
-struct Rotate final : Op {
+struct Rotate final : CheckedOp {
   std::string_view name() const override { return "rotate"; }
-  bool in_place() const override { return true; }
 
-  Shape check(Inputs inputs) const override {
+  OutputTypes check(Inputs inputs) const override {
     require_rows(inputs[0], "the heads");
     require_rows(inputs[1], "the angles", inputs[0].size(0));
     const int64_t size = inputs[1].size(1);
     require(size > 0 && size % 2 == 0 && inputs[0].size(1) % size == 0,
             "rows of width {} aren't whole heads of the even size {}", inputs[0].size(1), size);
-    return inputs[0].shape();
+    return TensorType{inputs[0].shape()};
   }
 
-  void run(const Backend& backend, Inputs inputs, const Tensor& output) const override {
-    backend.rotate(output_rows(output), input_rows(inputs[1]));
+  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
+    backend.rotate(output_rows(outputs[0]), input_rows(inputs[1]));
   }
 };
 
@@ -191,7 +191,7 @@ Tensor rotary_angles(const Tensor& positions, const Tensor& frequencies) {
 }
 
 void rotate(const Tensor& heads, const Tensor& angles) {
-  dispatch(Rotate(), {heads, angles});
+  dispatch_into(Rotate(), {heads, angles}, heads);
 }
 
 }  // namespace treadle

@@ -5,16 +5,15 @@
 namespace treadle {
 namespace {
 
-struct ChooseTokens final : Op {
+struct ChooseTokens final : CheckedOp {
   std::span<const TokenRules> all_rules;
   std::span<TokenChoice> choices;
 
   ChooseTokens(std::span<const TokenRules> rules, std::span<TokenChoice> results)
       : all_rules(rules), choices(results) {}
   std::string_view name() const override { return "choose_tokens"; }
-  bool in_place() const override { return true; }
 
-  Shape check(Inputs inputs) const override {
+  OutputTypes check(Inputs inputs) const override {
     require_rows(inputs[0], "the logits", std::ssize(all_rules));
     const int64_t size = inputs[0].size(1);
     const auto require_token = [&](int64_t token, int64_t lowest) {
@@ -33,11 +32,11 @@ struct ChooseTokens final : Op {
               "cannot choose {} candidates among the top {}", rules.candidates,
               rules.sampling.top_k);
     }
-    return inputs[0].shape();
+    return TensorType{inputs[0].shape()};
   }
 
-  void run(const Backend& backend, Inputs /*inputs*/, const Tensor& output) const override {
-    backend.choose_tokens(output_rows(output), all_rules, choices);
+  void run(const Backend& backend, Inputs /*inputs*/, Outputs outputs) const override {
+    backend.choose_tokens(output_rows(outputs[0]), all_rules, choices);
   }
 };
 
@@ -45,7 +44,7 @@ struct ChooseTokens final : Op {
 
 std::vector<TokenChoice> choose_tokens(const Tensor& logits, std::span<const TokenRules> rules) {
   std::vector<TokenChoice> choices(rules.size());
-  dispatch(ChooseTokens(rules, choices), {logits});
+  dispatch_into(ChooseTokens(rules, choices), {logits}, logits);
   return choices;
 }
 

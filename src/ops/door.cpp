@@ -1,94 +1,181 @@
 #include "ops/door.h"
 
+#include <algorithm>
+
+#include "autograd/tape.h"
 #include "backends/backends.h"
-#include "core/storage.h"
+#include "compiler/recorder.h"
+#include "treadle/autograd.h"
+#include "treadle/elementwise.h"
 
 namespace treadle {
 namespace {
 
-std::string describe(const Tensor& tensor) {
-  if (!tensor.defined()) return "an undefined tensor";
-  return fmt::format("{} {} with strides {}", name_of(tensor.dtype()), to_string(tensor.shape()),
-                     to_string(tensor.strides()));
+using compiler::Recorder;
+
+class ClosureRule final : public GradientRule {
+ public:
+  ClosureRule(std::string_view name, Kept kept, std::function<Tensors(const Backward&)> rule)
+      : name_(name), kept_(kept), rule_(std::move(rule)) {}
+
+  std::string_view name() const override { return name_; }
+  Kept keeps(Positions /*wanted*/) const override { return kept_; }
+  Tensors gradients(const Backward& backward) const override { return rule_(backward); }
+
+ private:
+  std::string_view name_;
+  Kept kept_;
+  std::function<Tensors(const Backward&)> rule_;
+};
+
+Device device_of(Inputs inputs) {
+  const auto first = std::ranges::find_if(inputs, &Tensor::defined);
+  return first == inputs.end() ? Device() : first->device();
 }
 
-std::string size_or_any(int64_t size) {
-  return size < 0 ? "any" : std::to_string(size);
-}
-
-bool has_size(const Tensor& tensor, int axis, int64_t size) {
-  return size < 0 || tensor.shape()[axis] == size;
-}
-
-bool has_layout(const Tensor& tensor, DType dtype, int rank) {
-  return tensor.defined() && tensor.dtype() == dtype && tensor.rank() == rank &&
-         (tensor.size(-1) <= 1 || tensor.stride(-1) == 1) &&
-         reinterpret_cast<uintptr_t>(tensor.data()) % size_of(dtype) == 0;
-}
-
-Tensor execute(const Op& op, Inputs inputs) {
-  const Shape shape = op.check(inputs);
-  const Device device = inputs.front().device();
-  const Backend& backend = backend_for(device);
-  Tensor output = op.in_place() ? inputs.front() : Tensor::empty(shape, op.output_dtype(), device);
-  if (op.in_place()) output.storage()->note_write();
-  op.run(backend, inputs, output);
-  return output;
-}
-
-Tensor execute_and_record(const Op& op, Inputs inputs) {
+void run(const Op& op, Inputs inputs, Outputs outputs) {
+  const Backend& backend = backend_for(outputs.front().device());
+  if (!profile::is_recording()) return op.run(backend, inputs, outputs);
   const auto begin = profile::Clock::now();
-  Tensor output = execute(op, inputs);
+  op.run(backend, inputs, outputs);
   const auto end = profile::Clock::now();
-  profile::record_op(
-      {op.name(), begin, end, inputs.front().shape(), output.shape(), op.work(inputs)});
-  return output;
+  profile::record_op({op.name(), begin, end, inputs.empty() ? Shape() : inputs.front().shape(),
+                      outputs.front().shape(), op.work(inputs)});
+}
+
+void compute(const Op& op, Inputs inputs, const OutputTypes& types, std::span<Tensor> outputs) {
+  Recorder* recorder = Recorder::current();
+  const Device device = device_of(inputs);
+  for (int i = 0; i < types.size(); ++i) {
+    outputs[i] = recorder ? recorder->allocate(types[i], device) : dense_tensor(types[i], device);
+  }
+  const bool tracked = tracks(inputs);
+  if (recorder != nullptr) {
+    recorder->record(op, inputs, outputs, false);
+  } else if (tracked) {
+    const NoGrad inner_ops_are_not_noted;
+    run(op, inputs, outputs);
+  } else {
+    run(op, inputs, outputs);
+  }
+  if (!tracked) return;
+  std::shared_ptr<const Op> rule = op.clone();
+  if (rule == nullptr) fail<GradientError>("{} has no gradient", op.name());
+  autograd::note(std::move(rule), inputs, outputs);
+}
+
+void require_writable(const Op& op, Inputs inputs, const Tensor& target) {
+  require_defined(target, op.name());
+  if (tracks(inputs) || tracks(Inputs(&target, 1))) {
+    fail<GradientError>("{}: this write in place has no gradient; turn gradients off for it",
+                        op.name());
+  }
+  if (!target.storage()->writable()) {
+    fail<ArgumentError>("{}: the target, {}, is read-only", op.name(), describe(target));
+  }
+  if (may_overlap_itself(target)) {
+    fail<ArgumentError>(
+        "{}: elements of the target, {} with strides {}, share memory; write to a copy", op.name(),
+        describe(target), target.strides());
+  }
 }
 
 }  // namespace
 
-void Op::require_rows(const Tensor& tensor, std::string_view role, int64_t rows,
-                      int64_t columns) const {
-  if (has_layout(tensor, DType::float32, 2) && has_size(tensor, 0, rows) &&
-      has_size(tensor, 1, columns)) {
-    return;
-  }
-  require(false, "{} must be float32 [{}, {}] with contiguous rows, not {}", role,
-          size_or_any(rows), size_or_any(columns), describe(tensor));
-}
-
-void Op::require_vector(const Tensor& tensor, std::string_view role, int64_t size,
-                        DType dtype) const {
-  if (has_layout(tensor, dtype, 1) && has_size(tensor, 0, size)) return;
-  require(false, "{} must be contiguous {} [{}], not {}", role, name_of(dtype), size_or_any(size),
-          describe(tensor));
-}
-
-void Op::require_indices(const Tensor& tensor, std::string_view role, int64_t lowest,
-                         int64_t limit) const {
-  require_vector(tensor, role, -1, DType::int32);
-  for (const int32_t index : std::span(tensor.data<int32_t>(), tensor.size(0))) {
-    require(index >= lowest && index < limit, "{} holds {}, but must stay within 0 to {}", role,
-            index, limit - 1);
-  }
-}
-
 Tensor dispatch(const Op& op, Inputs inputs) {
-  return profile::is_recording() ? execute_and_record(op, inputs) : execute(op, inputs);
+  const OutputTypes types = op.check(inputs);
+  assert(types.size() == 1);
+  Tensor output;
+  compute(op, inputs, types, {&output, 1});
+  return output;
 }
 
-InputRows input_rows(const Tensor& tensor) {
-  const OutputRows rows = output_rows(tensor);
-  return {rows.data, rows.rows, rows.columns, rows.stride};
+Tensors dispatch_many(const Op& op, Inputs inputs) {
+  const OutputTypes types = op.check(inputs);
+  Tensors outputs(types.size());
+  compute(op, inputs, types, outputs);
+  return outputs;
 }
 
-OutputRows output_rows(const Tensor& tensor) {
-  return {tensor.data<float>(), tensor.shape()[0], tensor.shape()[1], tensor.strides()[0]};
+void dispatch_into(const Op& op, Inputs inputs, const Tensor& target) {
+  op.check(inputs);
+  require_writable(op, inputs, target);
+  Tensors separate;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!may_overlap(inputs[i], target) || same_view(inputs[i], target)) continue;
+    if (separate.empty()) separate.assign(inputs.begin(), inputs.end());
+    separate[i] = copy(inputs[i]);
+  }
+  if (!separate.empty()) inputs = separate;
+  target.storage()->note_write();
+  if (Recorder* recorder = Recorder::current()) {
+    recorder->record(op, inputs, {&target, 1}, true);
+  } else {
+    run(op, inputs, {&target, 1});
+  }
 }
 
-bool is_floating(DType dtype) {
-  return dtype == DType::float16 || dtype == DType::bfloat16 || dtype == DType::float32 ||
-         dtype == DType::float64;
+Tensor allocate(const TensorType& type) {
+  Recorder* recorder = Recorder::current();
+  return recorder ? recorder->allocate(type, {}) : dense_tensor(type);
+}
+
+Tensor constant(const Tensor& filled) {
+  const Recorder* recorder = Recorder::current();
+  return recorder && recorder->purpose() == Recorder::Purpose::function ? copy(filled) : filled;
+}
+
+void require_values(const Tensor& x, std::string_view reader) {
+  require_defined(x, reader);
+  const Recorder* recorder = Recorder::current();
+  if (recorder != nullptr && recorder->purpose() == Recorder::Purpose::function) {
+    fail<RecordingError>(
+        "{} reads the values of a {} tensor, but a function that is being compiled has none: "
+        "return the tensor, or choose with where()",
+        reader, describe(x));
+  }
+  if (recorder != nullptr && (x.storage()->pending() || recorder->writes_to(*x.storage()))) {
+    fail<RecordingError>(
+        "{} reads the values of a {} tensor that this lazy scope has yet to compute: call eval() "
+        "first",
+        reader, describe(x));
+  }
+  if (x.storage()->pending()) fail_on_pending(x);
+}
+
+bool is_recording() {
+  return Recorder::current() != nullptr;
+}
+
+bool tracks(Inputs inputs) {
+  const auto has_history = [](const Tensor& input) { return input.history().node != nullptr; };
+  return std::ranges::any_of(inputs, has_history) && GradMode::enabled();
+}
+
+void attach_gradient(std::string_view name, Inputs inputs, std::span<Tensor> outputs, Kept kept,
+                     std::function<Tensors(const Backward&)> rule) {
+  autograd::note(std::make_shared<ClosureRule>(name, kept, std::move(rule)), inputs, outputs);
+}
+
+void require_rebindable(const Tensor& target, std::string_view writer) {
+  require_defined(target, writer);
+  if (is_leaf(target)) {
+    fail<GradientError>(
+        "{}: the target, {}, is a leaf that needs a gradient; write to it with gradients off, or "
+        "to a copy",
+        writer, describe(target));
+  }
+  // Only a recording that runs once may hand back what it captured: a replay would not rebind it.
+  const Recorder* recorder = Recorder::current();
+  const Storage& storage = *target.storage();
+  const bool lent = recorder != nullptr && recorder->purpose() == Recorder::Purpose::lazy &&
+                    recorder->captures(storage);
+  if (target.storage().use_count() > (lent ? 2 : 1) || storage.exposed()) {
+    fail<GradientError>(
+        "{}: writing in place to this {} tensor would spoil a gradient, since a view or an earlier "
+        "op shares its memory; compute a new tensor, as in x = x + y, or x[i] = x[i] + y",
+        writer, describe(target));
+  }
 }
 
 }  // namespace treadle

@@ -1,70 +1,83 @@
 #pragma once
 
-// Every op passes through `dispatch`: the one place that sees each op with its inputs and its
-// output.
+// Every op passes through the door: the one place that checks it, notes it on the tape if an input
+// needs a gradient, and then runs it or records it.
 
+#include <functional>
 #include <initializer_list>
-#include <span>
 #include <string_view>
+#include <typeinfo>
 
-#include "core/backend.h"
-#include "core/errors.h"
-#include "core/profile/events.h"
-#include "treadle/tensor.h"
+#include "core/op.h"
+#include "ops/checks.h"
 
 namespace treadle {
 
-// An absent input is an undefined tensor.
-using Inputs = std::span<const Tensor>;
+struct NoParameters {
+  bool operator==(const NoParameters&) const = default;
+};
 
-// An op object holds the parameters that aren't tensors.
-class Op {
- public:
-  virtual ~Op() = default;
+// The base of an op that can be recorded and differentiated. All its state is `Parameters`, an
+// aggregate with `==`, whose members it inherits:
+//
+//   struct Sort final : ValueOp<Sort, SortOptions> { using ValueOp::ValueOp; ... };
+template <class Self, class Parameters = NoParameters>
+struct ValueOp : CheckedOp, Parameters {
+  ValueOp() = default;
+  explicit ValueOp(const Parameters& chosen) : Parameters(chosen) {}
 
-  virtual std::string_view name() const = 0;
-  // Throws for bad inputs, and returns the shape of the output.
-  virtual Shape check(Inputs inputs) const = 0;
-  virtual void run(const Backend& backend, Inputs inputs, const Tensor& output) const = 0;
-
-  virtual DType output_dtype() const { return DType::float32; }
-  // Whether the output is the first input, which the op writes in place.
-  virtual bool in_place() const { return false; }
-  // For the profiler, of inputs that passed `check`.
-  virtual profile::Work work(Inputs /*inputs*/) const { return {}; }
-
- protected:
-  Op() = default;
-  Op(const Op&) = default;
-  Op& operator=(const Op&) = default;
-
-  template <class... Args>
-  void require(bool condition, fmt::format_string<Args...> format, Args&&... args) const {
-    if (condition) return;
-    fail<ArgumentError>("{}: {}", name(), fmt::format(format, std::forward<Args>(args)...));
+  const Parameters& parameters() const { return *this; }
+  std::shared_ptr<const Op> clone() const final {
+    return std::make_shared<Self>(static_cast<const Self&>(*this));
   }
-
-  // A float32 matrix with contiguous rows. A negative size stands for any.
-  void require_rows(const Tensor& tensor, std::string_view role, int64_t rows = -1,
-                    int64_t columns = -1) const;
-  // A contiguous vector.
-  void require_vector(const Tensor& tensor, std::string_view role, int64_t size = -1,
-                      DType dtype = DType::float32) const;
-  // An int32 vector whose values are at least `lowest` and below `limit`.
-  void require_indices(const Tensor& tensor, std::string_view role, int64_t lowest,
-                       int64_t limit) const;
+  bool equals(const Op& other) const final {
+    return typeid(other) == typeid(Self) &&
+           parameters() == static_cast<const Self&>(other).parameters();
+  }
 };
 
 Tensor dispatch(const Op& op, Inputs inputs);
+// For an op with several outputs.
+Tensors dispatch_many(const Op& op, Inputs inputs);
+// Runs an op whose output is `target`, which it may read too, or write in part. Inputs that overlap
+// the target are copied first, unless they are the very same view. Throws if gradients are
+// involved.
+void dispatch_into(const Op& op, Inputs inputs, const Tensor& target);
 
 inline Tensor dispatch(const Op& op, std::initializer_list<Tensor> inputs) {
   return dispatch(op, Inputs(inputs.begin(), inputs.size()));
 }
+inline Tensors dispatch_many(const Op& op, std::initializer_list<Tensor> inputs) {
+  return dispatch_many(op, Inputs(inputs.begin(), inputs.size()));
+}
+inline void dispatch_into(const Op& op, std::initializer_list<Tensor> inputs,
+                          const Tensor& target) {
+  dispatch_into(op, Inputs(inputs.begin(), inputs.size()), target);
+}
 
-// Views of a tensor that passed `require_rows`, or of an undefined one.
-InputRows input_rows(const Tensor& tensor);
-OutputRows output_rows(const Tensor& tensor);
+// Uninitialized, for writes to fill. Unlike Tensor::empty, it is new at each replay of a plan.
+Tensor allocate(const TensorType& type);
+// A result from a tensor that the caller has just filled in directly. A plan replays it as a copy,
+// so that writes to it don't reach the next call.
+Tensor constant(const Tensor& filled);
+// Throws a RecordingError, which names `reader`, unless the values of `x` may be read now.
+void require_values(const Tensor& x, std::string_view reader);
+bool is_recording();
 
-bool is_floating(DType dtype);
+// Whether an op on these would be noted on the tape.
+bool tracks(Inputs inputs);
+inline bool tracks(std::initializer_list<Tensor> inputs) {
+  return tracks(Inputs(inputs.begin(), inputs.size()));
+}
+
+// Gives a rule to `outputs` that were made from `inputs` with the tape off: for views, and for
+// composites with a better rule than their parts'. Call it only if `tracks(inputs)`. `name` is a
+// literal, and `rule` captures no tensor that may change.
+void attach_gradient(std::string_view name, Inputs inputs, std::span<Tensor> outputs, Kept kept,
+                     std::function<Tensors(const Backward&)> rule);
+
+// A write that involves gradients computes a new tensor, and rebinds `target` to it. This throws
+// if that would differ from writing in place: if `target` is a leaf, or shares its memory.
+void require_rebindable(const Tensor& target, std::string_view writer);
 
 }  // namespace treadle

@@ -9,13 +9,12 @@
 namespace treadle {
 namespace {
 
-struct Pack final : Op {
+struct Pack final : CheckedOp {
   PackedWeight weight;  // all but its data
 
   std::string_view name() const override { return "pack_weight"; }
-  DType output_dtype() const override { return DType::uint8; }
 
-  Shape check(Inputs parts) const override {
+  OutputTypes check(Inputs parts) const override {
     require(!parts.empty() && (!weight.gated || parts.size() == 2), "cannot pack {} matrices",
             parts.size());
     for (const Tensor& part : parts) {
@@ -25,41 +24,41 @@ struct Pack final : Op {
               "cannot pack {} {} into a matrix of {} outputs and {} inputs", name_of(part.dtype()),
               to_string(part.shape()), weight.outputs, weight.inputs);
     }
-    return {backend_for(parts[0].device()).packed_bytes(weight)};
+    return TensorType{{backend_for(parts[0].device()).packed_bytes(weight)}, DType::uint8};
   }
 
-  void run(const Backend& backend, Inputs parts, const Tensor& output) const override {
+  void run(const Backend& backend, Inputs parts, Outputs outputs) const override {
     PackedWeight target = weight;
-    target.data = output;
+    target.data = outputs[0];
     backend.pack(parts, target);
   }
 };
 
 // Inputs: the input, the bias, the residual.
-struct Linear final : Op {
+struct Linear final : CheckedOp {
   const PackedWeight& weight;
   Activation activation;
 
   Linear(const PackedWeight& packed, Activation function) : weight(packed), activation(function) {}
   std::string_view name() const override { return "linear"; }
 
-  Shape check(Inputs inputs) const override {
+  OutputTypes check(Inputs inputs) const override {
     require(weight.defined(), "the weight is undefined");
     require_rows(inputs[0], "the input", -1, weight.inputs);
     const int64_t rows = inputs[0].size(0);
     const int64_t biases = weight.outputs * (weight.gated ? 2 : 1);
     if (inputs[1].defined()) require_vector(inputs[1], "the bias", biases);
     if (inputs[2].defined()) require_rows(inputs[2], "the residual", rows, weight.outputs);
-    return {rows, weight.outputs};
+    return TensorType{{rows, weight.outputs}};
   }
 
-  void run(const Backend& backend, Inputs inputs, const Tensor& output) const override {
+  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     backend.linear({.input = input_rows(inputs[0]),
                     .weight = &weight,
                     .bias = inputs[1].data<float>(),
                     .activation = activation,
                     .residual = input_rows(inputs[2]),
-                    .output = output_rows(output)});
+                    .output = output_rows(outputs[0])});
   }
 
   profile::Work work(Inputs inputs) const override {
@@ -70,21 +69,21 @@ struct Linear final : Op {
   }
 };
 
-struct Embedding final : Op {
+struct Embedding final : CheckedOp {
   const PackedWeight& table;
   float scale;
 
   Embedding(const PackedWeight& packed, float factor) : table(packed), scale(factor) {}
   std::string_view name() const override { return "embedding"; }
 
-  Shape check(Inputs inputs) const override {
+  OutputTypes check(Inputs inputs) const override {
     require(table.defined() && !table.gated, "the table is undefined or gated");
     require_indices(inputs[0], "the list of ids", 0, table.outputs);
-    return {inputs[0].size(0), table.inputs};
+    return TensorType{{inputs[0].size(0), table.inputs}};
   }
 
-  void run(const Backend& backend, Inputs inputs, const Tensor& output) const override {
-    backend.embedding(table, inputs[0].data<int32_t>(), scale, output_rows(output));
+  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
+    backend.embedding(table, inputs[0].data<int32_t>(), scale, output_rows(outputs[0]));
   }
 };
 

@@ -13,9 +13,6 @@ Tensor to_float32(const Tensor& input);
 // The rows that the int32 `indices` name; -1 gives a row of zeros.
 Tensor take_rows(const Tensor& input, const Tensor& indices);
 
-// `right` has the shape of `left`, or one row, which is added to each.
-Tensor add(const Tensor& left, const Tensor& right);
-
 // One row for each run of rows. The lengths are positive, and add up to the row count.
 Tensor pool(const Tensor& input, std::span<const int64_t> lengths, Pooling pooling);
 

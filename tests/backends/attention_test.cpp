@@ -3,6 +3,7 @@
 #include "backends/support.h"
 #include "core/thread_pool.h"
 #include "nn/kv_cache.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -64,9 +65,9 @@ struct Problem {
     cache.grow(count, layout);
     const KvSpan span = cache.span(0, count, first);
     const KvView view{layout, 1, {&span, 1}};
-    store_keys_values(keys.slice(0, first, first + count), values.slice(0, first, first + count),
+    store_keys_values(slice(keys, 0, first, first + count), slice(values, 0, first, first + count),
                       view);
-    return attention(queries.slice(0, first, first + count), view, options);
+    return attention(slice(queries, 0, first, first + count), view, options);
   }
 
   int64_t head_size;
@@ -96,10 +97,10 @@ TEST_P(Attention, SequencesInABatchDontSeeEachOther) {
   const Problem problem(40, 8);
   const Tensor batch =
       attention(problem.queries, problem.keys, problem.values, std::vector<int64_t>{23, 17}, 8, {});
-  EXPECT_EQ(copy_of(batch.slice(0, 0, 23)), copy_of(Problem(23, 8).whole({})));
-  EXPECT_EQ(copy_of(batch.slice(0, 23, 40)),
-            copy_of(attention(problem.queries.slice(0, 23, 40), problem.keys.slice(0, 23, 40),
-                              problem.values.slice(0, 23, 40), std::vector<int64_t>{17}, 8, {})));
+  EXPECT_EQ(copy_of(slice(batch, 0, 0, 23)), copy_of(Problem(23, 8).whole({})));
+  EXPECT_EQ(copy_of(slice(batch, 0, 23, 40)),
+            copy_of(attention(slice(problem.queries, 0, 23, 40), slice(problem.keys, 0, 23, 40),
+                              slice(problem.values, 0, 23, 40), std::vector<int64_t>{17}, 8, {})));
 }
 
 TEST_P(Attention, ChunkingAndThreadsChangeNoBit) {
@@ -113,7 +114,7 @@ TEST_P(Attention, ChunkingAndThreadsChangeNoBit) {
       const ThreadLimit limit(1 + count % 3);
       const int64_t first = cache.length();
       EXPECT_EQ(copy_of(problem.extend(cache, count, dtype, options)),
-                copy_of(whole.slice(0, first, first + count)));
+                copy_of(slice(whole, 0, first, first + count)));
     }
   }
 }
@@ -142,7 +143,7 @@ TEST_P(Attention, ForksShareFullPagesAndKeepTheirOwnTokens) {
   other.extend(child, 1, DType::float32, options);
   EXPECT_EQ(parent.span(0, 1, 0).pages[0], child.span(0, 1, 0).pages[0]);
   EXPECT_EQ(copy_of(problem.extend(parent, 1, DType::float32, options)),
-            copy_of(problem.whole(options).slice(0, 21, 22)));
+            copy_of(slice(problem.whole(options), 0, 21, 22)));
 }
 
 TEST_P(Attention, ReportsTheScoresOfChosenHeads) {
@@ -151,8 +152,8 @@ TEST_P(Attention, ReportsTheScoresOfChosenHeads) {
   const AttentionOptions options{
       .scale = 0.5F, .scored_heads = heads, .scores = Tensor::empty({266, 133})};
   problem.whole(options);
-  EXPECT_LT(relative_error(options.scores.slice(0, 7, 8), problem.scores(7, 4, options)), 1e-6);
-  EXPECT_LT(relative_error(options.scores.slice(0, 265, 266), problem.scores(132, 1, options)),
+  EXPECT_LT(relative_error(slice(options.scores, 0, 7, 8), problem.scores(7, 4, options)), 1e-6);
+  EXPECT_LT(relative_error(slice(options.scores, 0, 265, 266), problem.scores(132, 1, options)),
             1e-6);
 }
 

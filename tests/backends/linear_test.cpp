@@ -8,6 +8,7 @@
 #include "core/storage.h"
 #include "core/thread_pool.h"
 #include "support/errors.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -69,7 +70,7 @@ TEST_P(Linear, MicroKernelsMatchScalarSums) {
 TEST_P(Linear, MatchesFloat64AtOddSizes) {
   for (const auto& [rows, inputs, outputs] :
        {std::array{1, 1, 1}, {3, 7, 17}, {7, 131, 65}, {191, 30, 33}, {2, 517, 131}}) {
-    const Tensor input = gaussian({rows, inputs + 3}, 1).slice(1, 1, inputs + 1);
+    const Tensor input = slice(gaussian({rows, inputs + 3}, 1), 1, 1, inputs + 1);
     const Tensor weight = gaussian({outputs, inputs}, 2);
     const std::vector<double> expected = product(input, weight);
     for (const auto& [type, error] : weight_types) {
@@ -96,7 +97,7 @@ TEST_P(Linear, FusesBiasActivationGateAndResidual) {
         expected.push_back(activate(activation, gate[i] + values_of(bias)[i % 77]) * factor +
                            values_of(residual)[i]);
       }
-      const LinearOptions options{bias.slice(0, 0, gated ? 154 : 77), activation, residual};
+      const LinearOptions options{slice(bias, 0, 0, gated ? 154 : 77), activation, residual};
       EXPECT_LT(relative_error(linear(input, weight, options), expected), 1e-6);
     }
   }
@@ -183,8 +184,8 @@ TEST_P(Linear, ZerosStayZeroAndNaNsStayInTheirRow) {
   at(input, 2, 3) = INFINITY;
   for (const auto& [type, error] : weight_types) {
     const Tensor output = linear(input, pack(gaussian({20, 150}, 1), type));
-    EXPECT_EQ(copy_of(output.slice(0, 0, 1)), std::vector<float>(20));
-    for (const float value : values_of(output.slice(0, 1, 3))) EXPECT_FALSE(std::isfinite(value));
+    EXPECT_EQ(copy_of(slice(output, 0, 0, 1)), std::vector<float>(20));
+    for (const float value : values_of(slice(output, 0, 1, 3))) EXPECT_FALSE(std::isfinite(value));
     const Tensor damaged = gaussian({2000, 150}, 1);
     at(damaged, 1999, 5) = NAN;
     EXPECT_TRUE(std::isnan(at(linear(gaussian({1, 150}, 2), pack(damaged, type)), 0, 1999)));
@@ -199,8 +200,8 @@ TEST_P(Linear, ARowIsBitIdenticalInAnyBatchOnAnyThreads) {
     const Tensor whole = linear(input, weight, options);
     for (int count = 1; count <= 13; ++count) {
       const ThreadLimit limit(1 + count % 3);
-      EXPECT_EQ(copy_of(linear(input.slice(0, 180, 180 + count), weight, options)),
-                copy_of(whole.slice(0, 180, 180 + count)));
+      EXPECT_EQ(copy_of(linear(slice(input, 0, 180, 180 + count), weight, options)),
+                copy_of(slice(whole, 0, 180, 180 + count)));
     }
   }
 }
@@ -218,16 +219,16 @@ TEST_P(Linear, GatedRowsAreBitIdenticalHoweverTheOutputsAreSplit) {
       for (int threads = 1; threads <= 7; ++threads) {
         const ThreadLimit limit(threads);
         const int64_t end = 2 + threads % 2;
-        EXPECT_EQ(copy_of(linear(input.slice(0, 1, end), weight,
-                                 {bias, Activation::silu, residual.slice(0, 1, end)})),
-                  copy_of(whole.slice(0, 1, end)));
+        EXPECT_EQ(copy_of(linear(slice(input, 0, 1, end), weight,
+                                 {bias, Activation::silu, slice(residual, 0, 1, end)})),
+                  copy_of(slice(whole, 0, 1, end)));
       }
     }
   }
 }
 
 TEST_P(Linear, StacksTransposedPartsAndLooksUpTheirRows) {
-  const std::vector parts{gaussian({21, 131}, 1), gaussian({131, 30}, 2).transpose(0, 1)};
+  const std::vector parts{gaussian({21, 131}, 1), swapaxes(gaussian({131, 30}, 2), 0, 1)};
   std::vector<double> expected;
   for (const auto& [part, row] : {std::pair{1, 29}, {0, 20}, {1, 0}}) {
     for (int64_t k = 0; k < 131; ++k) expected.push_back(2.0 * at(parts[part], row, k));

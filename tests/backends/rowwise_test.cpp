@@ -73,9 +73,8 @@ TEST_P(Rowwise, SoftmaxMatchesFloat64) {
             (std::vector<float>{0, 1, 0}));
 }
 
-TEST_P(Rowwise, AddsRowsAndPoolsRuns) {
+TEST_P(Rowwise, PoolsRuns) {
   const Tensor input = Tensor::of(std::vector<float>{1, 8, 3, 2, 5, 6}, {3, 2});
-  EXPECT_EQ(copy_of(add(input, input.slice(0, 1, 2))), (std::vector<float>{4, 10, 6, 4, 8, 8}));
   const std::vector<int64_t> lengths{2, 1};
   EXPECT_EQ(copy_of(pool(input, lengths, Pooling::mean)), (std::vector<float>{2, 5, 5, 6}));
   EXPECT_EQ(copy_of(pool(input, lengths, Pooling::max)), (std::vector<float>{3, 8, 5, 6}));

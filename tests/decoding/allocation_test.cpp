@@ -7,6 +7,7 @@
 #include "core/thread_pool.h"
 #include "decoding/batch.h"
 #include "decoding/random_model.h"
+#include "treadle/views.h"
 
 namespace {
 
@@ -66,7 +67,7 @@ TEST(Allocations, ATensorAndTheCopyOfASharedPageMakeNone) {
   KvCache parent;
   parent.grow(3, layout);
   KvCache child = parent;
-  EXPECT_EQ(allocations_in([] { Tensor::zeros({3, 500}).slice(0, 1, 2); }), 0);
+  EXPECT_EQ(allocations_in([] { slice(Tensor::zeros({3, 500}), 0, 1, 2); }), 0);
   EXPECT_EQ(allocations_in([&] { child.grow(1, layout); }), 0);
   EXPECT_NE(child.span(0, 1, 0).pages[0], parent.span(0, 1, 0).pages[0]);
   EXPECT_EQ(allocations_in([] { const std::vector<int> control(1); }), 1);

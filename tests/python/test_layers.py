@@ -11,6 +11,8 @@ ROOT = Path(__file__).resolve().parents[2]
 ROWS = [
     ["core"],
     ["backends"],
+    ["compiler"],
+    ["autograd"],
     ["ops"],
     ["formats"],
     ["nn", "text", "audio"],

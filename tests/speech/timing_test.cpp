@@ -5,6 +5,7 @@
 
 #include "tasks/speech/alignment.h"
 #include "tasks/speech/segments.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -72,7 +73,7 @@ TEST(Alignment, FollowsTheAttentionThroughNoiseAndAPositionThatDrawsEveryToken) 
     }
   }
   const std::vector<int64_t> found =
-      align_tokens(Tensor::of(scores, {3, tokens, 100}).slice(2, 0, 80));
+      align_tokens(slice(Tensor::of(scores, {3, tokens, 100}), 2, 0, 80));
   ASSERT_EQ(found.size(), tokens);
   for (int64_t token = 0; token < tokens; ++token) EXPECT_NEAR(found[token], starts[token], 1);
 }

@@ -22,7 +22,6 @@ class CpuBackend final : public Backend {
 
   void norm(const NormArgs& args) const override;
   void softmax(InputRows input, bool logarithm, OutputRows output) const override;
-  void add(InputRows left, InputRows right, OutputRows output) const override;
   void pool(InputRows input, std::span<const int64_t> lengths, Pooling pooling,
             OutputRows output) const override;
   void choose_tokens(OutputRows logits, std::span<const TokenRules> rules,

@@ -18,7 +18,7 @@ namespace {
 
 class MappedStorage final : public Storage {
  public:
-  MappedStorage(std::byte* data, int64_t bytes) : Storage(data, bytes, {}) {}
+  MappedStorage(std::byte* data, int64_t bytes) : Storage(data, bytes, {}, false) {}
   ~MappedStorage() override {
     if (bytes() > 0) munmap(data(), bytes());
   }

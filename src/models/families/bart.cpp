@@ -1,5 +1,6 @@
 #include "models/config.h"
 #include "models/families/bart_layers.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -18,8 +19,8 @@ void load(const Json& config, const Weights& weights, Model& model) {
     const int64_t width = model.spec.width;
     const int64_t rows = model.spec.max_positions + unused_positions;
     Transformer stack = load_like_bart(config, weights, side, /*norm_first=*/false);
-    stack.position_table = weights.floats(side + ".embed_positions.weight", {rows, width})
-                               .slice(0, unused_positions, rows);
+    stack.position_table = slice(weights.floats(side + ".embed_positions.weight", {rows, width}), 0,
+                                 unused_positions, rows);
     stack.embedding_norm =
         weights.norm(side + ".layernorm_embedding", width, NormKind::layer, 1e-5F);
     return stack;

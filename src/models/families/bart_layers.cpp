@@ -4,6 +4,7 @@
 
 #include "models/config.h"
 #include "models/layer_loader.h"
+#include "treadle/views.h"
 
 namespace treadle {
 
@@ -52,8 +53,8 @@ void load_bart_vocabulary(const Json& config, const Weights& weights, Model& mod
         weights.table("encoder.embed_tokens", size_in(config, "vocab_size"), spec.width);
   }
   if (weights.has("final_logits_bias")) {
-    model.head.bias = weights.floats("final_logits_bias", {1, spec.vocabulary_size})
-                          .reshape({spec.vocabulary_size});
+    model.head.bias = reshape(weights.floats("final_logits_bias", {1, spec.vocabulary_size}),
+                              {spec.vocabulary_size});
   }
 }
 

@@ -5,6 +5,7 @@
 #include "models/config.h"
 #include "models/family.h"
 #include "models/layer_loader.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -52,11 +53,11 @@ void load(const Json& config, const Weights& weights, Model& model) {
   model.encoder = {
       .token_table = weights.table("embeddings.word_embeddings", spec.vocabulary_size, spec.width),
       .position_table =
-          weights.floats("embeddings.position_embeddings.weight", {positions, spec.width})
-              .slice(0, positions - spec.max_positions, positions),
+          slice(weights.floats("embeddings.position_embeddings.weight", {positions, spec.width}), 0,
+                positions - spec.max_positions, positions),
       .segment_row =
-          weights.floats("embeddings.token_type_embeddings.weight", {segments, spec.width})
-              .slice(0, 0, 1),
+          slice(weights.floats("embeddings.token_type_embeddings.weight", {segments, spec.width}),
+                0, 0, 1),
       .embedding_norm =
           weights.norm("embeddings.LayerNorm", spec.width, layers.norm, layers.epsilon),
       .layers = load_layers(weights, names, layers)};

@@ -9,6 +9,7 @@
 #include "tasks/speech/segments.h"
 #include "tasks/speech/window_search.h"
 #include "tasks/speech/words.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -27,11 +28,11 @@ std::vector<TimedToken> time_tokens(const SpeechModel& model, const Memory& memo
   prompt.insert(prompt.end(), text.begin(), text.end());
   const ForcedPass pass = forced_pass(model.runtime.model, memory, prompt, model.alignment_heads);
   const std::vector<int64_t> steps =
-      align_tokens(pass.scores.slice(1, first_row, std::ssize(prompt))
-                       .slice(2, 0, divide_up(frames, frames_per_step)));
+      align_tokens(slice(slice(pass.scores, 1, first_row, std::ssize(prompt)), 2, 0,
+                         divide_up(frames, frames_per_step)));
   std::vector<TimedToken> tokens;
   for (int64_t index = 0; index < std::ssize(text); ++index) {
-    const Tensor logits = pass.logits.slice(0, first_row + index, first_row + index + 1);
+    const Tensor logits = slice(pass.logits, 0, first_row + index, first_row + index + 1);
     tokens.push_back({text[index],
                       {steps[index] * frames_per_step, steps[index + 1] * frames_per_step},
                       probability_of(text[index], logits)});

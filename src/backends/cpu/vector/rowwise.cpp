@@ -1,4 +1,4 @@
-// Norms, sums and rotary embeddings.
+// Norms and rotary embeddings.
 
 #include <algorithm>
 #include <cmath>
@@ -48,12 +48,6 @@ void norm_row(const NormArgs& args, int64_t row) {
   }
 }
 
-void add_row(const float* left, const float* right, int64_t count, float* output) {
-  for (int64_t i = 0; i < count; i += lanes) {
-    store(load(left + i, count - i) + load(right + i, count - i), output + i, count - i);
-  }
-}
-
 void rotate_row(float* heads, int64_t count, const float* angles, int64_t half) {
   for (float* head = heads; head < heads + count; head += 2 * half) {
     for (int64_t i = 0; i < half; i += lanes) {
@@ -75,18 +69,11 @@ HWY_AFTER_NAMESPACE();
 namespace treadle::cpu {
 
 HWY_EXPORT(norm_row);
-HWY_EXPORT(add_row);
 HWY_EXPORT(rotate_row);
 
 void CpuBackend::norm(const NormArgs& args) const {
   for_rows(args.input.rows, args.input.columns,
            [&](int64_t row) { HWY_DYNAMIC_DISPATCH(norm_row)(args, row); });
-}
-
-void CpuBackend::add(InputRows left, InputRows right, OutputRows output) const {
-  for_rows(output.rows, output.columns, [&](int64_t row) {
-    HWY_DYNAMIC_DISPATCH(add_row)(left[row], right[row], output.columns, output[row]);
-  });
 }
 
 void CpuBackend::rotary_angles(const int32_t* positions, const float* frequencies,

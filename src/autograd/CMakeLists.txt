@@ -1,0 +1,1 @@
+treadle_layer(autograd treadle_compiler)

@@ -1,0 +1,1 @@
+treadle_layer(compiler treadle_backends)

@@ -1,0 +1,1 @@
+treadle_tests(ops treadle_nn)
