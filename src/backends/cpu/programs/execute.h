@@ -1,0 +1,17 @@
+#pragma once
+
+#include "backends/cpu/programs/nest.h"
+#include "backends/cpu/programs/schedule.h"
+
+namespace treadle::cpu::programs {
+
+// For a shape of one element, and no reduction. The schedule needs no slots.
+void execute_once(const Schedule& schedule, Inputs inputs, Outputs outputs);
+
+void execute(const Schedule& schedule, const Nest& nest, Reduction reduction, Inputs inputs,
+             Outputs outputs);
+
+// Writes what a reduction gives for no elements.
+void fill_with_empty_total(Reduction reduction, const Tensor& output);
+
+}  // namespace treadle::cpu::programs

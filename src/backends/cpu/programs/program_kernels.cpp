@@ -1,0 +1,59 @@
+#include "backends/program_kernels.h"
+
+#include <optional>
+
+#include "backends/cpu/programs/execute.h"
+#include "core/layout.h"
+
+namespace treadle::cpu::programs {
+namespace {
+
+// A program with its loops chosen.
+class Prepared final : public BoundProgram {
+ public:
+  Prepared(const Program& program, Inputs inputs, Outputs outputs)
+      : reduction_(program.reduction), count_(count_of(program.shape)), schedule_(program, inputs) {
+    if (count_ == 0 || (count_ == 1 && reduction_ == Reduction::none)) return;
+    schedule_.assign_slots();
+    nest_.emplace(program, schedule_, inputs, outputs);
+  }
+
+  void run(Inputs inputs, Outputs outputs) const override {
+    if (nest_) return execute(schedule_, *nest_, reduction_, inputs, outputs);
+    if (count_ == 1) return execute_once(schedule_, inputs, outputs);
+    if (reduction_ != Reduction::none) fill_with_empty_total(reduction_, outputs.back());
+  }
+
+  std::string_view engine() const override { return "interpreted"; }
+
+ private:
+  Reduction reduction_;
+  int64_t count_;
+  Schedule schedule_;
+  std::optional<Nest> nest_;
+};
+
+class CpuProgramKernels final : public ProgramKernels {
+ public:
+  void run(const Program& program, Inputs inputs, Outputs outputs) const override {
+    Prepared(program, inputs, outputs).run(inputs, outputs);
+  }
+
+  std::unique_ptr<BoundProgram> bind(const Program& program, Inputs inputs,
+                                     Outputs outputs) const override {
+    return std::make_unique<Prepared>(program, inputs, outputs);
+  }
+};
+
+}  // namespace
+}  // namespace treadle::cpu::programs
+
+namespace treadle {
+
+const ProgramKernels& ProgramKernels::of(const Backend& /*backend*/) {
+  // Never destroyed: other threads may still be running when the process exits.
+  static const auto* const kernels = new cpu::programs::CpuProgramKernels;
+  return *kernels;
+}
+
+}  // namespace treadle
