@@ -22,6 +22,7 @@ dependencies:
   - nlohmann_json
   - oniguruma
   - soxr
+  - xbyak
   - zlib
 
   - gmock

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "backends/cpu/programs/execute.h"
+#include "backends/cpu/programs/jit.h"
 #include "core/layout.h"
 
 namespace treadle::cpu::programs {
@@ -18,19 +19,26 @@ class Prepared final : public BoundProgram {
     nest_.emplace(program, schedule_, inputs, outputs);
   }
 
+  void compile() {
+    if (nest_) code_ = compile_steps(schedule_);
+  }
+
   void run(Inputs inputs, Outputs outputs) const override {
     if (nest_) return execute(schedule_, *nest_, reduction_, inputs, outputs);
     if (count_ == 1) return execute_once(schedule_, inputs, outputs);
     if (reduction_ != Reduction::none) fill_with_empty_total(reduction_, outputs.back());
   }
 
-  std::string_view engine() const override { return "interpreted"; }
+  std::string_view engine() const override {
+    return code_.empty() ? "interpreted" : "machine code";
+  }
 
  private:
   Reduction reduction_;
   int64_t count_;
   Schedule schedule_;
   std::optional<Nest> nest_;
+  std::vector<MachineCode> code_;
 };
 
 class CpuProgramKernels final : public ProgramKernels {
@@ -41,7 +49,9 @@ class CpuProgramKernels final : public ProgramKernels {
 
   std::unique_ptr<BoundProgram> bind(const Program& program, Inputs inputs,
                                      Outputs outputs) const override {
-    return std::make_unique<Prepared>(program, inputs, outputs);
+    auto prepared = std::make_unique<Prepared>(program, inputs, outputs);
+    prepared->compile();
+    return prepared;
   }
 };
 

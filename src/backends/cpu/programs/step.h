@@ -47,6 +47,8 @@ Kernel vector_kernel(Opcode opcode);
 // Between float32 lanes and bool, float16 or bfloat16.
 Kernel vector_widening(DType from);
 Kernel vector_narrowing(DType to);
+// Whether those are for AVX2 or a later x86 instruction set.
+bool vector_kernels_use_avx2();
 
 // For every opcode of `dtype`'s lanes that has no SIMD kernel. Comparisons give float32 lanes.
 Kernel plain_kernel(Opcode opcode, DType dtype);

@@ -247,6 +247,10 @@ Kernel find_narrowing(DType to) {
   return &narrow<uint16_t, store_bfloat16>;
 }
 
+bool uses_avx2() {
+  return HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+}
+
 }  // namespace
 }  // namespace treadle::cpu::programs::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -257,6 +261,7 @@ namespace treadle::cpu::programs {
 HWY_EXPORT(find_kernel);
 HWY_EXPORT(find_widening);
 HWY_EXPORT(find_narrowing);
+HWY_EXPORT(uses_avx2);
 
 Kernel vector_kernel(Opcode opcode) {
   return HWY_DYNAMIC_DISPATCH(find_kernel)(opcode);
@@ -268,6 +273,10 @@ Kernel vector_widening(DType from) {
 
 Kernel vector_narrowing(DType to) {
   return HWY_DYNAMIC_DISPATCH(find_narrowing)(to);
+}
+
+bool vector_kernels_use_avx2() {
+  return HWY_DYNAMIC_DISPATCH(uses_avx2)();
 }
 
 }  // namespace treadle::cpu::programs
