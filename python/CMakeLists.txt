@@ -13,11 +13,13 @@ set_target_properties(treadle_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # Links complete the package in the build tree, so an edit to a Python file needs no build.
-file(GLOB modules CONFIGURE_DEPENDS treadle/*.py treadle/*.pyi treadle/py.typed)
-file(MAKE_DIRECTORY ${package})
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/treadle
+  treadle/*.py treadle/*.pyi treadle/py.typed)
 foreach(module ${modules})
-  cmake_path(GET module FILENAME name)
-  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC COPY_ON_ERROR)
+  cmake_path(GET module PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/treadle/${module} ${package}/${module}
+    SYMBOLIC COPY_ON_ERROR)
 endforeach()
 
 if(SKBUILD)

@@ -8,7 +8,7 @@
 #include "conversions.h"
 #include "interpreter.h"
 
-// `treadle._native`, whose signatures are in treadle/_native.pyi.
+// `treadle._native`, whose signatures are in treadle/_native/.
 namespace treadle::python {
 
 using Texts = std::vector<std::string>;
@@ -16,6 +16,9 @@ using TokenIds = std::vector<int32_t>;
 
 void bind_text_tasks(nb::module_& module);
 void bind_speech(nb::module_& module);
+
+// Each fills a submodule; see arrays.h.
+void bind_arrays(nb::module_ module);
 
 // Does `work(monitor)` without the GIL and converts its result.
 template <class Work>

@@ -1,5 +1,6 @@
 #include "interpreter.h"
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <thread>
@@ -32,6 +33,44 @@ auto enter_interpreter(Function function, Arguments... arguments) {
   }
 }
 
+// References that were dropped and not yet released. A list without a lock, so that a forked child
+// never finds it held.
+struct Dropped {
+  PyObject* object;
+  Dropped* next = nullptr;
+};
+std::atomic<Dropped*> dropped = nullptr;
+
+// An object that drops more references as it dies adds them to the list, so that a long chain of
+// arrays over each other's memory takes no stack.
+int release_dropped(void* /*unused*/ = nullptr) {
+  static thread_local bool releasing = false;
+  if (dropped.load(std::memory_order_relaxed) == nullptr || std::exchange(releasing, true))
+    return 0;
+  while (Dropped* entry = dropped.exchange(nullptr)) {
+    while (entry != nullptr) {
+      enter_interpreter(Py_DecRef, entry->object);
+      delete std::exchange(entry, entry->next);
+    }
+  }
+  releasing = false;
+  return 0;
+}
+
+// Waiting for the GIL here could deadlock, since its holder may be waiting for this thread.
+void drop(Dropped* entry) {
+  if (Py_IsInitialized() == 0) return;
+  Dropped* head = dropped.load();
+  do {
+    entry->next = head;
+  } while (!dropped.compare_exchange_weak(head, entry));
+  if (PyGILState_Check() != 0) {
+    release_dropped();
+  } else if (head == nullptr) {
+    Py_AddPendingCall(release_dropped, nullptr);
+  }
+}
+
 void release_gil() {
   suspended_state = PyEval_SaveThread();
 }
@@ -46,7 +85,11 @@ bool is_a(const std::exception& error) {
 }
 
 const char* class_name(const std::exception& error) {
+  if (is_a<DTypeError>(error)) return "DTypeError";
+  if (is_a<IndexError>(error)) return "IndexError";
   if (is_a<ArgumentError>(error)) return "ArgumentError";
+  if (is_a<GradientError>(error)) return "GradientError";
+  if (is_a<RecordingError>(error)) return "RecordingError";
   if (is_a<NotFoundError>(error)) return "NotFoundError";
   if (is_a<DownloadError>(error)) return "DownloadError";
   if (is_a<FileError>(error)) return "FileError";
@@ -55,17 +98,25 @@ const char* class_name(const std::exception& error) {
   if (is_a<NumericError>(error)) return "NumericError";
   if (is_a<CancelledError>(error)) return "CancelledError";
   if (is_a<OutOfMemoryError>(error) || is_a<std::bad_alloc>(error)) return "OutOfMemoryError";
+  if (is_a<std::length_error>(error)) return "OutOfMemoryError";
   return "Error";
 }
 
-void raise_in_python(const std::exception_ptr& thrown, void* errors_module) {
-  const auto raise = [&](const std::exception& error) {
-    // Ctrl-C also ends `hf` and `ffmpeg`, whose failure is then beside the point.
-    if (enter_interpreter(PyErr_CheckSignals) != 0) return;
-    const nb::object type =
-        nb::handle(static_cast<PyObject*>(errors_module)).attr(class_name(error));
-    PyErr_SetObject(type.ptr(), to_python(error.what()).ptr());
-  };
+PyObject* errors_module = nullptr;
+
+void raise(const char* name, std::string_view message) {
+  const nb::object type = nb::steal(PyObject_GetAttrString(errors_module, name));
+  const nb::object text =
+      nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
+  if (type.is_valid() && text.is_valid()) PyErr_SetObject(type.ptr(), text.ptr());
+}
+
+void raise(const std::exception& error) {
+  // Ctrl-C also ends `hf` and `ffmpeg`, whose failure is then beside the point.
+  if (enter_interpreter(PyErr_CheckSignals) == 0) raise(class_name(error), error.what());
+}
+
+void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
@@ -83,20 +134,45 @@ WithoutGil::WithoutGil() {
 
 WithoutGil::~WithoutGil() {
   acquire_gil();
+  release_dropped();
 }
 
-WithGil::WithGil() {
-  acquire_gil();
+WithGil::WithGil() : taken_(suspended_state != nullptr) {
+  if (taken_) acquire_gil();
 }
 
 WithGil::~WithGil() {
-  release_gil();
+  if (taken_) release_gil();
 }
 
 nb::object call(nb::handle function, const nb::tuple& arguments) {
   PyObject* result = enter_interpreter(PyObject_CallObject, function.ptr(), arguments.ptr());
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
+}
+
+nb::object call(nb::handle function, PyObject* const* arguments, size_t count, PyObject* keywords) {
+  PyObject* result =
+      enter_interpreter(PyObject_Vectorcall, function.ptr(), arguments, count, keywords);
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+std::shared_ptr<PyObject> keep_alive(nb::handle object) {
+  const std::shared_ptr<Dropped> entry(new Dropped{object.inc_ref().ptr()}, drop);
+  return {entry, object.ptr()};
+}
+
+void raise_current_exception() noexcept {
+  try {
+    throw;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const nb::builtin_exception& error) {
+    raise("ArgumentTypeError", error.what());
+  } catch (const std::exception& error) {
+    raise(error);
+  }
 }
 
 Monitor monitor_of(nb::handle watch) {
@@ -129,10 +205,10 @@ Monitor monitor_of(nb::handle watch) {
 
 void connect_messages_and_errors() {
   // Both references are kept for the life of the process.
-  const nb::handle errors = nb::module_::import_("treadle._errors").release();
+  errors_module = nb::module_::import_("treadle._errors").release().ptr();
   const nb::handle report =
       nb::getattr(nb::module_::import_("treadle._messages"), "report").release();
-  nb::register_exception_translator(raise_in_python, errors.ptr());
+  nb::register_exception_translator(raise_in_python, nullptr);
   set_log_handler([report](LogLevel level, std::string_view message) {
     if (suspended_state == nullptr) return;  // not inside a call from Python
     const WithGil held;

@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <memory>
 #include <type_traits>
 
 #include "treadle/options.h"
@@ -20,13 +21,17 @@ class WithoutGil {
   ~WithoutGil();
 };
 
-// Takes the GIL back for a callback, inside a WithoutGil of the same thread.
+// Takes the GIL back for a callback, if this thread is inside a WithoutGil. Otherwise the thread
+// must hold it already.
 class WithGil {
  public:
   WithGil();
   WithGil(const WithGil&) = delete;
   WithGil& operator=(const WithGil&) = delete;
   ~WithGil();
+
+ private:
+  bool taken_;
 };
 
 template <class Work>
@@ -38,6 +43,14 @@ std::invoke_result_t<Work> without_gil(const Work& work) {
 // Calls Python code. Use this and not nanobind's call operator, which ends the process if the
 // interpreter shuts down under a daemon thread.
 nb::object call(nb::handle function, const nb::tuple& arguments);
+nb::object call(nb::handle function, PyObject* const* arguments, size_t count, PyObject* keywords);
+
+// A reference that any thread may drop, at any time: it is released once a thread has the GIL, or
+// never if the interpreter has ended.
+std::shared_ptr<PyObject> keep_alive(nb::handle object);
+
+// Inside a `catch`, sets the Python error that stands for the exception.
+void raise_current_exception() noexcept;
 
 // A Monitor for one call that answers Ctrl-C. `watch` has the attributes `cancelled` and
 // `progress`, each a function or None, and must outlive the Monitor.

@@ -33,4 +33,5 @@ NB_MODULE(_native, module) {
       });
   bind_text_tasks(module);
   bind_speech(module);
+  bind_arrays(module.def_submodule("arrays"));
 }

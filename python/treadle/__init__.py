@@ -6,25 +6,35 @@
 Models are safe to share between threads, release the GIL and answer Ctrl-C.
 """
 
-from treadle import _native
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
+from treadle import _native, array
 from treadle._convert import convert
 from treadle._errors import (
     ArgumentError,
     ArgumentTypeError,
     CancelledError,
     DownloadError,
+    DTypeError,
     Error,
+    ExchangeError,
     FileError,
     FormatError,
+    GradientError,
+    IndexError,
     NotFoundError,
     NumericError,
     OutOfMemoryError,
+    RecordingError,
     UnsupportedError,
     Warning,
 )
 from treadle._info import ModelInfo, SystemInfo, info, inspect
+from treadle._native.arrays import get_threads, set_threads
 from treadle._options import DecodingOptions, TranscriptionOptions
 from treadle._profiler import Profiler
+from treadle._resources import MemoryUsage, memory_usage
 from treadle._results import Result, Score, Segment, Transcript, Word
 from treadle._stream import Stream
 from treadle._text_tasks import Encoder, Generator, Translator
@@ -37,18 +47,24 @@ __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
     "CancelledError",
+    "DTypeError",
     "DecodingOptions",
     "DownloadError",
     "Encoder",
     "Error",
+    "ExchangeError",
     "FileError",
     "FormatError",
     "Generator",
+    "GradientError",
+    "IndexError",
+    "MemoryUsage",
     "ModelInfo",
     "NotFoundError",
     "NumericError",
     "OutOfMemoryError",
     "Profiler",
+    "RecordingError",
     "Result",
     "Score",
     "Segment",
@@ -62,11 +78,25 @@ __all__ = [
     "UnsupportedError",
     "Warning",
     "Word",
+    "array",
     "convert",
+    "get_threads",
     "info",
     "inspect",
+    "memory_usage",
+    "set_threads",
 ]
 
 # Tracebacks, help and pickles then use the public names.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if _name != "array":
+        globals()[_name].__module__ = __name__
+
+# These load on first use.
+_SUBMODULES = ("data", "nn", "optim", "random")
+
+
+def __getattr__(name: str) -> _ModuleType:
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,5 +1,7 @@
 """The exceptions of `treadle/error.h`, each also a fitting built-in one."""
 
+import builtins
+
 
 class Error(Exception):
     """The base of every exception that Treadle raises."""
@@ -11,6 +13,26 @@ class ArgumentError(Error, ValueError):
 
 class ArgumentTypeError(ArgumentError, TypeError):
     """An argument has the wrong type, or a keyword is unknown."""
+
+
+class DTypeError(ArgumentError, TypeError):
+    """An argument has a dtype that the op doesn't take."""
+
+
+class IndexError(ArgumentError, builtins.IndexError):
+    """An index or an axis is out of range."""
+
+
+class GradientError(Error, RuntimeError):
+    """A gradient can't be computed, or would be wrong."""
+
+
+class RecordingError(Error, RuntimeError):
+    """Something was done while recording that only a computed value allows."""
+
+
+class ExchangeError(Error, BufferError):
+    """Memory can't be shared with another library in the way that was asked."""
 
 
 class FileError(Error, OSError):
@@ -34,7 +56,7 @@ class UnsupportedError(Error, NotImplementedError):
 
 
 class NumericError(Error, FloatingPointError):
-    """A model produced infinities or NaNs."""
+    """A model produced infinities or NaNs, or a matrix can't be factorized."""
 
 
 class OutOfMemoryError(Error, MemoryError):
