@@ -1,2 +1,3 @@
 find_package(nlohmann_json REQUIRED)
-treadle_layer(formats treadle_backends nlohmann_json::nlohmann_json)
+find_package(ZLIB REQUIRED)
+treadle_layer(formats treadle_ops nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -20,7 +20,9 @@ bool is_present(const fs::path& path) {
   return false;
 }
 
-Checkpoint open_shards(const fs::path& index) {
+}  // namespace
+
+Checkpoint open_shards(const fs::path& index, FileOpener open_file) {
   Checkpoint checkpoint{.origin = index.string()};
   for (const auto& [shard_name, tensor_names] : read_shard_index(index)) {
     const fs::path path = index.parent_path() / shard_name;
@@ -28,7 +30,7 @@ Checkpoint open_shards(const fs::path& index) {
       fail<NotFoundError>("{}: the shard {} is missing; the download may be incomplete",
                           checkpoint.origin, json_quote(shard_name));
     }
-    Checkpoint shard = open_safetensors(path);
+    Checkpoint shard = open_file(path);
     for (const std::string& name : tensor_names) {
       if (!checkpoint.tensors.insert(shard.tensors.extract(name)).inserted) {
         fail<FormatError>("{}: no tensor {}, though {} puts it there", shard.origin,
@@ -39,13 +41,16 @@ Checkpoint open_shards(const fs::path& index) {
   return checkpoint;
 }
 
-}  // namespace
-
-Checkpoint open_checkpoint(const fs::path& folder) {
-  if (is_present(folder / weights_file)) return open_safetensors(folder / weights_file);
-  if (is_present(folder / shard_index_file)) return open_shards(folder / shard_index_file);
+Checkpoint open_checkpoint(const fs::path& folder, FileOpener open_file) {
+  if (is_present(folder / weights_file)) return open_file(folder / weights_file);
+  if (is_present(folder / shard_index_file))
+    return open_shards(folder / shard_index_file, open_file);
   fail_without_weights(folder.string(),
                        [&](const std::string& name) { return is_present(folder / name); });
+}
+
+Checkpoint open_checkpoint(const fs::path& folder) {
+  return open_checkpoint(folder, open_safetensors);
 }
 
 }  // namespace treadle

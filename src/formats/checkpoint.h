@@ -17,7 +17,13 @@ struct Checkpoint {
   std::map<std::string, std::string> metadata;  // of a single file; none for shards
 };
 
-// Opens a model folder's `model.safetensors`, or the shards that its index names.
+// Opens one file: `open_safetensors`, or a function that checks more.
+using FileOpener = Checkpoint (*)(const std::filesystem::path& path);
+
+// Opens the shards that an index names.
+Checkpoint open_shards(const std::filesystem::path& index, FileOpener open_file);
+// Opens a model folder's `model.safetensors`, or its shards.
+Checkpoint open_checkpoint(const std::filesystem::path& folder, FileOpener open_file);
 Checkpoint open_checkpoint(const std::filesystem::path& folder);
 
 }  // namespace treadle

@@ -12,6 +12,7 @@
 #include "core/arithmetic.h"
 #include "core/errors.h"
 #include "core/platform/files.h"
+#include "formats/elements.h"
 #include "formats/json.h"
 
 namespace treadle {
@@ -93,16 +94,6 @@ Shape shape_of(const Json& entry, const std::string& subject) {
   return Shape(sizes.as_vector<int64_t>());
 }
 
-int64_t byte_count(const Shape& shape, DType dtype, const std::string& subject) {
-  int64_t bytes = size_of(dtype);
-  for (const int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) {
-      fail<FormatError>("{} has the impossible shape {}", subject, to_string(shape));
-    }
-  }
-  return std::ranges::count(shape, 0) > 0 ? 0 : bytes;
-}
-
 Tensor view_tensor(const std::shared_ptr<Storage>& file, int64_t data_start, const Json& entry,
                    const std::string& subject) {
   const DType dtype = dtype_of(entry, subject);
@@ -111,7 +102,8 @@ Tensor view_tensor(const std::shared_ptr<Storage>& file, int64_t data_start, con
   if (range.size() != 2 || range[0] < 0 || range[1] < range[0]) {
     fail<FormatError>("{} needs two data_offsets, in rising order", subject);
   }
-  if (const int64_t bytes = byte_count(shape, dtype, subject); bytes != range[1] - range[0]) {
+  if (const int64_t bytes = checked_byte_count(shape, dtype, subject);
+      bytes != range[1] - range[0]) {
     fail<FormatError>("{} has {} bytes, but {} of shape {} takes {}", subject, range[1] - range[0],
                       name_of(dtype), to_string(shape), bytes);
   }
@@ -150,11 +142,6 @@ void read_metadata(const Json& entry, Checkpoint& checkpoint) {
   });
 }
 
-std::string_view bytes_of(const Tensor& tensor) {
-  return {tensor.data<char>(),
-          static_cast<size_t>(tensor.element_count() * size_of(tensor.dtype()))};
-}
-
 // The format allows no gaps, so order alone aligns the tensors.
 std::vector<std::string> names_by_alignment(const Checkpoint& checkpoint) {
   std::vector<std::string> names;
@@ -174,6 +161,9 @@ std::string header_for(const Checkpoint& checkpoint, const std::vector<std::stri
   std::string header = fmt::format(R"({{"{}":{{{}}})", metadata_key, metadata);
   size_t offset = 0;
   for (const std::string& name : names) {
+    if (name == metadata_key) {
+      fail<ArgumentError>("{}: a tensor can't be named {}", checkpoint.origin, metadata_key);
+    }
     const Tensor& tensor = checkpoint.tensors.at(name);
     const auto* code =
         std::ranges::find(dtypes, tensor.dtype(), [](auto& row) { return row.second; });
@@ -184,6 +174,10 @@ std::string header_for(const Checkpoint& checkpoint, const std::vector<std::stri
   }
   header += '}';
   header.resize(round_up(length_bytes + std::ssize(header), written_alignment) - length_bytes, ' ');
+  if (std::ssize(header) > max_safetensors_header_bytes) {
+    fail<ArgumentError>("{}: the names and metadata take {} bytes, and the limit is {}",
+                        checkpoint.origin, header.size(), max_safetensors_header_bytes);
+  }
   return header;
 }
 
@@ -192,9 +186,7 @@ std::string header_for(const Checkpoint& checkpoint, const std::vector<std::stri
 Checkpoint open_safetensors(const std::filesystem::path& path) {
   Checkpoint checkpoint{.origin = path.string()};
   const std::shared_ptr<Storage> file = platform::map_file(path);
-  const std::string_view header =
-      header_of({reinterpret_cast<const char*>(file->data()), static_cast<size_t>(file->bytes())},
-                checkpoint.origin);
+  const std::string_view header = header_of(bytes_of(*file), checkpoint.origin);
   const auto add_tensor = [&](const std::string& name, const Json& entry) {
     if (name == metadata_key) return read_metadata(entry, checkpoint);
     const std::string subject = fmt::format("{}: tensor {}", checkpoint.origin, json_quote(name));

@@ -86,7 +86,7 @@ TEST_F(CheckpointTest, RefusesEveryInconsistentHeader) {
       {entry("a", "F32", "3", "0,8"), "has 8 bytes, but float32 of shape [3] takes 12"},
       {entry("a", "F32", "-1,-2", "0,8"), "impossible shape"},
       {entry("a", "F32", "4294967296,4294967296", "0,0"), "impossible shape"},
-      {entry("a", "F32", "1,1,1,1,1,1,1,1,1", "0,4"), "at most 8 axes"},
+      {entry("a", "F32", "1,1,1,1,1,1,1,1,1,1,1", "0,4"), "at most 10 axes"},
       {entry("a", "F32", "1.5", "0,4"), "integer"},
       {entry("a", "F32", "1", "-4,0"), "data_offsets"},
       {entry("a", "F32", "1", "4,0"), "data_offsets"},

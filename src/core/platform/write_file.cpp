@@ -29,12 +29,21 @@ std::string temporary_name() {
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
+  write_file(path, [&](Append append) { append(bytes); });
+}
+
+void write_file(const fs::path& path, FunctionRef<void(Append)> produce) {
+  const auto fill = [&](const Descriptor& file) {
+    produce([&](std::string_view bytes) {
+      if (!write_all(file, bytes)) fail_on_file(path, "write", errno);
+    });
+  };
   struct stat existing{};
   const bool exists = stat(path.c_str(), &existing) == 0;
   if (exists && !S_ISREG(existing.st_mode)) {
     const Descriptor device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (!device.is_open() || !write_all(device, bytes)) fail_on_file(path, "write", errno);
-    return;
+    if (!device.is_open()) fail_on_file(path, "write", errno);
+    return fill(device);
   }
 
   std::error_code unresolved;
@@ -44,11 +53,14 @@ void write_file(const fs::path& path, std::string_view bytes) {
   const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file.is_open()) fail_on_file(path, "write", errno);
   if (exists) fchmod(file.number(), existing.st_mode & 0777);
-  if (!write_all(file, bytes) || fsync(file.number()) != 0 ||
-      rename(temporary.c_str(), target.c_str()) != 0) {
-    const int error_number = errno;
+  try {
+    fill(file);
+    if (fsync(file.number()) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {
+      fail_on_file(path, "write", errno);
+    }
+  } catch (...) {
     unlink(temporary.c_str());
-    fail_on_file(path, "write", error_number);
+    throw;
   }
 }
 

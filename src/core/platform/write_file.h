@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/function_ref.h"
 #include "core/platform/descriptor.h"
 
 namespace treadle::platform {
@@ -13,6 +14,10 @@ namespace treadle::platform {
 // symbolic link is followed, and a device or pipe is written directly. Throws NotFoundError or
 // FileError.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// The same for the pieces that `produce` appends. If it throws, a file is left as it was.
+using Append = FunctionRef<void(std::string_view bytes)>;
+void write_file(const std::filesystem::path& path, FunctionRef<void(Append append)> produce);
 
 // Leaves the reason for a failure in errno.
 bool write_all(const Descriptor& file, std::string_view bytes);
