@@ -15,7 +15,7 @@ ROWS = [
     ["autograd"],
     ["ops"],
     ["formats"],
-    ["nn", "text", "audio"],
+    ["nn", "optim", "text", "audio"],
     ["models"],
     ["decoding"],
     ["tasks"],

@@ -1,0 +1,1 @@
+treadle_layer(optim treadle_ops)
