@@ -34,4 +34,5 @@ NB_MODULE(_native, module) {
   bind_text_tasks(module);
   bind_speech(module);
   bind_arrays(module.def_submodule("arrays"));
+  bind_transforms(module.def_submodule("transforms"));
 }

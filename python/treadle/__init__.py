@@ -10,6 +10,17 @@ import importlib as _importlib
 from types import ModuleType as _ModuleType
 
 from treadle import _native, array
+from treadle._autograd import (
+    backward,
+    check_gradients,
+    custom_gradient,
+    enable_grad,
+    grad,
+    gradients,
+    no_grad,
+    value_and_grad,
+)
+from treadle._compile import Compiled, compile, lazy
 from treadle._convert import convert
 from treadle._errors import (
     ArgumentError,
@@ -32,6 +43,7 @@ from treadle._errors import (
 )
 from treadle._info import ModelInfo, SystemInfo, info, inspect
 from treadle._native.arrays import get_threads, set_threads
+from treadle._native.transforms import eval, is_grad_enabled, stop_gradient
 from treadle._options import DecodingOptions, TranscriptionOptions
 from treadle._profiler import Profiler
 from treadle._resources import MemoryUsage, memory_usage
@@ -47,6 +59,7 @@ __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
     "CancelledError",
+    "Compiled",
     "DTypeError",
     "DecodingOptions",
     "DownloadError",
@@ -79,12 +92,25 @@ __all__ = [
     "Warning",
     "Word",
     "array",
+    "backward",
+    "check_gradients",
+    "compile",
     "convert",
+    "custom_gradient",
+    "enable_grad",
+    "eval",
     "get_threads",
+    "grad",
+    "gradients",
     "info",
     "inspect",
+    "is_grad_enabled",
+    "lazy",
     "memory_usage",
+    "no_grad",
     "set_threads",
+    "stop_gradient",
+    "value_and_grad",
 ]
 
 # Tracebacks, help and pickles then use the public names.

@@ -95,8 +95,8 @@ class Remembered {
     uint64_t version = 0;
   };
 
-  // A change spreads to each step that reads it. A buffer that several steps write needs them all
-  // again, so the spreading repeats until it has settled.
+  // A change spreads to each step that reads it. A buffer that several steps write holds only its
+  // last value, so a step that touches it needs them all again, and the spreading repeats.
   std::vector<bool> steps_to_run(const Recorder& recorder) const {
     const auto& steps = plan_.graph().steps;
     std::vector<bool> chosen(steps.size(), !valid_);
@@ -118,6 +118,10 @@ class Remembered {
         }
         chosen[index] = spreading = true;
         for (const View& output : steps[index].outputs) changed[output.buffer] = true;
+        for (const View& input : steps[index].inputs) {
+          if (input.defined() && plan_.writer_counts()[input.buffer] > 1)
+            changed[input.buffer] = true;
+        }
       }
     }
     return chosen;

@@ -27,7 +27,7 @@ TEST(Autograd, NestedGradientsMatchClosedForms) {
 
 TEST(Autograd, ViewsAndWritesPassTheSecondOrderCheck) {
   const Function function = [](const Tensors& x) {
-    Tensor y = exp(swapaxes(flip(slice(x[0], 1, 0, 4, 2), 0), 0, 1));
+    Tensor y = sin(swapaxes(flip(slice(x[0], 1, 0, 4, 2), 0), 0, 1));
     y *= select(x[0], 1, -1);
     return Tensors{prod(reshape(y, {-1})), logsumexp(broadcast_to(y, {2, 2, 3}), {.axes = 1})};
   };

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.resources import ROOT
 
 
@@ -12,3 +14,10 @@ def test_the_python_examples_run(real_model, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert " --> " in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["autograd", "compile"])
+def test_the_examples_of_transforms_run(name):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
+    assert any("assert " in example for example in examples)
+    exec("\n".join(examples), {})
