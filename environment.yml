@@ -21,6 +21,7 @@ dependencies:
   - mpg123
   - nlohmann_json
   - oniguruma
+  - openblas
   - soxr
   - xbyak
   - zlib

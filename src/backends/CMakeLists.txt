@@ -1,6 +1,16 @@
 find_package(hwy CONFIG REQUIRED)
 treadle_layer(backends treadle_core hwy::hwy)
 
+# LAPACK is not linked, but loaded on first use. BLA_VENDOR chooses the one that is tried first.
+find_package(LAPACK QUIET)
+if(LAPACK_FOUND AND LAPACK_LIBRARIES)
+  list(GET LAPACK_LIBRARIES 0 lapack)
+  message(STATUS "LAPACK: ${lapack}")
+  set_property(SOURCE cpu/lapack.cpp PROPERTY COMPILE_DEFINITIONS TREADLE_FOUND_LAPACK="${lapack}")
+elseif(BLA_VENDOR)
+  message(FATAL_ERROR "BLA_VENDOR is ${BLA_VENDOR}, but no such LAPACK was found")
+endif()
+
 # Compiles cpu/products/NAME.cpp with the flags, and defines TREADLE_BUILDS_NAME, unless the compiler
 # or its assembler is too old for them or for the instruction.
 include(CheckCXXSourceCompiles)

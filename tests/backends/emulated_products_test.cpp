@@ -69,8 +69,10 @@ Vector widen_each(simde__m256i halves, Convert convert) {
 #define _mm512_storeu_ps simde_mm512_storeu_ps
 
 #include "backends/amx_model.h"
+#include "backends/cpu/isa.h"
 #include "backends/cpu/products/avx512.h"
 #include "backends/cpu/products/avx_vnni.h"
+#include "backends/gemm_check.h"
 #include "backends/product_check.h"
 
 namespace treadle {
@@ -89,6 +91,15 @@ TEST(EmulatedProducts, Avx512MatchesScalarSums) {
 
 TEST(EmulatedProducts, Avx512VnniMatchesScalarSums) {
   EXPECT_EQ(check_products(cpu::product_kernels<cpu::Avx512<true>>()), "");
+}
+
+TEST(EmulatedProducts, Avx512GeneralProductsMatchPlainSums) {
+  static constexpr cpu::GeneralKernels general = cpu::general_kernels<cpu::Avx512<false>>();
+  cpu::Isa emulated = cpu::available_isas().front();
+  emulated.general = &general;
+  cpu::use_isa(emulated);
+  testing::check_gemm();
+  cpu::use_isa(cpu::available_isas().front());
 }
 
 class EmulatedAmx : public ::testing::Test {

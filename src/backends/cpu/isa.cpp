@@ -17,23 +17,23 @@ std::vector<Isa> detect_isas() {
 #if defined(__x86_64__)
   // Highway gives better targets lower bits.
 #if defined(TREADLE_BUILDS_AMX)
-  if (cpu.amx) isas.push_back({"amx", &amx_products});
+  if (cpu.amx) isas.push_back({"amx", &amx_products, &avx512_general});
 #endif
-  if (cpu.avx512_vnni) isas.push_back({"avx512_vnni", &avx512_vnni_products});
-  if (cpu.avx512) isas.push_back({"avx512", &avx512_products});
+  if (cpu.avx512_vnni) isas.push_back({"avx512_vnni", &avx512_vnni_products, &avx512_general});
+  if (cpu.avx512) isas.push_back({"avx512", &avx512_products, &avx512_general});
 #if defined(TREADLE_BUILDS_AVX_VNNI)
-  if (cpu.avx_vnni) isas.push_back({"avx_vnni", &avx_vnni_products, HWY_AVX2 - 1});
+  if (cpu.avx_vnni) isas.push_back({"avx_vnni", &avx_vnni_products, &avx2_general, HWY_AVX2 - 1});
 #endif
-  if (cpu.avx2) isas.push_back({"avx2", &avx2_products, HWY_AVX2 - 1});
-  isas.push_back({"portable", &portable_products, HWY_SSE4 - 1, false});
+  if (cpu.avx2) isas.push_back({"avx2", &avx2_products, &avx2_general, HWY_AVX2 - 1});
+  isas.push_back({"portable", &portable_products, &portable_general, HWY_SSE4 - 1, false});
 #else
 #if defined(TREADLE_BUILDS_NEON_I8MM)
-  if (cpu.neon_i8mm) isas.push_back({"neon_i8mm", &neon_i8mm_products});
+  if (cpu.neon_i8mm) isas.push_back({"neon_i8mm", &neon_i8mm_products, &neon_general});
 #endif
 #if defined(__aarch64__)
-  if (cpu.neon_dot) isas.push_back({"neon_dot", &neon_dot_products});
+  if (cpu.neon_dot) isas.push_back({"neon_dot", &neon_dot_products, &neon_general});
 #endif
-  isas.push_back({"portable", &portable_products, 0, false});
+  isas.push_back({"portable", &portable_products, &portable_general, 0, false});
 #endif
   return isas;
 }

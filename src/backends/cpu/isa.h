@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/products/general.h"
 #include "backends/cpu/products/products.h"
 
 namespace treadle::cpu {
@@ -11,6 +12,7 @@ namespace treadle::cpu {
 struct Isa {
   std::string_view name;
   const ProductKernels* products = nullptr;
+  const GeneralKernels* general = nullptr;
   int64_t disabled_highway_targets = 0;
   bool converts_float16 = true;
 };

@@ -7,6 +7,7 @@
 namespace treadle::cpu {
 
 const ProductKernels avx2_products = product_kernels<Avx2>();
+const GeneralKernels avx2_general = general_kernels<Avx2>();
 
 }  // namespace treadle::cpu
 

@@ -7,6 +7,7 @@
 namespace treadle::cpu {
 
 const ProductKernels avx512_products = product_kernels<Avx512<false>>();
+const GeneralKernels avx512_general = general_kernels<Avx512<false>>();
 
 }  // namespace treadle::cpu
 

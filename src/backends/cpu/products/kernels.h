@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/products/float_tile.h"
+#include "backends/cpu/products/general_tile.h"
 #include "backends/cpu/products/integer_tile.h"
 
 namespace treadle::cpu {

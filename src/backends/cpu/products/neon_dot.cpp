@@ -5,6 +5,7 @@
 namespace treadle::cpu {
 
 const ProductKernels neon_dot_products = product_kernels<NeonDot>();
+const GeneralKernels neon_general = general_kernels<NeonDot>();
 
 }  // namespace treadle::cpu
 

@@ -80,5 +80,6 @@ struct Portable {
 }  // namespace
 
 const ProductKernels portable_products = product_kernels<Portable>();
+const GeneralKernels portable_general = general_kernels<Portable>();
 
 }  // namespace treadle::cpu

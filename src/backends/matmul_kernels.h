@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/op.h"
+
+namespace treadle {
+
+class MatmulKernels {
+ public:
+  static const MatmulKernels& of(const Backend& backend);
+  virtual ~MatmulKernels() = default;
+
+  // All are float32, float64 or int64. The operands have two axes or more and any strides, and
+  // broadcast to the contiguous output. The bias is undefined, or a contiguous row of floats.
+  virtual void matmul(const Tensor& left, const Tensor& right, const Tensor& bias,
+                      const Tensor& output) const = 0;
+};
+
+}  // namespace treadle
