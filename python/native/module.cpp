@@ -35,4 +35,5 @@ NB_MODULE(_native, module) {
   bind_speech(module);
   bind_arrays(module.def_submodule("arrays"));
   bind_transforms(module.def_submodule("transforms"));
+  bind_training(module.def_submodule("training"));
 }

@@ -41,6 +41,7 @@ from treadle._errors import (
     UnsupportedError,
     Warning,
 )
+from treadle._files import load, load_checkpoint, load_metadata, save, save_checkpoint
 from treadle._info import ModelInfo, SystemInfo, info, inspect
 from treadle._native.arrays import get_threads, set_threads
 from treadle._native.transforms import eval, is_grad_enabled, stop_gradient
@@ -106,8 +107,13 @@ __all__ = [
     "inspect",
     "is_grad_enabled",
     "lazy",
+    "load",
+    "load_checkpoint",
+    "load_metadata",
     "memory_usage",
     "no_grad",
+    "save",
+    "save_checkpoint",
     "set_threads",
     "stop_gradient",
     "value_and_grad",
