@@ -1,0 +1,28 @@
+#pragma once
+
+// Class labels and token ids, whose values can be checked only when an op runs.
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "treadle/tensor.h"
+
+namespace treadle {
+
+struct LabelRange {
+  std::string_view op;  // a literal
+  int64_t count = 0;
+  std::optional<int64_t> ignored;
+
+  // As contiguous int64.
+  Tensor converted(const Tensor& labels) const;
+  // Reads such labels, and returns how many aren't ignored. One out of range is an IndexError.
+  int64_t count_used(const Tensor& labels) const;
+  // The op that does both, and gives 0 for an ignored label.
+  Tensor positions(const Tensor& labels) const;
+
+  bool operator==(const LabelRange&) const = default;
+};
+
+}  // namespace treadle
