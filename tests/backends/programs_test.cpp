@@ -1,4 +1,5 @@
 #include <bit>
+#include <cstdlib>
 #include <numeric>
 
 #include "backends/backends.h"
@@ -47,20 +48,26 @@ struct Case {
     store(value, Tensor::empty({count}, program.code[value].dtype));
   }
 
+  std::unique_ptr<BoundProgram> bind() const { return kernels().bind(program, inputs, outputs); }
+
   std::vector<std::vector<Number>> run(bool bound) const {
     if (bound) {
-      kernels().bind(program, inputs, outputs)->run(inputs, outputs);
+      bind()->run(inputs, outputs);
     } else {
       kernels().run(program, inputs, outputs);
     }
-    std::vector<std::vector<Number>> results;
+    return results();
+  }
+
+  std::vector<std::vector<Number>> results() const {
+    std::vector<std::vector<Number>> all;
     for (const Tensor& output : outputs) {
-      std::vector<Number>& elements = results.emplace_back();
+      std::vector<Number>& elements = all.emplace_back();
       for (int64_t index = 0; index < output.element_count(); ++index) {
         elements.push_back(testing::element(output, output.shape(), index));
       }
     }
-    return results;
+    return all;
   }
 };
 
@@ -264,6 +271,28 @@ TEST_P(Programs, MatchTheReferenceAtTheirGreatestLength) {
   }
 }
 
+TEST_P(Programs, GiveOneElementWhatTheyGiveMany) {
+  Generator generator(1);
+  for (auto code = static_cast<int>(Opcode::negative);
+       code <= static_cast<int>(Opcode::if_positive); ++code) {
+    const auto opcode = static_cast<Opcode>(code);
+    SCOPED_TRACE(name_of(opcode));
+    for (const float second : {2.0F, 3.0F, -0.7F}) {
+      Case made;
+      made.program.shape = {50};
+      const uint8_t x = made.load(generator.input({50}, DType::float32));
+      const uint8_t y = made.program.code.push_back(constant_instruction(second, DType::float32));
+      made.store(made.add(opcode, DType::float32, x, y), Tensor::empty({50}));
+      std::vector<Number> singly;
+      for (int64_t index = 0; index < 50; ++index) {
+        const Number first = testing::element(made.inputs[0], {50}, index);
+        singly.push_back(testing::run_alone(opcode, DType::float32, first, second));
+      }
+      expect_identical(made.run(false)[0], singly);
+    }
+  }
+}
+
 TEST_P(Programs, KeepMoreValuesAliveThanThereAreRegisters) {
   Case made;
   made.program.shape = {1500};
@@ -365,15 +394,36 @@ TEST_P(Programs, ReduceNoElementsToTheIdentity) {
   expect_identical(total(DType::boolean, Reduction::maximum), {0, 0});
 }
 
-TEST_P(Programs, BindToMachineCodeWhereTheCpuAllows) {
+// The bits of `pattern` choose what each step does to a running total.
+Case arithmetic(unsigned pattern) {
   Case made;
   made.program.shape = {64};
   const uint8_t x = made.load(testing::gaussian({64}, 3));
-  const uint8_t square = made.add(Opcode::multiply, DType::float32, x, x);
-  made.store(made.add(Opcode::exp, DType::float32, square), Tensor::empty({64}));
+  uint8_t total = x;
+  for (int bit = 0; bit < 10; ++bit) {
+    const Opcode opcode = (pattern >> bit & 1) != 0 ? Opcode::add : Opcode::multiply;
+    total = made.add(opcode, DType::float32, total, x);
+  }
+  made.store(total, Tensor::empty({64}));
+  return made;
+}
+
+TEST_P(Programs, BindToMachineCodeWhereTheCpuAndTheEnvironmentAllow) {
+  const auto engine = [](const char* setting) {
+    setenv("TREADLE_JIT", setting, 1);
+    return arithmetic(0).bind()->engine();
+  };
   const std::string_view isa = GetParam()->name;
-  EXPECT_EQ(kernels().bind(made.program, made.inputs, made.outputs)->engine(),
-            isa.starts_with("avx") || isa == "amx" ? "machine code" : "interpreted");
+  EXPECT_EQ(engine("0"), "interpreted");
+  EXPECT_EQ(engine(""), isa.starts_with("avx") || isa == "amx" ? "machine code" : "interpreted");
+}
+
+TEST_P(Programs, KeepTheirMachineCodeAfterTheCacheDropsIt) {
+  const Case first = arithmetic(5);
+  const auto bound = first.bind();
+  for (unsigned pattern = 0; pattern < 1024; ++pattern) arithmetic(pattern).bind();
+  bound->run(first.inputs, first.outputs);
+  expect_identical(first.results()[0], testing::evaluate(first.program, first.inputs)[0]);
 }
 
 // Floats of every exponent, more of them where functions bend or overflow, and the special ones.

@@ -15,18 +15,10 @@ namespace treadle::cpu::programs {
 namespace {
 
 // The work that is worth a thread, in additions.
-constexpr int64_t task_cost = 1 << 17;
+constexpr int64_t task_cost = 1 << 16;
 // A reduction with few results is cut into up to this many parts, whatever the number of threads.
 constexpr int64_t max_parts = 64;
 constexpr int64_t min_part_elements = 1 << 15;
-
-void copy_element(const std::byte* from, std::byte* to, int bytes) {
-  if (bytes == 4) {
-    std::memcpy(to, from, 4);
-  } else {
-    std::memcpy(to, from, bytes);
-  }
-}
 
 // Computes the values that are the same everywhere, each as one granule.
 class Uniforms {
@@ -190,7 +182,9 @@ class TileRunner {
     gathered_[index] = wanted;
     // Stale bits in the padding could be subnormal numbers, which are slow.
     if (const int64_t count = rows_ * columns_; count % granule != 0) {
-      std::memset(buffer + (count - count % granule) * bytes, 0, granule * bytes);
+      std::byte* last = buffer + (count - count % granule) * bytes;
+      std::memset(last, 0, granule * 4);  // slots have room for that, whatever they hold
+      if (bytes == 8) std::memset(last + granule * 4, 0, granule * 4);
     }
     move_elements(source, dense(buffer, bytes), rows_, columns_, bytes);
   }
@@ -215,13 +209,13 @@ class TileRunner {
 // Calls `work` on ranges of items, each of `tiles` tiles.
 void share_out(const Run& run, int64_t items, int64_t tiles,
                FunctionRef<void(int64_t begin, int64_t end)> work) {
-  if (items == 1) return work(0, 1);
   const Schedule& schedule = run.schedule;
   const int64_t tile = run.nest.loops[0].tile * run.nest.loops[1].tile;
-  const int64_t tile_cost = tile * (schedule.cost + schedule.loads.size() + 1);
-  const int64_t tasks = items / divide_up(divide_up(task_cost, tile_cost), tiles);
+  const int64_t cost = items * tiles * tile * (schedule.cost + schedule.loads.size() + 1);
+  const int64_t tasks = std::min(items, cost / task_cost);
   if (tasks < 2) return work(0, items);
-  parallel_ranges(items, divide_up(items, tasks), work);
+  const int64_t threads = std::min<int64_t>(thread_count(), tasks);
+  parallel_ranges(items, divide_up(items, tasks - tasks % threads), work);
 }
 
 // Totals, with room for the padding that a step touches.
@@ -343,7 +337,8 @@ void execute_once(const Schedule& schedule, Inputs inputs, Outputs outputs) {
   const Uniforms uniforms(schedule, inputs);
   for (int output = 0; output < schedule.stores.size(); ++output) {
     const int value = schedule.stores[output];
-    copy_element(uniforms[value].data, outputs[output].data(), schedule.values[value].bytes);
+    move_elements({uniforms[value].data, 0, 0}, {outputs[output].data(), 0, 0}, 1, 1,
+                  schedule.values[value].bytes);
   }
 }
 

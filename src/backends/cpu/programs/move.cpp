@@ -95,7 +95,7 @@ void transpose_words(Grid from, Grid to, int64_t rows, int64_t columns) {
 }
 
 template <class T>
-void move_as(Grid from, Grid to, int64_t rows, int64_t columns) {
+void move_as(const Grid& from, const Grid& to, int64_t rows, int64_t columns) {
   constexpr int64_t size = sizeof(T);
   const int64_t bytes = columns * size;
   if (to.column_stride == size) {
@@ -115,7 +115,8 @@ void move_as(Grid from, Grid to, int64_t rows, int64_t columns) {
 
 }  // namespace
 
-void move_elements(Grid from, Grid to, int64_t rows, int64_t columns, int64_t element_bytes) {
+void move_elements(const Grid& from, const Grid& to, int64_t rows, int64_t columns,
+                   int64_t element_bytes) {
   if (from.row_stride == columns * from.column_stride &&
       to.row_stride == columns * to.column_stride) {
     columns *= std::exchange(rows, 1);

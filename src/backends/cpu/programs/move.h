@@ -13,6 +13,7 @@ struct Grid {
 };
 
 // Copies elements of 1, 2, 4 or 8 bytes between grids that don't overlap.
-void move_elements(Grid from, Grid to, int64_t rows, int64_t columns, int64_t element_bytes);
+void move_elements(const Grid& from, const Grid& to, int64_t rows, int64_t columns,
+                   int64_t element_bytes);
 
 }  // namespace treadle::cpu::programs

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/programs/execute.h"
 #include "backends/cpu/programs/jit.h"
+#include "backends/cpu/programs/one_element.h"
 #include "core/layout.h"
 
 namespace treadle::cpu::programs {
@@ -44,6 +45,7 @@ class Prepared final : public BoundProgram {
 class CpuProgramKernels final : public ProgramKernels {
  public:
   void run(const Program& program, Inputs inputs, Outputs outputs) const override {
+    if (run_on_one_element(program, inputs, outputs)) return;
     Prepared(program, inputs, outputs).run(inputs, outputs);
   }
 

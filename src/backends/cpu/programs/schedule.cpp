@@ -63,6 +63,11 @@ class Lowering {
     uint16_t lanes;
   };
 
+  // Those beyond what a kernel reads repeat the first. The padding lets them travel in a register.
+  struct alignas(8) Operands {
+    uint16_t x, y, z;
+  };
+
   // Such a cast reads its operand as it is stored, which saves a step.
   bool converts_integer(const Instruction& instruction) const {
     return instruction.opcode == Opcode::cast && instruction.dtype != DType::boolean &&
@@ -81,17 +86,22 @@ class Lowering {
   }
 
   uint16_t add_value(int64_t bytes, bool uniform, Opcode float_opcode = Opcode::load) {
-    return schedule_.values.push_back({static_cast<uint8_t>(bytes), uniform, float_opcode});
+    // Filled where it lies: copying what was just written in pieces would stall the processor.
+    const int index = schedule_.values.push_back({});
+    Value& value = schedule_.values[index];
+    value.bytes = static_cast<uint8_t>(bytes);
+    value.uniform = uniform;
+    value.float_opcode = float_opcode;
+    return index;
   }
 
-  // Operands beyond those that the kernel reads repeat the first.
-  uint16_t add_step(Kernel kernel, int64_t bytes, std::array<uint16_t, 3> operands,
+  uint16_t add_step(Kernel kernel, int64_t bytes, Operands operands,
                     Opcode float_opcode = Opcode::load, int cost = 1) {
     const auto& values = schedule_.values;
-    const bool uniform =
-        values[operands[0]].uniform && values[operands[1]].uniform && values[operands[2]].uniform;
+    const auto [x, y, z] = operands;
+    const bool uniform = values[x].uniform && values[y].uniform && values[z].uniform;
     const uint16_t result = add_value(bytes, uniform, float_opcode);
-    (uniform ? schedule_.uniform_steps : schedule_.steps).push_back({kernel, result, operands});
+    (uniform ? schedule_.uniform_steps : schedule_.steps).push_back({kernel, result, {x, y, z}});
     if (!uniform) schedule_.cost += cost;
     return result;
   }
@@ -152,7 +162,7 @@ class Lowering {
   }
 
   // `dtype` is the operands'.
-  uint16_t apply(Opcode opcode, DType dtype, int bytes, std::array<uint16_t, 3> operands) {
+  uint16_t apply(Opcode opcode, DType dtype, int bytes, Operands operands) {
     if (const Kernel kernel = lane_bytes(dtype) == 4 ? vector_kernel(opcode) : nullptr) {
       return add_step(kernel, bytes, operands, opcode, cost_of(opcode, true));
     }

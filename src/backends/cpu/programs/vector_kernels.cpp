@@ -82,36 +82,33 @@ HWY_INLINE Floats shift_right_signed(Floats x) {
 
 #include "backends/cpu/programs/formulas-inl.h"
 
-HWY_INLINE Floats load(Stream stream, int64_t index) {
-  return hn::LoadU(floats, stream.at<float>(index));
+template <auto Formula, size_t... Operand>
+void map(const Step& step, const Stream* values, int64_t count) {
+  const Stream streams[] = {values[step.operands[Operand]]...};
+  auto* result = values[step.result].at<float>(0);
+  for (int64_t start = 0; start < count; start += granule) {
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < granule; i += lanes) {
+      const Floats y =
+          Formula(hn::LoadU(floats, streams[Operand].template at<float>(start) + i)...);
+      hn::StoreU(y, floats, result + start + i);
+    }
+  }
 }
 
 template <Floats (*Formula)(Floats)>
-void map(const Step& step, const Stream* values, int64_t count) {
-  const Stream x = values[step.operands[0]];
-  auto* result = values[step.result].at<float>(0);
-  for (int64_t i = 0; i < count; i += lanes) hn::StoreU(Formula(load(x, i)), floats, result + i);
+Kernel kernel_of() {
+  return &map<Formula, 0>;
 }
 
 template <Floats (*Formula)(Floats, Floats)>
-void map(const Step& step, const Stream* values, int64_t count) {
-  const Stream x = values[step.operands[0]];
-  const Stream y = values[step.operands[1]];
-  auto* result = values[step.result].at<float>(0);
-  for (int64_t i = 0; i < count; i += lanes) {
-    hn::StoreU(Formula(load(x, i), load(y, i)), floats, result + i);
-  }
+Kernel kernel_of() {
+  return &map<Formula, 0, 1>;
 }
 
 template <Floats (*Formula)(Floats, Floats, Floats)>
-void map(const Step& step, const Stream* values, int64_t count) {
-  const Stream x = values[step.operands[0]];
-  const Stream y = values[step.operands[1]];
-  const Stream z = values[step.operands[2]];
-  auto* result = values[step.result].at<float>(0);
-  for (int64_t i = 0; i < count; i += lanes) {
-    hn::StoreU(Formula(load(x, i), load(y, i), load(z, i)), floats, result + i);
-  }
+Kernel kernel_of() {
+  return &map<Formula, 0, 1, 2>;
 }
 
 // Works in doubles, which keeps the results near each zero accurate. Huge angles go to libm.
@@ -216,14 +213,14 @@ template <class Narrow, void (*Store)(Floats, Narrow*)>
 void narrow(const Step& step, const Stream* values, int64_t count) {
   const Stream x = values[step.operands[0]];
   auto* result = values[step.result].at<Narrow>(0);
-  for (int64_t i = 0; i < count; i += lanes) Store(load(x, i), result + i);
+  for (int64_t i = 0; i < count; i += lanes) Store(hn::LoadU(floats, x.at<float>(i)), result + i);
 }
 
 Kernel find_kernel(Opcode opcode) {
   switch (opcode) {
 #define TREADLE_CASE(name) \
   case Opcode::name:       \
-    return &map<&formulas::name>;
+    return kernel_of<&formulas::name>();
     TREADLE_FORMULA_OPCODES(TREADLE_CASE)
 #undef TREADLE_CASE
     case Opcode::sin:
