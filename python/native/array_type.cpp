@@ -12,6 +12,7 @@
 #include "ops/checks.h"
 #include "treadle/autograd.h"
 #include "treadle/elementwise.h"
+#include "treadle/products.h"
 
 namespace treadle::python {
 namespace {
@@ -100,6 +101,13 @@ PyObject* update(PyObject* array, PyObject* other) noexcept {
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) noexcept {
   if (modulus != Py_None) Py_RETURN_NOTIMPLEMENTED;
   return apply(pow, base, exponent);
+}
+
+Tensor multiply_matrices(Operand left, Operand right) {
+  if (left.tensor() == nullptr || right.tensor() == nullptr) {
+    fail<ArgumentError>("matmul: each operand needs an axis, but one is a number; use * to scale");
+  }
+  return matmul(*left.tensor(), *right.tensor());
 }
 
 PyObject* compare(PyObject* left, PyObject* right, int relation) noexcept {
@@ -232,6 +240,7 @@ nb::handle bind_array_type(nb::module_& module) {
       slot(Py_nb_floor_divide, binary<floor_divide>),
       slot(Py_nb_remainder, binary<remainder>),
       slot(Py_nb_power, power),
+      slot(Py_nb_matrix_multiply, binary<multiply_matrices>),
       slot(Py_nb_and, binary<bitwise_and>),
       slot(Py_nb_or, binary<bitwise_or>),
       slot(Py_nb_xor, binary<bitwise_xor>),

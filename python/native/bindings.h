@@ -19,6 +19,7 @@ void bind_speech(nb::module_& module);
 
 // Each fills a submodule; see arrays.h.
 void bind_arrays(nb::module_ module);
+void bind_matrices(nb::module_ module);
 void bind_transforms(nb::module_ module);
 void bind_training(nb::module_ module);
 

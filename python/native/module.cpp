@@ -34,6 +34,7 @@ NB_MODULE(_native, module) {
   bind_text_tasks(module);
   bind_speech(module);
   bind_arrays(module.def_submodule("arrays"));
+  bind_matrices(module.def_submodule("matrices"));
   bind_transforms(module.def_submodule("transforms"));
   bind_training(module.def_submodule("training"));
 }

@@ -152,7 +152,8 @@ from treadle._native.arrays import (
     zeros,
     zeros_like,
 )
-from treadle.array import _methods
+from treadle._native.matrices import contract, dot, einsum, matmul, outer, vecdot
+from treadle.array import _methods, linalg
 from treadle.array._creation import (
     array,
     asarray,
@@ -202,6 +203,7 @@ from treadle.array._types import (
     isdtype,
     result_type,
 )
+from treadle.array.linalg import tensordot
 
 __array_api_version__ = _methods.API_VERSIONS[-1]
 
@@ -270,6 +272,7 @@ __all__ = [
     "clip",
     "concat",
     "conj",
+    "contract",
     "copy",
     "copysign",
     "copyto",
@@ -285,9 +288,11 @@ __all__ = [
     "diagonal",
     "diff",
     "divide",
+    "dot",
     "dsplit",
     "dstack",
     "e",
+    "einsum",
     "empty",
     "empty_like",
     "equal",
@@ -336,6 +341,7 @@ __all__ = [
     "isnan",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
     "loadtxt",
     "log",
@@ -370,6 +376,7 @@ __all__ = [
     "one_hot",
     "ones",
     "ones_like",
+    "outer",
     "pad",
     "permute_dims",
     "pi",
@@ -408,6 +415,7 @@ __all__ = [
     "take_along_axis",
     "tan",
     "tanh",
+    "tensordot",
     "tile",
     "top_k",
     "transpose",
@@ -425,6 +433,7 @@ __all__ = [
     "unique_values",
     "unstack",
     "var",
+    "vecdot",
     "vsplit",
     "vstack",
     "where",
