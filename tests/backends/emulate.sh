@@ -21,8 +21,8 @@ compile() {
   case $1 in
     */neon_dot.cpp) flags+=(-march=armv8.2-a+dotprod -fno-schedule-insns) ;;
     */neon_i8mm.cpp) flags+=(-march=armv8.2-a+dotprod+i8mm -fno-schedule-insns) ;;
-    */product_check.cpp) flags=(-O1) ;;
-    tests/* | /*) flags=(-O0) ;;
+    */product_check.cpp | */program_reference.cpp) flags=(-O1) ;;
+    src/compiler/* | src/autograd/* | src/ops/* | tests/* | /*) flags=(-O0) ;;
   esac
   ccache aarch64-linux-gnu-g++ -std=c++20 -ffp-contract=off -DNDEBUG -DFMT_HEADER_ONLY \
     -DTREADLE_BUILDS_NEON_I8MM "${flags[@]}" -Iinclude -Isrc -Itests \
@@ -32,7 +32,7 @@ export -f compile
 export out gtest
 rm -f "$out"/*.o
 {
-  find src/core src/backends src/ops src/nn/kv_cache.cpp tests/backends -name '*.cpp' |
+  find src/{core,backends,compiler,autograd,ops} src/nn/kv_cache.cpp tests/backends -name '*.cpp' |
     grep -v -e emulated -e process
   echo "$gtest"/googletest/src/gtest{-all,_main}.cc "$gtest/googlemock/src/gmock-all.cc"
 } | xargs -n 1 -P "$(nproc)" bash -c 'compile "$@"' compile
@@ -50,5 +50,5 @@ run_on_arm() {
   "${tests[@]}" --gtest_brief=1 --gtest_filter="$filter"
 }
 run_on_arm max neon_i8mm '*Linear.*/neon_i8mm'
-run_on_arm neoverse-n1 neon_dot '*/neon_dot'
+run_on_arm neoverse-n1 neon_dot '*/neon_dot-Programs.*'  # which are the same on every Arm CPU
 run_on_arm cortex-a53 portable '*'
