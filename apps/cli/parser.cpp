@@ -58,6 +58,8 @@ void add_input(const Section& main, Arguments& arguments) {
 }
 
 void add_computing(const Section& section, ModelOptions& options) {
+  section.value("--adapter", "ADAPTER", "A LoRA adapter in PEFT's format: a folder, or a NAME",
+                into(options.adapter, read_name));
   section.value("--compute-type", "TYPE",
                 "auto (default), float32, float16, bfloat16, int16, int8 or int4",
                 into(options.compute_type, read_compute_type));

@@ -13,6 +13,8 @@ struct ModelOptions {
   std::string device = "auto";        // auto or cpu
   std::string compute_type = "auto";  // or float32, float16, bfloat16, int16, int8, int4
   int threads = 0;                    // 0 takes every core that the process may use
+  std::string
+      adapter;  // a LoRA adapter to merge into the weights: a folder, or a Hugging Face name
 };
 
 // When beam search ends, as Transformers defines it.

@@ -70,6 +70,8 @@ ModelOptions model_options(const nb::dict& values) {
   read(values, "device", options.device);
   read(values, "compute_type", options.compute_type);
   read(values, "threads", options.threads);
+  if (values.contains("adapter"))
+    options.adapter = string_of(nb::cast<nb::bytes>(values["adapter"]));
   return options;
 }
 

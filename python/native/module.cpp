@@ -35,6 +35,8 @@ NB_MODULE(_native, module) {
   bind_speech(module);
   bind_arrays(module.def_submodule("arrays"));
   bind_matrices(module.def_submodule("matrices"));
+  bind_lora(module.def_submodule("lora"));
+  bind_state_space(module.def_submodule("state_space"));
   bind_transforms(module.def_submodule("transforms"));
   bind_training(module.def_submodule("training"));
 }

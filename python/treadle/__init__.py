@@ -43,6 +43,7 @@ from treadle._errors import (
 )
 from treadle._files import load, load_checkpoint, load_metadata, save, save_checkpoint
 from treadle._info import ModelInfo, SystemInfo, info, inspect
+from treadle._lora import LoraModel
 from treadle._native.arrays import get_threads, set_threads
 from treadle._native.transforms import eval, is_grad_enabled, stop_gradient
 from treadle._options import DecodingOptions, TranscriptionOptions
@@ -72,6 +73,7 @@ __all__ = [
     "Generator",
     "GradientError",
     "IndexError",
+    "LoraModel",
     "MemoryUsage",
     "ModelInfo",
     "NotFoundError",

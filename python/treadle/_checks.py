@@ -122,3 +122,10 @@ def path(name: str, value: object) -> bytes:
     if b"\0" in encoded:
         raise ArgumentError(f"{name} has a NUL character: {value!r}")
     return encoded
+
+
+def name_or_path(name: str, value: object) -> bytes:
+    """For an option, where the library would take an empty one for none."""
+    if not (encoded := path(name, value)):
+        raise ArgumentError(f"{name} is empty; give a folder, a name, or None")
+    return encoded

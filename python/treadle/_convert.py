@@ -12,6 +12,7 @@ def convert(
     *,
     compute_type: str = "auto",
     threads: int | None = None,
+    adapter: Location | None = None,
     cancel: Event | None = None,
     progress: Progress | None = None,
 ) -> None:
@@ -20,11 +21,14 @@ def convert(
     model: A folder, or a Hugging Face model as "name" or "name@revision".
     output: A new or empty folder. It is left as it was if the call fails or is cancelled.
     compute_type: The one type in which the folder will run, with the original's results in it.
+    adapter: A LoRA adapter to merge into the saved weights.
     progress: Counts parameters.
     """
     _native.convert(
         _checks.path("model", model),
         _checks.path("output", output),
-        checked(ModelOptions, {"compute_type": compute_type, "threads": threads}),
+        checked(
+            ModelOptions, {"compute_type": compute_type, "threads": threads, "adapter": adapter}
+        ),
         watch(cancel, progress),
     )

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import os
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, TypedDict, get_type_hints
 
@@ -14,6 +15,16 @@ class ModelOptions(TypedDict, total=False):
     device: Annotated[str, text]
     compute_type: Annotated[str, text]
     threads: Annotated[int | None, integer]
+    adapter: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
+
+
+class LoraOptions(TypedDict, total=False):
+    rank: Annotated[int | None, integer]
+    alpha: Annotated[float | None, number]
+    dropout: Annotated[float | None, number]
+    targets: Annotated[str | Iterable[str] | None, _checks.texts]
+    adapter: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
+    compute_type: Annotated[str, text]
 
 
 class EncodeOptions(TypedDict, total=False):

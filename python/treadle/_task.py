@@ -22,6 +22,7 @@ class Task(Generic[Native]):
         device: str = "auto",
         compute_type: str = "auto",
         threads: int | None = None,
+        adapter: Location | None = None,
     ) -> None:
         """Loads a model, and first downloads what the hub's cache lacks.
 
@@ -30,13 +31,15 @@ class Task(Generic[Native]):
         compute_type: "float32", "float16", "bfloat16", "int16", "int8", "int4", or "auto" for
             the fastest that keeps the quality.
         threads: None takes every core that the process may use.
+        adapter: A LoRA adapter in PEFT's format, to merge into the weights: a folder or a name.
         """
         location = _checks.path("model", model)
         self._model = os.fsdecode(location)
-        self._options = checked(
-            ModelOptions, {"device": device, "compute_type": compute_type, "threads": threads}
-        )
+        options = {"device": device, "compute_type": compute_type, "threads": threads}
+        self._options = checked(ModelOptions, options | {"adapter": adapter})
         self._native = self._load(location, self._options)
+        if adapter is not None:
+            self._options["adapter"] = os.fsdecode(adapter)
 
     def __repr__(self) -> str:
         chosen = [f"{name}={value!r}" for name, value in self._options.items() if value != "auto"]

@@ -125,7 +125,7 @@ class Translator(Task[_native.Translator]):
 
 
 class Generator(Task[_native.Generator]):
-    """Runs a decoder-only language model, such as GPT-2 or Llama."""
+    """Runs a decoder-only language model, such as GPT-2, Llama or Mamba."""
 
     _load = _native.Generator
 

@@ -33,7 +33,7 @@ void run_step(const Model& model, std::span<Job* const> jobs) {
   const bool reads_prompt =
       std::ranges::any_of(jobs, [](const Job* job) { return job->prompt_left() > 1; });
   const profile::Stage stage(reads_prompt ? "prompt" : "step");
-  Step step{.layout = model.cache_layout};
+  Step step{.layout = model.cache_layout, .state_size = model.state_size};
   int64_t prompt_room = max_prompt_rows;
   for (Job* job : jobs) prompt_room -= job->add_rows(step, prompt_room);
   const Tensor states = model.decoder(step);

@@ -10,6 +10,9 @@ namespace {
 
 using Keys = std::initializer_list<std::string_view>;
 
+// No context ends a recurrent model's output, and greedy search may never reach the end token.
+constexpr int recurrent_new_tokens = 2048;
+
 // Keys that are read here, or that don't concern which tokens come out.
 const Keys known_keys{"_commit_hash",
                       "_from_model_config",
@@ -159,6 +162,9 @@ GenerationConfig read_generation_config(const std::filesystem::path& folder, con
   read_tokens(json, spec.vocabulary_size, options);
   // Old versions of Transformers wrote their own default into every model's config.
   if (own.is_null() && options.max_length == 20) options.max_length.reset();
+  if (spec.recurrent && !options.max_length && !options.max_new_tokens) {
+    options.max_new_tokens = recurrent_new_tokens;
+  }
 
   if (spec.encoder_layers > 0) {
     result.start_token = optional_value<int32_t>(in_either("decoder_start_token_id"));

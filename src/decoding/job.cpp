@@ -64,6 +64,7 @@ std::span<const int32_t> Job::source() const {
 
 int64_t Job::cache_bytes(int64_t more) const {
   const auto pages = [](int64_t length) { return divide_up(length, KvLayout::page_positions); };
+  if (model_.spec.recurrent) return beam_size() * model_.state_size * size_of(DType::float32);
   const Lengths lengths = search_.lengths();
   const int64_t generated = std::min(search_.length() + more, lengths.most) - lengths.prompt;
   const int64_t own = generates() ? beam_size() * (pages(generated) + 1) : 0;

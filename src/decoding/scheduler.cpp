@@ -11,6 +11,7 @@
 #include "core/platform/fork.h"
 #include "core/thread_pool.h"
 #include "decoding/batch.h"
+#include "ops/door.h"
 
 namespace treadle {
 namespace {
@@ -23,6 +24,13 @@ constexpr int64_t cache_headroom = 512;
 constexpr auto poll_interval = std::chrono::milliseconds(50);
 
 }  // namespace
+
+void refuse_recording() {
+  if (!is_recording()) return;
+  fail<RecordingError>(
+      "a model can't be loaded, or run on text or audio, inside compile or a lazy scope; do that "
+      "outside, and pass its results in");
+}
 
 struct Ticket::Entry {
   std::unique_ptr<Job> job;  // only the thread that runs the step touches it
@@ -198,6 +206,7 @@ Ticket Scheduler::submit(Request request) {
 bool Scheduler::run_until(FunctionRef<bool()> ready, const Monitor& monitor) {
   while (!ready()) {
     if (monitor.cancelled && monitor.cancelled()) return false;
+    refuse_recording();
     queue().advance(model_, threads_);
   }
   return true;

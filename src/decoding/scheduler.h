@@ -11,6 +11,10 @@
 
 namespace treadle {
 
+// Throws a RecordingError inside `compile` or a Lazy scope. Loading and running a model read values
+// all along, and a step may be run for other threads too.
+void refuse_recording();
+
 // A caller's hold on a submitted request. Destroying it cancels the request. For one thread at a
 // time.
 class Ticket {

@@ -19,8 +19,9 @@ namespace fs = std::filesystem;
 // The others are for a branch that moves meanwhile.
 constexpr int max_downloads = 4;
 
-[[noreturn]] void fail_without_config(const std::string& model) {
-  fail<NotFoundError>("{}: there is no config.json, so this isn't a Transformers model", model);
+[[noreturn]] void fail_without_config(const std::string& model, std::string_view config) {
+  fail<NotFoundError>("{}: there is no {}, so this isn't a {}", model, config,
+                      config == adapter_config_file ? "PEFT adapter" : "Transformers model");
 }
 
 void require_online(const HubModel& model, const std::string& file) {
@@ -50,7 +51,7 @@ void announce(const HubModel& model, const Snapshot& snapshot, const DownloadPla
         "{}: the download brought no {}; the model lacks it, or the network is down", model.name,
         file);
   }
-  if (file == "config.json") fail_without_config(model.name);
+  if (file == "config.json" || file == adapter_config_file) fail_without_config(model.name, file);
   if (file == weights_file) {
     fail_without_weights(model.name, [&](const std::string& name) { return snapshot.lists(name); });
   }
@@ -95,19 +96,21 @@ fs::path fetch(const HubModel& model, ModelFiles needed) {
 }  // namespace
 
 fs::path locate_model(const std::string& model, ModelFiles needed) {
+  const bool is_adapter = needed == ModelFiles::adapter;
+  const char* role = is_adapter ? "adapter" : "model";
+  const char* config = is_adapter ? adapter_config_file : "config.json";
   if (model.empty() || model.find('\0') != std::string::npos) {
-    fail<ArgumentError>("model: {} is neither a folder nor a model's name", json_quote(model));
+    fail<ArgumentError>("{}: {} is neither a folder nor a model's name", role, json_quote(model));
   }
   std::error_code ignored;
   if (fs::is_directory(model, ignored)) {
-    const bool has_config =
-        fs::exists(fs::symlink_status(fs::path(model) / "config.json", ignored));
-    if (!has_config && needed != ModelFiles::tokenizer) fail_without_config(model);
+    const bool has_config = fs::exists(fs::symlink_status(fs::path(model) / config, ignored));
+    if (!has_config && needed != ModelFiles::tokenizer) fail_without_config(model, config);
     return model;
   }
   if (fs::exists(model, ignored)) {
-    fail<ArgumentError>("{}: this is a file; give the model's folder, which holds config.json",
-                        model);
+    fail<ArgumentError>("{}: this is a file; give the {}'s folder, which holds {}", model, role,
+                        config);
   }
   const std::optional<HubModel> hub_model = HubModel::parse(model);
   if (!hub_model) {

@@ -14,6 +14,11 @@ class Planner {
   explicit Planner(const Snapshot& snapshot) : snapshot_(snapshot) {}
 
   DownloadPlan plan(ModelFiles needed) {
+    if (needed == ModelFiles::adapter) {
+      require(adapter_config_file);
+      require(adapter_weights_file);
+      return plan_;
+    }
     // A repository may hold a tokenizer alone.
     if (needed != ModelFiles::tokenizer || snapshot_.may_exist("config.json")) {
       require("config.json");

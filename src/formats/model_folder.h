@@ -16,6 +16,8 @@ namespace treadle {
 
 inline constexpr const char* weights_file = "model.safetensors";
 inline constexpr const char* shard_index_file = "model.safetensors.index.json";
+inline constexpr const char* adapter_config_file = "adapter_config.json";
+inline constexpr const char* adapter_weights_file = "adapter_model.safetensors";
 
 // Files without which a model runs, but maybe not as published, and files that seldom matter.
 inline constexpr std::array settings_files{"generation_config.json", "preprocessor_config.json",

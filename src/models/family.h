@@ -23,6 +23,7 @@ extern const Family bert_family;
 extern const Family distilbert_family;
 extern const Family gpt2_family;
 extern const Family llama_family;
+extern const Family mamba_family;
 extern const Family marian_family;
 extern const Family roberta_family;
 extern const Family t5_family;

@@ -12,12 +12,13 @@ namespace treadle {
 namespace {
 
 // By the config's model_type.
-constexpr std::array<std::pair<std::string_view, const Family*>, 10> families{{
+constexpr std::array<std::pair<std::string_view, const Family*>, 11> families{{
     {"bart", &bart_family},
     {"bert", &bert_family},
     {"distilbert", &distilbert_family},
     {"gpt2", &gpt2_family},
     {"llama", &llama_family},
+    {"mamba", &mamba_family},
     {"marian", &marian_family},
     {"roberta", &roberta_family},
     {"t5", &t5_family},
@@ -78,7 +79,8 @@ void load_vocabulary(const Weights& weights, const VocabularyNames& names, bool 
   const bool shared = tied && (!is_stored(names.head) ||
                                weights.equal(table + ".weight", names.head + ".weight", shape));
   model.head = shared ? Linear{.weight = model.decoder.token_table}
-                      : weights.linear({{names.head, shape[0]}}, shape[1], {.sensitive = true});
+                      : weights.linear({{names.head, shape[0]}}, shape[1],
+                                       {.sensitive = true, .adaptable = false});
 }
 
 }  // namespace treadle

@@ -25,6 +25,7 @@ struct ModelSpec {
   int64_t vocabulary_size = 0;  // of the output, if there is one
   int64_t max_positions = 0;
   bool relative_positions = false;  // then `max_positions` is only the length it was trained on
+  bool recurrent = false;           // then it has no context to fill
   // Whisper's input is always [2 × audio_positions, mel_bins].
   int64_t mel_bins = 0;
   int64_t audio_positions = 0;
@@ -41,6 +42,7 @@ struct Model {
   Linear head;               // from the decoder's states to logits
   std::vector<Linear> stem;  // Whisper's two convolutions
   KvLayout cache_layout;
+  int64_t state_size = 0;  // the floats that a recurrent model keeps for each sequence
 
   // The encoder's states for the sequences, one after another: [tokens, width].
   Tensor encode(std::span<const std::span<const int32_t>> sequences) const;

@@ -7,7 +7,11 @@
 namespace treadle {
 
 Tensor Transformer::operator()(const Step& step) const {
-  return (*this)(embedding(token_table, Tensor::of(step.tokens, {step.rows()}), token_scale), step);
+  return (*this)(embed(Tensor::of(step.tokens, {step.rows()})), step);
+}
+
+Tensor Transformer::embed(const Tensor& ids) const {
+  return embedding(token_table, ids, token_scale);
 }
 
 Tensor Transformer::operator()(Tensor x, const Step& step) const {
@@ -21,6 +25,7 @@ Tensor Transformer::operator()(Tensor x, const Step& step) const {
     placement.rotary_angles = rotary_angles(positions, rotary_frequencies);
   }
   for (const TransformerLayer& layer : layers) x = layer(std::move(x), step, placement);
+  for (const MambaLayer& layer : mamba_layers) x = layer(x, step);
   return final_norm ? (*final_norm)(x) : x;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "nn/layers.h"
+#include "nn/mamba_layer.h"
 
 namespace treadle {
 
@@ -17,8 +18,11 @@ struct Transformer {
   Tensor rotary_frequencies;
   Tensor relative_bias;
   std::vector<TransformerLayer> layers;
+  std::vector<MambaLayer> mamba_layers;
   std::optional<Norm> final_norm;
 
+  // The rows of the token table that the int32 `ids` name.
+  Tensor embed(const Tensor& ids) const;
   // The hidden states of the step's tokens.
   Tensor operator()(const Step& step) const;
   // The same for rows that are embedded already.

@@ -8,6 +8,8 @@
 #include "formats/converted.h"
 #include "ops/door.h"
 #include "ops/rows.h"
+#include "treadle/elementwise.h"
+#include "treadle/products.h"
 #include "treadle/views.h"
 
 namespace treadle {
@@ -136,6 +138,25 @@ PackedWeight Weights::table(const std::string& module, int64_t rows, int64_t wid
   });
 }
 
+std::optional<LowRankUpdate> Weights::update_for(const Part& part, int64_t inputs,
+                                                 Stored how) const {
+  if (!options_.update_for || !how.adaptable) return {};
+  return options_.update_for(
+      {part.module, prefix_ + part.module, part.outputs, inputs, how.transposed});
+}
+
+Tensor Weights::part_matrix(const Part& part, int64_t inputs, Stored how) const {
+  const std::string name = part.module + ".weight";
+  const Tensor source = how.transposed ? matrix_transpose(stored(name, {inputs, part.outputs}))
+                                       : stored(name, {part.outputs, inputs});
+  const auto update = options_.merge_updates ? update_for(part, inputs, how) : std::nullopt;
+  if (!update) return source;
+  Tensor merged = to_float32(source);
+  source.storage()->done_reading(source.data(), source.element_count() * size_of(source.dtype()));
+  merged += matmul(update->up * update->scale, update->down);
+  return merged;
+}
+
 Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const {
   std::string names;
   int64_t outputs = 0;
@@ -145,11 +166,7 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
   }
   const auto pack = [&] {
     std::vector<Tensor> matrices;
-    for (const Part& part : parts) {
-      const std::string name = part.module + ".weight";
-      matrices.push_back(how.transposed ? swapaxes(stored(name, {inputs, part.outputs}), 0, 1)
-                                        : stored(name, {part.outputs, inputs}));
-    }
+    for (const Part& part : parts) matrices.push_back(part_matrix(part, inputs, how));
     return pack_weight(matrices, how.sensitive ? sensitive_type() : type_, how.gated);
   };
   const PackedWeight wanted{
@@ -161,6 +178,10 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
       if (!layer.bias.defined()) layer.bias = Tensor::zeros({outputs});
       const Tensor bias = floats(part.module + ".bias", {part.outputs});
       std::copy_n(bias.data<float>(), part.outputs, layer.bias.data<float>() + offset);
+    }
+    if (auto update = options_.merge_updates ? std::nullopt : update_for(part, inputs, how)) {
+      update->first_output = offset;
+      layer.updates.push_back(*std::move(update));
     }
     offset += part.outputs;
   }

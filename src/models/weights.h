@@ -13,6 +13,15 @@ namespace treadle {
 
 inline constexpr WeightType default_weight_type = WeightType::int8;
 
+// A linear module of a checkpoint, as adapters see it.
+struct LinearModule {
+  std::string name;
+  std::string full_name;  // with the family's prefix, as in a model with a head
+  int64_t outputs = 0;
+  int64_t inputs = 0;
+  bool transposed = false;
+};
+
 struct LoadOptions {
   // Unset, it is a converted checkpoint's own, and otherwise the default.
   std::optional<WeightType> type;
@@ -20,6 +29,10 @@ struct LoadOptions {
   std::function<void(int64_t parameters)> after_each;
   // A converted checkpoint that gathers them all.
   Checkpoint* record = nullptr;
+  // Gives a module's update, if it has one. The layer then applies it, unless it is merged into the
+  // weights, which a converted checkpoint doesn't allow.
+  std::function<std::optional<LowRankUpdate>(const LinearModule& module)> update_for;
+  bool merge_updates = false;
 };
 
 // Makes layers from a checkpoint's tensors, packing its matrices unless it is a converted one. A
@@ -36,6 +49,7 @@ class Weights {
     bool transposed = false;  // as [inputs, outputs], like GPT-2's
     bool gated = false;
     bool sensitive = false;
+    bool adaptable = true;
   };
 
   // Names are looked up as they are, and then under `prefix`, which checkpoints with a head add.
@@ -64,6 +78,9 @@ class Weights {
   // else calls `pack`.
   PackedWeight matrix(const std::string& name, const PackedWeight& wanted,
                       FunctionRef<PackedWeight()> pack) const;
+  std::optional<LowRankUpdate> update_for(const Part& part, int64_t inputs, Stored how) const;
+  // [outputs, inputs], with the update merged in if it is to be.
+  Tensor part_matrix(const Part& part, int64_t inputs, Stored how) const;
   PackedWeight read_packed(const std::string& name, const PackedWeight& wanted) const;
 
   Checkpoint checkpoint_;

@@ -19,4 +19,19 @@ void KvCache::grow(int64_t count, const KvLayout& layout) {
   length_ += count;
 }
 
+float* KvCache::advance(int64_t count, int64_t size) {
+  if (state_.use_count() != 1) {
+    const int64_t bytes = size * size_of(DType::float32);
+    std::shared_ptr<Storage> own = Storage::allocate(bytes);
+    if (state_) {
+      std::memcpy(own->data(), state_->data(), bytes);
+    } else {
+      std::memset(own->data(), 0, bytes);
+    }
+    state_ = std::move(own);
+  }
+  length_ += count;
+  return reinterpret_cast<float*>(state_->data());
+}
+
 }  // namespace treadle

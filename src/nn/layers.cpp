@@ -1,23 +1,44 @@
 #include "nn/layers.h"
 
 #include "ops/attention.h"
-#include "treadle/views.h"
+#include "treadle/functional.h"
+#include "treadle/manipulation.h"
+#include "treadle/values.h"
 
 namespace treadle {
 
+Tensor LowRankUpdate::operator()(const Tensor& x) const {
+  const Tensor kept = dropout ? nn::dropout(x, dropout->probability, dropout->training) : x;
+  return nn::linear(nn::linear(kept, down) * scale, up);
+}
+
+Tensor Linear::update(const Tensor& x) const {
+  Tensors pieces;
+  int64_t end = 0;
+  const auto fill_up_to = [&](int64_t column) {
+    if (column > end) pieces.push_back(zeros({x.size(0), column - end}));
+  };
+  for (const LowRankUpdate& part : updates) {
+    fill_up_to(part.first_output);
+    end = part.first_output + pieces.emplace_back(part(x)).size(1);
+  }
+  fill_up_to(weight.outputs * (weight.gated ? 2 : 1));
+  return contiguous(pieces.size() == 1 ? pieces[0] : concat(pieces, 1));
+}
+
 Tensor SelfAttention::operator()(const Tensor& x, const Step& step, const Placement& placement,
                                  const Tensor& residual) const {
-  const Tensor projected = project(x);
+  Tensor projected = project(x);
   const int64_t queries_end = shape.heads * shape.head_size;
   const int64_t keys_end = queries_end + shape.key_heads * shape.head_size;
   if (placement.rotary_angles.defined()) {
-    rotate(slice(projected, 1, 0, keys_end), placement.rotary_angles);
+    projected = rotate(projected, keys_end, placement.rotary_angles);
   }
   const Tensor queries = slice(projected, 1, 0, queries_end);
   const Tensor keys = slice(projected, 1, queries_end, keys_end);
   const Tensor values = slice(projected, 1, keys_end, projected.size(1));
   const AttentionOptions options{.scale = shape.scale,
-                                 .causal = !step.history.empty(),
+                                 .causal = step.causal || !step.history.empty(),
                                  .relative_bias = placement.relative_bias};
   if (step.history.empty()) {
     return output(attention(queries, keys, values, step.lengths, shape.head_size, options),

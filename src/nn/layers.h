@@ -1,12 +1,32 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "nn/step.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
 
 namespace treadle {
+
+// Shared by a model's updates, so that one switch turns it off.
+struct UpdateDropout {
+  double probability = 0;
+  std::atomic<bool> training = true;
+};
+
+// LoRA's change to some of a layer's outputs: dropout(x) × downᵀ × scale × upᵀ.
+struct LowRankUpdate {
+  Tensor down;
+  Tensor up;
+  float scale = 1;
+  int64_t first_output = 0;
+  std::shared_ptr<const UpdateDropout> dropout;  // may be null
+
+  Tensor operator()(const Tensor& x) const;
+};
 
 struct Linear {
   struct Options {
@@ -16,11 +36,16 @@ struct Linear {
 
   PackedWeight weight;
   Tensor bias;
+  std::vector<LowRankUpdate> updates;  // in the order of their outputs
 
-  Tensor operator()(const Tensor& x) const { return linear(x, weight, {.bias = bias}); }
+  Tensor operator()(const Tensor& x) const { return (*this)(x, Options()); }
   Tensor operator()(const Tensor& x, const Options& options) const {
-    return linear(x, weight, {bias, options.activation, options.residual});
+    return linear(
+        x, weight,
+        {bias, options.activation, options.residual, updates.empty() ? Tensor() : update(x)});
   }
+  // The updates side by side, with zeros for the outputs that have none.
+  Tensor update(const Tensor& x) const;
 };
 
 struct Norm : NormOptions {
@@ -50,7 +75,7 @@ struct Placement {
   Tensor relative_bias;
 };
 
-// Causal when the step has history, and otherwise over each whole sequence.
+// Causal when the step has history or says so, and otherwise over each whole sequence.
 struct SelfAttention {
   Linear project;  // queries, keys and values
   Linear output;

@@ -10,8 +10,12 @@ void Step::add_sequence(int64_t length) {
 void Step::add_continuation(std::span<const int32_t> ids, KvCache& cache, const KvCache* source) {
   const int64_t count = std::ssize(ids);
   const int64_t first_position = cache.length();
-  cache.grow(count, layout);
-  history.push_back(cache.span(rows(), count, first_position));
+  if (state_size > 0) {
+    states.push_back({rows(), count, cache.advance(count, state_size)});
+  } else {
+    cache.grow(count, layout);
+    history.push_back(cache.span(rows(), count, first_position));
+  }
   if (source != nullptr) {
     const KvSpan span = source->span(rows(), count, 0);
     // The beams of one source form one span, so that its keys are read once.

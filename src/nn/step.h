@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "backends/state_space_kernels.h"
 #include "core/kv_layout.h"
 #include "nn/kv_cache.h"
 #include "treadle/tensor.h"
@@ -30,11 +31,16 @@ struct Step {
 
   // With no cache, runs of these lengths attend to themselves.
   std::vector<int64_t> lengths;
+  bool causal = false;  // whether a row of those sees only the rows up to itself
 
   KvLayout layout;
   std::vector<KvSpan> history;
   std::vector<KvSpan> memory;  // for cross-attention
   const CrossAttentionProbe* probe = nullptr;
+
+  // A recurrent model has no history, but a state of this many floats for each sequence.
+  int64_t state_size = 0;
+  std::vector<StateSpan> states;
 
   int64_t rows() const { return std::ssize(positions); }
 

@@ -1,9 +1,13 @@
 #include "ops/attention.h"
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "core/storage.h"
 #include "ops/door.h"
+#include "treadle/functional.h"
+#include "treadle/manipulation.h"
 
 namespace treadle {
 namespace {
@@ -115,7 +119,7 @@ struct Attend final : CacheOp {
   }
 };
 
-struct RotaryAngles final : CheckedOp {
+struct RotaryAngles final : ValueOp<RotaryAngles> {
   std::string_view name() const override { return "rotary_angles"; }
 
   OutputTypes check(Inputs inputs) const override {
@@ -130,7 +134,8 @@ struct RotaryAngles final : CheckedOp {
   }
 };
 
-struct Rotate final : CheckedOp {
+// Its output is its input, or else gets a copy of that.
+struct Rotate final : ValueOp<Rotate> {
   std::string_view name() const override { return "rotate"; }
 
   OutputTypes check(Inputs inputs) const override {
@@ -143,9 +148,54 @@ struct Rotate final : CheckedOp {
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    backend.rotate(output_rows(outputs[0]), input_rows(inputs[1]));
+    const InputRows heads = input_rows(inputs[0]);
+    const OutputRows turned = output_rows(outputs[0]);
+    for (int64_t row = 0; turned.data != heads.data && row < heads.rows; ++row) {
+      std::copy_n(heads[row], heads.columns, turned[row]);
+    }
+    backend.rotate(turned, input_rows(inputs[1]));
+  }
+
+  Kept keeps(Positions /*wanted*/) const override { return {.inputs = {Positions::bit(1)}}; }
+  Tensors gradients(const Backward& backward) const override {
+    const Tensors halves = split(backward.inputs[1], 2, 1);
+    const Tensor back = contiguous(concat({halves[0], -halves[1]}, 1));
+    return {dispatch(Rotate(), {contiguous(backward.gradient()), back})};
   }
 };
+
+// Neighbouring sequences of one length go through the general attention as one batch.
+Tensor decomposed_attention(const Tensors& operands, std::span<const int64_t> lengths,
+                            int64_t head_size, const AttentionOptions& options) {
+  if (options.relative_bias.defined() || !options.scored_heads.empty()) {
+    fail<UnsupportedError>(
+        "attention: a relative bias or a probe rules out gradients and recording");
+  }
+  std::vector<int64_t> run_lengths;
+  std::vector<int64_t> run_ends;
+  int64_t rows = 0;
+  for (size_t index = 0; index < lengths.size(); ++index) {
+    rows += lengths[index];
+    if (index + 1 < lengths.size() && lengths[index + 1] == lengths[index]) continue;
+    run_lengths.push_back(lengths[index]);
+    run_ends.push_back(rows);
+  }
+  std::vector<Tensors> runs;
+  for (const Tensor& operand : operands) runs.push_back(split_at(operand, run_ends));
+  Tensors results;
+  for (size_t run = 0; run < run_lengths.size(); ++run) {
+    const auto by_heads = [&](size_t operand) {
+      const Tensor& part = runs[operand][run];
+      return swapaxes(reshape(part, {-1, run_lengths[run], part.size(1) / head_size, head_size}), 1,
+                      2);
+    };
+    const Tensor attended =
+        nn::scaled_dot_product_attention(by_heads(0), by_heads(1), by_heads(2),
+                                         {.is_causal = options.causal, .scale = options.scale});
+    results.push_back(reshape(swapaxes(attended, 1, 2), runs[0][run].shape()));
+  }
+  return contiguous(results.size() == 1 ? results[0] : concat(results));
+}
 
 }  // namespace
 
@@ -167,6 +217,9 @@ Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values
   for (const int64_t length : lengths) {
     if (length < 1) fail<ArgumentError>("attention: a sequence has length {}", length);
     page_count += divide_up(length, KvLayout::page_positions);
+  }
+  if (page_count > 0 && (is_recording() || tracks({queries, keys, values}))) {
+    return decomposed_attention({queries, keys, values}, lengths, head_size, options);
   }
   const auto memory = Storage::allocate(page_count * layout.page_bytes(), keys.device());
   std::vector<std::byte*> pages(page_count);
@@ -190,8 +243,13 @@ Tensor rotary_angles(const Tensor& positions, const Tensor& frequencies) {
   return dispatch(RotaryAngles(), {positions, frequencies});
 }
 
-void rotate(const Tensor& heads, const Tensor& angles) {
-  dispatch_into(Rotate(), {heads, angles}, heads);
+Tensor rotate(const Tensor& rows, int64_t columns, const Tensor& angles) {
+  const std::array inputs{slice(rows, 1, 0, columns), angles};
+  if (!tracks(inputs)) {
+    dispatch_into(Rotate(), inputs, inputs[0]);
+    return rows;
+  }
+  return contiguous(concat({dispatch(Rotate(), inputs), slice(rows, 1, columns, rows.size(1))}, 1));
 }
 
 }  // namespace treadle

@@ -24,7 +24,7 @@ void store_keys_values(const Tensor& keys, const Tensor& values, const KvView& c
 // Over stored keys and values. The spans cover the rows in order.
 Tensor attention(const Tensor& queries, const KvView& cache, const AttentionOptions& options);
 
-// With no cache: each run of `lengths` rows attends to itself.
+// With no cache: each run of `lengths` rows attends to itself. This one has gradients.
 Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
                  std::span<const int64_t> lengths, int64_t head_size,
                  const AttentionOptions& options);
@@ -32,7 +32,8 @@ Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values
 // [positions, head_size], from int32 positions and head_size / 2 frequencies.
 Tensor rotary_angles(const Tensor& positions, const Tensor& frequencies);
 
-// Turns every head of each row, in place, by that row's angles.
-void rotate(const Tensor& heads, const Tensor& angles);
+// Turns the heads in the first `columns` of each row by that row's angles. It does so in place,
+// unless `rows` needs a gradient.
+Tensor rotate(const Tensor& rows, int64_t columns, const Tensor& angles);
 
 }  // namespace treadle

@@ -1,10 +1,14 @@
 #include "ops/linear.h"
 
+#include <array>
 #include <vector>
 
 #include "backends/backends.h"
+#include "backends/packed_kernels.h"
 #include "ops/door.h"
 #include "ops/rows.h"
+#include "treadle/functional.h"
+#include "treadle/manipulation.h"
 
 namespace treadle {
 namespace {
@@ -34,25 +38,86 @@ struct Pack final : CheckedOp {
   }
 };
 
-// Inputs: the input, the bias, the residual.
-struct Linear final : CheckedOp {
-  const PackedWeight& weight;
-  Activation activation;
+// A PackedWeight but for its data, which ops take as their last input.
+struct Packing {
+  explicit Packing(const PackedWeight& weight)
+      : type(weight.type), outputs(weight.outputs), inputs(weight.inputs), gated(weight.gated) {}
 
-  Linear(const PackedWeight& packed, Activation function) : weight(packed), activation(function) {}
-  std::string_view name() const override { return "linear"; }
+  PackedWeight with(const Tensor& data) const { return {data, type, outputs, inputs, gated}; }
+  int64_t stacked_outputs() const { return outputs * (gated ? 2 : 1); }
+  profile::Work work(const Tensor& input, const Tensor& data) const {
+    return {.weight = {stacked_outputs(), inputs},
+            .operations = 2 * input.size(0) * inputs * stacked_outputs(),
+            .bytes = data.element_count()};
+  }
+  bool operator==(const Packing&) const = default;
+
+  WeightType type;
+  int64_t outputs;
+  int64_t inputs;
+  bool gated;
+};
+
+struct ProductParameters {
+  Packing packing;
+  bool transposed = false;
+
+  bool operator==(const ProductParameters&) const = default;
+};
+
+// A bare product, in which a gated weight's halves stay apart. Each direction is the other's
+// gradient.
+struct PackedProduct final : ValueOp<PackedProduct, ProductParameters> {
+  using ValueOp::ValueOp;
+  std::string_view name() const override { return transposed ? "linear_backward" : "linear"; }
 
   OutputTypes check(Inputs inputs) const override {
-    require(weight.defined(), "the weight is undefined");
-    require_rows(inputs[0], "the input", -1, weight.inputs);
-    const int64_t rows = inputs[0].size(0);
-    const int64_t biases = weight.outputs * (weight.gated ? 2 : 1);
-    if (inputs[1].defined()) require_vector(inputs[1], "the bias", biases);
-    if (inputs[2].defined()) require_rows(inputs[2], "the residual", rows, weight.outputs);
-    return TensorType{{rows, weight.outputs}};
+    require(inputs[1].defined(), "the weight is undefined");
+    const int64_t stacked = packing.stacked_outputs();
+    require_rows(inputs[0], "the input", -1, transposed ? stacked : packing.inputs);
+    return TensorType{{inputs[0].size(0), transposed ? packing.inputs : stacked}};
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
+    if (inputs[0].size(0) == 0) return;
+    const auto multiply =
+        transposed ? &PackedKernels::multiply_transposed : &PackedKernels::multiply;
+    (PackedKernels::of(backend).*multiply)(input_rows(inputs[0]), packing.with(inputs[1]),
+                                           output_rows(outputs[0]));
+  }
+
+  Kept keeps(Positions /*wanted*/) const override { return {.inputs = {Positions::bit(1)}}; }
+  Tensors gradients(const Backward& backward) const override {
+    return {dispatch(PackedProduct({packing, !transposed}),
+                     {contiguous(backward.gradient()), backward.inputs[1]})};
+  }
+
+  profile::Work work(Inputs inputs) const override { return packing.work(inputs[0], inputs[1]); }
+};
+
+struct LinearParameters {
+  Packing packing;
+  Activation activation = Activation::none;
+
+  bool operator==(const LinearParameters&) const = default;
+};
+
+// Inputs: the input, the bias, the residual. On the tape, it has no activation and no gate.
+struct Linear final : ValueOp<Linear, LinearParameters> {
+  using ValueOp::ValueOp;
+  std::string_view name() const override { return "linear"; }
+
+  OutputTypes check(Inputs inputs) const override {
+    require(inputs[3].defined(), "the weight is undefined");
+    require_rows(inputs[0], "the input", -1, packing.inputs);
+    const int64_t rows = inputs[0].size(0);
+    if (inputs[1].defined()) require_vector(inputs[1], "the bias", packing.stacked_outputs());
+    if (inputs[2].defined()) require_rows(inputs[2], "the residual", rows, packing.outputs);
+    return TensorType{{rows, packing.outputs}};
+  }
+
+  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
+    const PackedWeight weight = packing.with(inputs[3]);
     backend.linear({.input = input_rows(inputs[0]),
                     .weight = &weight,
                     .bias = inputs[1].data<float>(),
@@ -61,31 +126,79 @@ struct Linear final : CheckedOp {
                     .output = output_rows(outputs[0])});
   }
 
-  profile::Work work(Inputs inputs) const override {
-    const int64_t outputs = weight.outputs * (weight.gated ? 2 : 1);
-    return {.weight = {outputs, weight.inputs},
-            .operations = 2 * inputs[0].element_count() * outputs,
-            .bytes = weight.data.element_count()};
+  Kept keeps(Positions /*wanted*/) const override { return {.inputs = {Positions::bit(3)}}; }
+  Tensors gradients(const Backward& backward) const override {
+    Tensors results(3);
+    if (backward.wants(0)) {
+      results[0] = dispatch(PackedProduct({packing, /*transposed=*/true}),
+                            {contiguous(backward.gradient()), backward.inputs[3]});
+    }
+    if (backward.wants(1)) results[1] = backward.gradient();
+    if (backward.wants(2)) results[2] = backward.gradient();
+    return results;
   }
+
+  profile::Work work(Inputs inputs) const override { return packing.work(inputs[0], inputs[3]); }
 };
 
-struct Embedding final : CheckedOp {
-  const PackedWeight& table;
-  float scale;
+struct EmbeddingParameters {
+  Packing packing;
+  float scale = 1;
 
-  Embedding(const PackedWeight& packed, float factor) : table(packed), scale(factor) {}
+  bool operator==(const EmbeddingParameters&) const = default;
+};
+
+struct Embedding final : ValueOp<Embedding, EmbeddingParameters> {
+  using ValueOp::ValueOp;
   std::string_view name() const override { return "embedding"; }
 
   OutputTypes check(Inputs inputs) const override {
-    require(table.defined() && !table.gated, "the table is undefined or gated");
-    require_indices(inputs[0], "the list of ids", 0, table.outputs);
-    return TensorType{{inputs[0].size(0), table.inputs}};
+    require(inputs[1].defined() && !packing.gated, "the table is undefined or gated");
+    require_vector(inputs[0], "the list of ids", -1, DType::int32);
+    return TensorType{{inputs[0].size(0), packing.inputs}};
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    backend.embedding(table, inputs[0].data<int32_t>(), scale, output_rows(outputs[0]));
+    require_indices(inputs[0], "the list of ids", 0, packing.outputs);
+    backend.embedding(packing.with(inputs[1]), inputs[0].data<int32_t>(), scale,
+                      output_rows(outputs[0]));
   }
 };
+
+Tensor activate(const Tensor& x, Activation activation) {
+  switch (activation) {
+    case Activation::relu:
+      return relu(x);
+    case Activation::gelu:
+      return nn::gelu(x);
+    case Activation::gelu_tanh:
+      return nn::gelu(x, nn::Approximation::tanh);
+    case Activation::silu:
+      return nn::silu(x);
+    case Activation::tanh:
+      return tanh(x);
+    case Activation::none:
+      break;
+  }
+  return x;
+}
+
+Tensor plus(const Tensor& x, const Tensor& optional) {
+  return optional.defined() ? x + optional : x;
+}
+
+Tensor decomposed_linear(const Tensor& input, const PackedWeight& weight,
+                         const LinearOptions& options) {
+  const Packing packing(weight);
+  if (!weight.gated) {
+    const Tensor sums =
+        dispatch(Linear({packing}), {input, options.bias, options.update, weight.data});
+    return plus(activate(sums, options.activation), options.residual);
+  }
+  const Tensor products = dispatch(PackedProduct({packing}), {input, weight.data});
+  const Tensors halves = split(plus(plus(products, options.bias), options.update), 2, 1);
+  return plus(activate(halves[0], options.activation) * halves[1], options.residual);
+}
 
 }  // namespace
 
@@ -101,11 +214,16 @@ PackedWeight pack_weight(std::span<const Tensor> parts, WeightType type, bool ga
 }
 
 Tensor linear(const Tensor& input, const PackedWeight& weight, const LinearOptions& options) {
-  return dispatch(Linear(weight, options.activation), {input, options.bias, options.residual});
+  const std::array inputs{input, options.bias, options.residual, weight.data};
+  const bool affine = !weight.gated && options.activation == Activation::none;
+  if (options.update.defined() || (!affine && tracks(inputs))) {
+    return decomposed_linear(input, weight, options);
+  }
+  return dispatch(Linear({Packing(weight), options.activation}), inputs);
 }
 
 Tensor embedding(const PackedWeight& table, const Tensor& ids, float scale) {
-  return dispatch(Embedding(table, scale), {ids});
+  return dispatch(Embedding({Packing(table), scale}), {ids, table.data});
 }
 
 // With time as the outer axis, a window is a run of memory. So the convolution is a product whose

@@ -15,9 +15,11 @@ struct LinearOptions {
   Tensor bias;  // of a gated weight: the gate's, then the other's
   Activation activation = Activation::none;
   Tensor residual;
+  Tensor update;  // of the product, such as LoRA's: a row for each input row, laid out as the bias
 };
 
-// activation(input × weightᵀ + bias) + residual, for [rows, inputs].
+// activation(input × weightᵀ + update + bias) + residual, for [rows, inputs]. It has gradients by
+// all but the weight, which treat a quantized input as exact.
 Tensor linear(const Tensor& input, const PackedWeight& weight, const LinearOptions& options = {});
 
 // The rows of `table` that the int32 `ids` name, times `scale`.

@@ -1,6 +1,8 @@
 #include "ops/rows.h"
 
 #include "ops/door.h"
+#include "treadle/indexing.h"
+#include "treadle/values.h"
 
 namespace treadle {
 namespace {
@@ -20,17 +22,27 @@ struct ToFloat32 final : CheckedOp {
   }
 };
 
-struct TakeRows final : CheckedOp {
+struct TakeRows final : ValueOp<TakeRows> {
   std::string_view name() const override { return "take_rows"; }
 
   OutputTypes check(Inputs inputs) const override {
     require_rows(inputs[0], "the input");
-    require_indices(inputs[1], "the list of indices", -1, inputs[0].size(0));
+    require_vector(inputs[1], "the list of indices", -1, DType::int32);
     return TensorType{{inputs[1].size(0), inputs[0].size(1)}};
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
+    require_indices(inputs[1], "the list of indices", -1, inputs[0].size(0));
     backend.take_rows(input_rows(inputs[0]), inputs[1].data<int32_t>(), output_rows(outputs[0]));
+  }
+
+  Kept keeps(Positions /*wanted*/) const override { return {.inputs = {Positions::bit(1)}}; }
+  // The index -1 names a spare last row.
+  Tensors gradients(const Backward& backward) const override {
+    const Shape& shape = backward.input_types[0].shape;
+    const Tensor sums =
+        add_at(zeros({shape[0] + 1, shape[1]}), {backward.inputs[1]}, backward.gradient());
+    return {slice(sums, 0, 0, shape[0])};
   }
 };
 

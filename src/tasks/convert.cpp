@@ -9,7 +9,7 @@
 #include "formats/converted.h"
 #include "formats/model_folder.h"
 #include "formats/safetensors.h"
-#include "models/loading.h"
+#include "models/adapter_fit.h"
 #include "models/sentence_head.h"
 #include "tasks/runtime.h"
 
@@ -29,7 +29,7 @@ void check_companions(const FoundModel& source) {
 }
 
 Checkpoint pack(const Checkpoint& original, const Json& config, WeightType type,
-                const Monitor& monitor) {
+                const std::string& model, const std::string& adapter, const Monitor& monitor) {
   double total = 0;
   double done = 0;
   for (const auto& [name, tensor] : original.tensors) {
@@ -41,7 +41,8 @@ Checkpoint pack(const Checkpoint& original, const Json& config, WeightType type,
     check_cancelled(monitor);
   };
   Checkpoint converted = new_converted_checkpoint(type);
-  load_model(original, config, {.type = type, .after_each = note_read, .record = &converted});
+  load_merged(original, config, {.type = type, .after_each = note_read, .record = &converted},
+              model, adapter);
   if (monitor.progress && done < total) monitor.progress(total, total);  // some tensors are unused
   return converted;
 }
@@ -76,7 +77,7 @@ void convert(const std::string& model, const fs::path& output, const ModelOption
   check_cancelled(monitor);
   const platform::StagedFolder staged(output);
   const ThreadLimit limit(options.threads);
-  const Checkpoint converted = pack(original, source.config, type, monitor);
+  const Checkpoint converted = pack(original, source.config, type, model, options.adapter, monitor);
   copy_companions(source.folder, staged);
   staged.write(weights_file, [&](platform::AppendBytes append) {
     write_safetensors(converted, [&](std::string_view bytes) {

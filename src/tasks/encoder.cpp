@@ -115,6 +115,7 @@ Encoder::Encoder(const std::string& model, const ModelOptions& options)
     : impl_(std::make_shared<Impl>(model, options)) {}
 
 Tensor Encoder::embed(const std::vector<std::string>& texts, const Monitor& monitor) const {
+  refuse_recording();
   check_texts(texts);
   const ThreadLimit limit(impl_->threads);
   Tensor embeddings = Tensor::empty({std::ssize(texts), impl_->head.width()});
@@ -137,6 +138,7 @@ Tensor Encoder::embed(const std::vector<std::string>& texts, const Monitor& moni
 }
 
 Tensor Encoder::hidden_states(std::span<const int32_t> token_ids) const {
+  refuse_recording();
   const ModelSpec& spec = impl_->model.spec;
   if (token_ids.empty()) return Tensor::empty({0, spec.width});
   if (std::ssize(token_ids) > spec.max_positions) {

@@ -40,7 +40,7 @@ void warn_if_cut(const Runtime& runtime, const Result& result, size_t prompt_tok
   if (result.finish_reason != FinishReason::length || expected) return;
   const bool by_config = !chosen_limit && std::ssize(result.token_ids) + 1 < room;
   warn("input {}: the output was cut short after {} tokens, {}", index + 1, result.token_ids.size(),
-       by_config ? "by the limit in the model's config; max_new_tokens overrides it"
+       by_config ? "by the model's default limit; max_new_tokens overrides it"
                  : "at the end of the model's context");
 }
 

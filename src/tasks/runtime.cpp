@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "core/thread_pool.h"
 #include "formats/hub.h"
+#include "models/adapter_fit.h"
 #include "models/loading.h"
 
 namespace treadle {
@@ -45,15 +46,16 @@ FoundModel find_checked(const std::string& name, const ModelOptions& options, Ta
   return find_model(name, task);
 }
 
-Model load_with(const FoundModel& found, const ModelOptions& options) {
+Model load_with(const FoundModel& found, const std::string& name, const ModelOptions& options) {
   const ThreadLimit limit(options.threads);
-  return load_model(open_checkpoint(found.folder), found.config,
-                    {.type = weight_type(options.compute_type)});
+  return load_merged(open_checkpoint(found.folder), found.config,
+                     {.type = weight_type(options.compute_type)}, name, options.adapter);
 }
 
 }  // namespace
 
 std::optional<WeightType> check_options(const ModelOptions& options) {
+  refuse_recording();
   const ThreadLimit checked(options.threads);
   check_device(options.device);
   return weight_type(options.compute_type);
@@ -79,7 +81,7 @@ Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task
     : FoundModel(find_checked(name, options, task)),
       threads(options.threads),
       tokenizer(folder.string()),
-      model(load_with(*this, options)),
+      model(load_with(*this, name, options)),
       generation(task == Task::embed ? GenerationConfig()
                                      : read_generation_config(folder, config, model.spec)),
       scheduler(model, threads) {}

@@ -13,7 +13,8 @@
 
 namespace treadle {
 
-// Throws if an option is invalid or unavailable. Returns the compute type, or nothing for auto.
+// Throws if an option is invalid or unavailable, or if this thread is recording. Returns the
+// compute type, or nothing for auto.
 std::optional<WeightType> check_options(const ModelOptions& options);
 
 // A model whose files are all at hand.

@@ -170,7 +170,7 @@ TEST_P(Attention, RotaryTurnsPairsHalfAHeadApart) {
         column % 22 < 11 ? -at(heads, row, column + 11) : at(heads, row, column - 11);
     expected.push_back(at(heads, row, column) * std::cos(angle) + partner * std::sin(angle));
   }
-  rotate(heads, rotary_angles(Tensor::of(positions, {3}), frequencies));
+  rotate(heads, heads.size(1), rotary_angles(Tensor::of(positions, {3}), frequencies));
   EXPECT_LT(relative_error(heads, expected), 1e-6);
 }
 

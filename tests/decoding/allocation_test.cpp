@@ -93,6 +93,20 @@ TEST(Allocations, TheDecoderAndItsHeadMakeNoneInASteadyStep) {
   }
 }
 
+TEST(Allocations, ARecurrentDecoderMakesNoneEvenAfterAFork) {
+  const ThreadLimit limit(2);
+  const Model model = testing::random_mamba(3);
+  std::vector<KvCache> caches(4);
+  for (int32_t token = 0; token < 5; ++token) {
+    caches.back() = KvCache(caches.front());
+    Step step{.state_size = model.state_size};
+    for (KvCache& cache : caches) step.add_continuation({&token, 1}, cache, nullptr);
+    EXPECT_NE(step.states.front().state, step.states.back().state);
+    const int64_t count = allocations_in([&] { model.head(model.decoder(step)); });
+    ASSERT_TRUE(count == 0 || token == 0) << count << " at token " << token;
+  }
+}
+
 int64_t allocations_in_a_whole_step(int layers, int beams) {
   const Model model = testing::random_model(layers, WeightType::int8);
   Job job({.prompt = {1}, .search = {.beam_size = beams}}, model);

@@ -36,4 +36,31 @@ inline Model random_model(int layers, WeightType type, bool cross_attention = fa
   return model;
 }
 
+inline Model random_mamba(int layers) {
+  constexpr int64_t width = 24;
+  constexpr int64_t channels = 150;
+  constexpr int64_t size = 4;
+  constexpr int64_t rank = 3;
+  unsigned seed = 0;
+  const auto draw = [&](const Shape& shape) { return gaussian(shape, ++seed, 0.1F); };
+  const auto dense = [&](int64_t outputs, int64_t inputs) {
+    return Linear{pack_weight(Tensors{draw({outputs, inputs})}, WeightType::int8)};
+  };
+
+  Model model{.head = dense(96, width)};
+  model.decoder.token_table = model.head.weight;
+  for (int index = 0; index < layers; ++index) {
+    model.decoder.mamba_layers.push_back({.expand = dense(2 * channels, width),
+                                          .filter = {draw({4, channels}), draw({channels}), true},
+                                          .selection = dense(rank + 2 * size, channels),
+                                          .time_step = dense(channels, rank),
+                                          .a = draw({size, channels}),
+                                          .d = draw({channels}),
+                                          .contract = dense(width, channels),
+                                          .layer = index});
+    model.state_size += model.decoder.mamba_layers.back().state_size();
+  }
+  return model;
+}
+
 }  // namespace treadle::testing

@@ -210,7 +210,7 @@ def test_an_open_stream_of_a_long_context_model_holds_up_no_other_call(tiny_mode
 
 def test_the_configs_limit_is_named_and_yields_to_an_explicit_minimum(tiny_model):
     model = treadle.Generator(tiny_model("gpt2", generation={"max_length": 20, "top_k": -1}))
-    with pytest.warns(treadle.Warning, match="limit in the model's config"):
+    with pytest.warns(treadle.Warning, match="the model's default limit"):
         assert model.generate("q" * 30).token_ids == []
     with pytest.warns(treadle.Warning, match="cut short"):
         assert len(model.generate("a", min_new_tokens=50).token_ids) == 50

@@ -22,6 +22,7 @@ BART_SIZES = {"d_model": 222, "encoder_ffn_dim": 531, "decoder_ffn_dim": 499}
 SIZES = {
     "gpt2": {"n_embd": 213, "n_positions": 512},
     "llama": {"hidden_size": 228, "intermediate_size": 531, "max_position_embeddings": 512},
+    "mamba": {"hidden_size": 147, "state_size": 16},
     "flan-t5": {"d_model": 211, "d_kv": 64, "d_ff": 531},
     "marian": BART_SIZES | {"max_position_embeddings": 512},
     "whisper": {"d_model": 78},
@@ -35,6 +36,7 @@ SEARCHES = {
 DECODERS = [
     ("Generator", "gpt2"),
     ("Generator", "llama"),
+    ("Generator", "mamba"),
     ("Translator", "flan-t5"),
     ("Translator", "marian"),
 ]
@@ -86,7 +88,7 @@ def test_log_probabilities_are_invariant(maker, task, name):
 
 
 @every_type
-@pytest.mark.parametrize("name", ["gpt2", "llama"])
+@pytest.mark.parametrize("name", ["gpt2", "llama", "mamba"])
 def test_logits_do_not_depend_on_how_many_tokens_follow(maker, name):
     generator = maker("Generator", name)(threads=2)
     token_ids = [index * 37 % 290 for index in range(300)]

@@ -18,6 +18,7 @@ _MODEL_CLASSES = {
     "whisper": "AutoModelForSpeechSeq2Seq",
     "gpt2": "AutoModelForCausalLM",
     "llama": "AutoModelForCausalLM",
+    "mamba": "AutoModelForCausalLM",
 }
 
 
@@ -94,6 +95,8 @@ class Reference:
 
         Padding counts towards a decoder's `min_length` and `max_length`: with those, ask singly.
         """
+        if self.family == "mamba" and len(texts) > 1:  # Its biases would carry padding along.
+            return [self.generate([text], **options)[0] for text in texts]
         side = "right" if self.model.config.is_encoder_decoder else "left"
         batch = self.tokenizer(texts, return_tensors="pt", padding=True, padding_side=side)
         start = 1 if self.model.config.is_encoder_decoder else batch.input_ids.shape[1]

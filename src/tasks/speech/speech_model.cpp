@@ -121,6 +121,7 @@ std::string SpeechModel::text_of(std::span<const int32_t> ids) const {
 }
 
 Memory SpeechModel::listen(std::span<const float> samples) const {
+  refuse_recording();
   const ThreadLimit limit(runtime.threads);
   return runtime.model.remember_audio(log_mel_features(samples, runtime.model.spec.mel_bins));
 }

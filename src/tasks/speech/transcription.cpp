@@ -28,6 +28,7 @@ Transcription::Transcription(std::shared_ptr<SpeechModel> model, Audio audio,
       transcript_{.language = language_} {}
 
 std::optional<Segment> Transcription::next(const Monitor& monitor) {
+  refuse_recording();
   try {
     const ThreadLimit limit(model_->runtime.threads);
     while (!ended_) {

@@ -134,6 +134,31 @@ def llama(weights: Weights, config: Json) -> None:
             weights.linear(f"{name}.{part}", *shape, bias=bias)
 
 
+def mamba(weights: Weights, config: Json) -> None:
+    width, size = config["hidden_size"], config["state_size"]
+    channels = config["expand"] * width
+    rank = config["time_step_rank"]
+    rank = math.ceil(width / 16) if rank == "auto" else rank
+    weights.table("backbone.embeddings", config["vocab_size"], width)
+    if not config.get("tie_word_embeddings", True):
+        weights.table("lm_head", config["vocab_size"], width)
+    weights.norm("backbone.norm_f", width, bias=False)
+    for layer in range(config["num_hidden_layers"]):
+        weights.norm(f"backbone.layers.{layer}.norm", width, bias=False)
+        name = f"backbone.layers.{layer}.mixer"
+        weights.linear(f"{name}.in_proj", 2 * channels, width, bias=config["use_bias"])
+        weights.add(f"{name}.conv1d.weight", channels, 1, config["conv_kernel"], scale=0.5)
+        if config["use_conv_bias"]:
+            weights.add(f"{name}.conv1d.bias", channels, scale=0.2)
+        weights.linear(f"{name}.x_proj", rank + 2 * size, channels, bias=False)
+        weights.linear(f"{name}.dt_proj", channels, rank)
+        # Short time steps, so that the state remembers tokens from far back.
+        weights[f"{name}.dt_proj.bias"] -= 2
+        weights.add(f"{name}.A_log", channels, size, scale=1.2)
+        weights.add(f"{name}.D", channels, scale=0.5)
+        weights.linear(f"{name}.out_proj", width, channels, bias=config["use_bias"])
+
+
 def _bert_embeddings(weights: Weights, config: Json, width: int) -> None:
     weights.table("embeddings.word_embeddings", config["vocab_size"], width)
     weights.table("embeddings.position_embeddings", config["max_position_embeddings"], width)

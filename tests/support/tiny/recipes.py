@@ -137,6 +137,15 @@ _LLAMA3_SCALING = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 48,
 }
+_MAMBA = Recipe(
+    "Generator",
+    families.mamba,
+    vocabularies.gpt_neox,
+    _config("mamba", "MambaForCausalLM", hidden_act="silu", layer_norm_epsilon=1e-3)
+    | {"hidden_size": 37, "expand": 2, "state_size": 7, "num_hidden_layers": 2, "conv_kernel": 4}
+    | {"time_step_rank": "auto", "use_bias": False, "use_conv_bias": True}
+    | {"bos_token_id": 0, "eos_token_id": 0, "pad_token_id": 1},
+)
 _BERT = Recipe(
     "Encoder",
     families.bert,
@@ -190,6 +199,15 @@ RECIPES = {
     ),
     "llama-bfloat16": replace(_LLAMA, dtype="bfloat16"),
     "llama-sharded": replace(_LLAMA, shards=3),
+    "mamba": _MAMBA,
+    "mamba-biases": _MAMBA.configured(
+        use_bias=True,
+        use_conv_bias=False,
+        conv_kernel=2,
+        expand=4,
+        time_step_rank=5,
+        tie_word_embeddings=False,
+    ),
     "bert": _BERT,
     "distilbert": _DISTILBERT,
     "roberta": _ROBERTA,

@@ -115,6 +115,11 @@ def llama() -> Files:
     return _byte_pairs("PreTrainedTokenizerFast", tokens, roles, ("<s>", ""))
 
 
+def gpt_neox() -> Files:
+    tokens = ["<|endoftext|>", "<|padding|>", *BYTE_PAIRS]
+    return _byte_pairs("GPTNeoXTokenizer", tokens, _GPT2_ROLES | {"pad": "<|padding|>"}, ("", ""))
+
+
 def roberta() -> Files:
     tokens = [*_ROBERTA_FIRST, *BYTE_PAIRS, "<mask>"]
     return _byte_pairs("RobertaTokenizer", tokens, _ROBERTA_ROLES, ("<s>", "</s>"))

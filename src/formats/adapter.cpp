@@ -1,0 +1,254 @@
+#include "formats/adapter.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+
+#include "core/errors.h"
+#include "core/platform/staged_folder.h"
+#include "core/platform/write_file.h"
+#include "formats/hub.h"
+#include "formats/model_folder.h"
+#include "formats/safetensors.h"
+#include "ops/rows.h"
+
+namespace treadle {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view name_prefix = "base_model.model.";
+constexpr const char* version_key = "treadle_adapter_version";
+constexpr std::string_view advice = "merge it into its model with PEFT's merge_and_unload()";
+
+// Keys that are honoured, or that don't change what the saved tensors compute. Any other must be
+// empty, so that a variant of LoRA that comes later is refused too.
+constexpr auto known_keys = std::to_array<std::string_view>({"alpha_pattern",
+                                                             "auto_mapping",
+                                                             "base_model_name_or_path",
+                                                             "eva_config",
+                                                             "exclude_modules",
+                                                             "fan_in_fan_out",
+                                                             "inference_mode",
+                                                             "layers_pattern",
+                                                             "layers_to_transform",
+                                                             "lora_alpha",
+                                                             "lora_dropout",
+                                                             "megatron_core",
+                                                             "peft_type",
+                                                             "peft_version",
+                                                             "qalora_group_size",
+                                                             "r",
+                                                             "rank_pattern",
+                                                             "revision",
+                                                             "target_modules",
+                                                             "task_type",
+                                                             "use_rslora"});
+constexpr auto empty_values =
+    std::to_array<std::string_view>({"null", "false", "[]", "{}", "\"none\""});
+// The other ways to start also change the model's own weights.
+constexpr auto plain_starts = std::to_array<std::string_view>(
+    {"true", "\"gaussian\"", "\"eva\"", "\"orthogonal\"", "\"mica\"", "\"nora\""});
+
+bool among(std::span<const std::string_view> list, std::string_view item) {
+  return std::ranges::find(list, item) != list.end();
+}
+
+bool is_empty(const Json& value) {
+  return among(empty_values, value.dump());
+}
+
+void check_config(const Json& config) {
+  const auto refuse = [&](const std::string& key) {
+    fail<UnsupportedError>("{}: {:.80} is {:.80}, and Treadle reads only plain LoRA; {}",
+                           config.origin(), json_quote(key), config[key].dump(), advice);
+  };
+  if (config["peft_type"].as<std::string>() != "LORA") refuse("peft_type");
+  config.for_each_member([&](const std::string& key, const Json& value) {
+    if (among(known_keys, key) || is_empty(value)) return;
+    if (key != "init_lora_weights" || !among(plain_starts, value.dump())) refuse(key);
+  });
+}
+
+// Whether the regular expression matches the whole name, or what follows one of its dots. Of the
+// syntax, this takes a leading ^, dots and escaped dots.
+bool matches(std::string_view pattern, std::string_view module, const Json& subject) {
+  const bool anchored = pattern.starts_with('^');
+  std::string letters;  // with '?' for any
+  for (size_t at = anchored ? 1 : 0; at < pattern.size(); ++at) {
+    const auto letter = static_cast<unsigned char>(pattern[at]);
+    if (pattern.substr(at, 2) == "\\.") {
+      letters += pattern[++at];
+    } else if (letter == '.' || letter == '_' || std::isalnum(letter) != 0) {
+      letters += letter == '.' ? '?' : pattern[at];
+    } else {
+      fail<UnsupportedError>("{}: the pattern {:.80} is not a module's plain name; {}",
+                             subject.origin(), json_quote(pattern), advice);
+    }
+  }
+  if (letters.size() > module.size()) return false;
+  const size_t start = module.size() - letters.size();
+  return (start == 0 || (!anchored && module[start - 1] == '.')) &&
+         std::ranges::equal(letters, module.substr(start), [](char wanted, char found) {
+           return wanted == '?' || wanted == found;
+         });
+}
+
+// The value of the first pattern that matches the module, or else of `key`.
+Json setting_for(const Json& config, std::string_view key, std::string_view patterns,
+                 const std::string& module) {
+  Json found;
+  config[patterns].for_each_member([&](const std::string& pattern, const Json& value) {
+    if (matches(pattern, module, config) && found.is_null()) found = value;
+  });
+  return found.is_null() ? config[key] : found;
+}
+
+void check_version(const Checkpoint& file) {
+  if (!file.metadata.contains(version_key)) return;
+  const Json value =
+      Json::parse(file.metadata.at(version_key), file.origin + ": the format version");
+  const auto version = value.as<int64_t>();
+  if (version < 1) value.reject("must be at least 1");
+  if (version > adapter_format_version) {
+    fail<UnsupportedError>(
+        "{}: the format version is {}, and this Treadle reads up to {}; upgrade it", file.origin,
+        version, adapter_format_version);
+  }
+}
+
+Checkpoint open_weights(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::exists(folder / adapter_weights_file, ignored) &&
+      fs::exists(folder / "adapter_model.bin", ignored)) {
+    fail<UnsupportedError>(
+        "{}: the weights are in adapter_model.bin, and Treadle reads only safetensors; load it in "
+        "PEFT and call save_pretrained()",
+        folder.string());
+  }
+  Checkpoint file = open_safetensors(folder / adapter_weights_file);
+  check_version(file);
+  if (file.tensors.empty()) fail<FormatError>("{}: the adapter has no tensors", file.origin);
+  return file;
+}
+
+std::string module_of(const Checkpoint& file, const std::string& name) {
+  const size_t frame = stored_name("", 'A').size();
+  if (name.size() > frame) {
+    std::string module = name.substr(name_prefix.size(), name.size() - frame);
+    if (name == stored_name(module, 'A') || name == stored_name(module, 'B')) return module;
+  }
+  fail<UnsupportedError>("{}: tensor {:.200} is no LoRA matrix of a linear layer; {}", file.origin,
+                         json_quote(name), advice);
+}
+
+// The rank is the size of axis 0 in A, and of axis 1 in B.
+Tensor read_matrix(const Checkpoint& file, const std::string& module, char letter, int64_t rank) {
+  const std::string name = stored_name(module, letter);
+  const auto found = file.tensors.find(name);
+  if (found == file.tensors.end()) {
+    fail<FormatError>("{}: no tensor {:.200}, though its partner is there", file.origin,
+                      json_quote(name));
+  }
+  const Tensor& matrix = found->second;
+  if (matrix.rank() != 2 || !is_floating(matrix.dtype()) || matrix.size(letter - 'A') != rank) {
+    fail<FormatError>(
+        "{}: tensor {:.200} is {} {}, but {} calls for a floating-point matrix of rank {}",
+        file.origin, json_quote(name), name_of(matrix.dtype()), to_string(matrix.shape()),
+        adapter_config_file, rank);
+  }
+  return to_float32(matrix);
+}
+
+LowRankPair read_pair(const Checkpoint& file, const Json& config, const std::string& module) {
+  const Json stated_rank = setting_for(config, "r", "rank_pattern", module);
+  const auto rank = stated_rank.as<int64_t>();
+  if (rank < 1) stated_rank.reject("must be at least 1");
+  const auto alpha = setting_for(config, "lora_alpha", "alpha_pattern", module).as<double>();
+  const auto divisor = static_cast<double>(rank);
+  const bool stabilized = config["use_rslora"].value_or(false);
+  return {read_matrix(file, module, 'A', rank), read_matrix(file, module, 'B', rank),
+          static_cast<float>(alpha / (stabilized ? std::sqrt(divisor) : divisor))};
+}
+
+}  // namespace
+
+std::string Adapter::base_model() const {
+  return config["base_model_name_or_path"].value_or<std::string>("");
+}
+
+double Adapter::dropout() const {
+  const double probability = config["lora_dropout"].value_or(0.0);
+  if (probability < 0 || probability >= 1) config["lora_dropout"].reject("must be from 0 up to 1");
+  return probability;
+}
+
+bool Adapter::selects(const std::string& module) const {
+  const Json targets = config["target_modules"];
+  return targets.is_array() && is_empty(config["layers_to_transform"]) &&
+         is_empty(config["exclude_modules"]) &&
+         std::ranges::any_of(targets.as_vector<std::string>(), [&](const std::string& target) {
+           return has_target_name(module, target);
+         });
+}
+
+std::string stored_name(const std::string& module, char letter) {
+  return fmt::format("{}{}.lora_{}.weight", name_prefix, module, letter);
+}
+
+bool has_target_name(std::string_view module, std::string_view target) {
+  return module.ends_with(target) &&
+         (module.size() == target.size() || module[module.size() - target.size() - 1] == '.');
+}
+
+Json adapter_config(const AdapterSettings& settings) {
+  std::string targets;
+  for (const std::string& target : settings.targets) {
+    targets += (targets.empty() ? "" : ", ") + json_quote(target);
+  }
+  return Json::parse(
+      fmt::format(R"({{"peft_type": "LORA", "task_type": "CAUSAL_LM", "inference_mode": true,
+                      "base_model_name_or_path": {}, "r": {}, "lora_alpha": {}, "lora_dropout": {},
+                      "target_modules": [{}], "fan_in_fan_out": {}, "bias": "none"}})",
+                  json_quote(settings.base_model), settings.rank, settings.alpha, settings.dropout,
+                  targets, settings.transposed),
+      adapter_config_file);
+}
+
+Adapter open_adapter(const std::string& adapter) {
+  const fs::path folder = locate_model(adapter, ModelFiles::adapter);
+  Adapter result{.origin = adapter, .config = Json::read(folder / adapter_config_file)};
+  check_config(result.config);
+  const Checkpoint file = open_weights(folder);
+  for (const auto& [name, tensor] : file.tensors) {
+    const std::string module = module_of(file, name);
+    if (!result.pairs.contains(module))
+      result.pairs[module] = read_pair(file, result.config, module);
+  }
+  return result;
+}
+
+void write_adapter(const Adapter& adapter, const fs::path& folder) {
+  Checkpoint file{
+      .metadata = {{"format", "pt"}, {version_key, std::to_string(adapter_format_version)}}};
+  for (const auto& [module, pair] : adapter.pairs) {
+    file.tensors[stored_name(module, 'A')] = pair.down;
+    file.tensors[stored_name(module, 'B')] = pair.up;
+  }
+  std::string weights;
+  write_safetensors(file, [&](std::string_view bytes) { weights += bytes; });
+  const std::string config = adapter.config.dump() + "\n";
+
+  std::error_code ignored;
+  if (fs::is_directory(folder, ignored)) {
+    platform::write_file(folder / adapter_weights_file, weights);
+    return platform::write_file(folder / adapter_config_file, config);
+  }
+  const platform::StagedFolder staged(folder);
+  staged.write(adapter_weights_file, [&](platform::AppendBytes append) { append(weights); });
+  staged.write(adapter_config_file, [&](platform::AppendBytes append) { append(config); });
+  staged.commit(adapter_config_file);
+}
+
+}  // namespace treadle
