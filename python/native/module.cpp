@@ -39,4 +39,5 @@ NB_MODULE(_native, module) {
   bind_state_space(module.def_submodule("state_space"));
   bind_transforms(module.def_submodule("transforms"));
   bind_training(module.def_submodule("training"));
+  bind_random(module.def_submodule("random"));
 }

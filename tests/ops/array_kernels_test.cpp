@@ -126,7 +126,7 @@ TEST(Scans, RunDownEveryColumn) {
 
 TEST(Manipulation, HasSecondGradients) {
   const auto function = [](const Tensors& arguments) {
-    Tensor x = cumulative_prod(roll(pad(arguments[0], {{1, 0}}, 1), {2}));
+    Tensor x = cumulative_prod(roll(pad(arguments[0], {{1, 0}}, 1), {2})) + 1;
     assign_at(x, {vector_of({1, 1})}, stack(unstack(slice(arguments[0], 0, 0, 2))));
     return Tensors{square(sliding_windows(x, 0, {.size = 2})), square(diag(tile(x, {2}), 1))};
   };

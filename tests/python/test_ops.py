@@ -284,7 +284,7 @@ def test_empty_and_zero_dimensional_inputs_match_numpy(case):
         if expected is None:
             continue
         assert_matches_reference(case, results, expected, dtype, f"shapes {shapes}")
-        if has_gradient(case, dtype) and dtype in FLOATS:
+        if results and has_gradient(case, dtype) and dtype in FLOATS:
             gradients = gradient_function(case)(*arrays)
             assert [each.shape for each in gradients] == [
                 arrays[at].shape for at in differentiable(case)

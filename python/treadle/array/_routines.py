@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 from treadle._errors import ArgumentError, ArgumentTypeError, IndexError
 from treadle._native import arrays as native
@@ -113,6 +113,11 @@ def atleast_2d(x: Array, /) -> Array:
     return native.atleast_nd(_array("atleast_2d", x), 2)
 
 
+def _listed(given: Any) -> list[Any]:
+    plain = given.tolist() if hasattr(given, "tolist") else given
+    return list(plain) if isinstance(plain, Sequence) else [plain]
+
+
 def pad(
     x: Array,
     /,
@@ -121,10 +126,14 @@ def pad(
     constant_values: float = 0,
 ) -> Array:
     """Adds a border: one width, one (before, after), or such a pair for each axis."""
-    widths = native.atleast_nd(asarray(pad_width), 2)
-    if widths.ndim > 2 or widths.shape[1] > 2 or widths.shape[0] > 10:
+    # Plain numbers, since an array's can't be read while compiling.
+    pairs = _listed(pad_width)
+    if not any(isinstance(pair, Sequence) for pair in pairs):
+        pairs = [pairs]
+    widths = [pair * 2 if len(pair) == 1 else pair for pair in map(_listed, pairs)]
+    if any(len(pair) != 2 for pair in widths):
         raise ArgumentError(f"pad: {shown(pad_width)} is not a width, a pair or a list of pairs")
-    return native.pad(x, native.broadcast_to(widths, (len(widths), 2)).tolist(), constant_values)
+    return native.pad(x, widths, constant_values)
 
 
 def copyto(destination: Array, source: Array | float, /, *, where: Array | None = None) -> None:
