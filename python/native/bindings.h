@@ -22,6 +22,7 @@ void bind_arrays(nb::module_ module);
 void bind_matrices(nb::module_ module);
 void bind_lora(nb::module_ module);
 void bind_state_space(nb::module_ module);
+void bind_layers(nb::module_ module);
 void bind_transforms(nb::module_ module);
 void bind_training(nb::module_ module);
 void bind_random(nb::module_ module);

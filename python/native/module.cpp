@@ -37,6 +37,7 @@ NB_MODULE(_native, module) {
   bind_matrices(module.def_submodule("matrices"));
   bind_lora(module.def_submodule("lora"));
   bind_state_space(module.def_submodule("state_space"));
+  bind_layers(module.def_submodule("layers"));
   bind_transforms(module.def_submodule("transforms"));
   bind_training(module.def_submodule("training"));
   bind_random(module.def_submodule("random"));
