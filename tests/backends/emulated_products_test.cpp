@@ -32,8 +32,10 @@ Vector widen_each(simde__m256i halves, Convert convert) {
 // SIMDe's own aliases clash with Clang's headers, and one has the wrong arguments.
 #define __m128i simde__m128i
 #define __m256 simde__m256
+#define __m256d simde__m256d
 #define __m256i simde__m256i
 #define __m512 simde__m512
+#define __m512d simde__m512d
 #define __m512i simde__m512i
 #define _mm_load_si128 simde_mm_load_si128
 #define _mm256_add_epi16 simde_mm256_add_epi16
@@ -42,6 +44,7 @@ Vector widen_each(simde__m256i halves, Convert convert) {
 #define _mm256_cvtph_ps simde_mm256_cvtph_ps
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 #define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
+#define _mm256_fmadd_pd simde_mm256_fmadd_pd
 #define _mm256_fmadd_ps simde_mm256_fmadd_ps
 #define _mm256_load_ps simde_mm256_load_ps
 #define _mm256_load_si256 simde_mm256_load_si256
@@ -57,6 +60,7 @@ Vector widen_each(simde__m256i halves, Convert convert) {
 #define _mm512_broadcast_i32x4 simde_mm512_broadcast_i32x4
 #define _mm512_dpbusd_epi32 simde_mm512_dpbusd_epi32
 #define _mm512_dpwssd_epi32 simde_mm512_dpwssd_epi32
+#define _mm512_fmadd_pd simde_mm512_fmadd_pd
 #define _mm512_fmadd_ps simde_mm512_fmadd_ps
 #define _mm512_load_ps simde_mm512_load_ps
 #define _mm512_load_si512 simde_mm512_load_si512

@@ -10,6 +10,7 @@ namespace {
 
 struct Avx2 {
   using Floats = __m256;
+  using Doubles = __m256d;
   // Not __m256i, whose lanes are 64-bit: GCC would keep two copies of each sum.
   using Ints = int32_t __attribute__((vector_size(32)));
 
@@ -30,6 +31,9 @@ struct Avx2 {
   static Floats splat(float value) { return _mm256_set1_ps(value); }
   static Ints splat(int32_t value) { return Ints(_mm256_set1_epi32(value)); }
   static Floats multiply_add(Floats a, Floats b, Floats sum) { return _mm256_fmadd_ps(a, b, sum); }
+  static Doubles multiply_add(Doubles a, Doubles b, Doubles sum) {
+    return _mm256_fmadd_pd(a, b, sum);
+  }
   static Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
   static Floats high_halves(Ints words) { return Floats(words & -65536); }
   static Ints multiply_low_halves(Ints a, Ints b) {

@@ -11,6 +11,7 @@ namespace {
 template <bool Vnni>
 struct Avx512 {
   using Floats = __m512;
+  using Doubles = __m512d;
   // Not __m512i, whose lanes are 64-bit: GCC would keep two copies of each sum.
   using Ints = int32_t __attribute__((vector_size(64)));
 
@@ -29,6 +30,9 @@ struct Avx512 {
   static Floats splat(float value) { return _mm512_set1_ps(value); }
   static Ints splat(int32_t value) { return Ints(_mm512_set1_epi32(value)); }
   static Floats multiply_add(Floats a, Floats b, Floats sum) { return _mm512_fmadd_ps(a, b, sum); }
+  static Doubles multiply_add(Doubles a, Doubles b, Doubles sum) {
+    return _mm512_fmadd_pd(a, b, sum);
+  }
   static Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
   static Floats high_halves(Ints words) { return Floats(words & -65536); }
   static Ints multiply_low_halves(Ints a, Ints b) {

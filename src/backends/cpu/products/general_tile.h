@@ -29,14 +29,6 @@ class GeneralTiles {
 
   static void store(Vector values, T* to) { __builtin_memcpy(to, &values, sizeof values); }
 
-  static Vector multiply_add(T factor, Vector values, Vector sum) {
-    if constexpr (sizeof(T) == sizeof(float)) {
-      return Simd::multiply_add(Simd::splat(factor), values, sum);
-    } else {
-      return factor * values + sum;
-    }
-  }
-
   template <int Rows>
   static void multiply(const Strip<T>& strip) {
     if constexpr (Rows > 1) {
@@ -97,9 +89,9 @@ class GeneralTiles {
       values[v] = load(right + v / per_panel * strip.panel_stride + v % per_panel * lanes);
     }
     TREADLE_UNROLL for (int row = 0; row < Rows; ++row) {
-      const T factor = left[row * strip.left_row_stride];
+      const Vector factor = left[row * strip.left_row_stride] - Vector{};  // in every lane
       TREADLE_UNROLL for (int v = 0; v < Vectors; ++v) {
-        sums[row][v] = multiply_add(factor, values[v], sums[row][v]);
+        sums[row][v] = Simd::multiply_add(factor, values[v], sums[row][v]);
       }
     }
     left += strip.left_depth_stride;

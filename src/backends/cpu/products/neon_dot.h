@@ -11,6 +11,7 @@ namespace {
 
 struct NeonDot {
   using Floats = float32x4_t;
+  using Doubles = float64x2_t;
   using Ints = int32x4_t;
 
   static constexpr int lanes = 4;
@@ -34,6 +35,7 @@ struct NeonDot {
   static Floats splat(float value) { return vdupq_n_f32(value); }
   static Ints splat(int32_t value) { return vdupq_n_s32(value); }
   static Floats multiply_add(Floats a, Floats b, Floats sum) { return vfmaq_f32(sum, a, b); }
+  static Doubles multiply_add(Doubles a, Doubles b, Doubles sum) { return vfmaq_f64(sum, a, b); }
   static Floats to_floats(Ints values) { return vcvtq_f32_s32(values); }
   static Floats high_halves(Ints words) {
     return vreinterpretq_f32_s32(vandq_s32(words, splat(-65536)));

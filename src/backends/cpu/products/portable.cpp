@@ -7,6 +7,7 @@ namespace {
 
 struct Portable {
   using Floats = float __attribute__((vector_size(16)));
+  using Doubles = double __attribute__((vector_size(16)));
   using Ints = int32_t __attribute__((vector_size(16)));
 
   static constexpr int lanes = 4;
@@ -36,6 +37,7 @@ struct Portable {
   static Floats splat(float value) { return Floats{value, value, value, value}; }
   static Ints splat(int32_t value) { return Ints{value, value, value, value}; }
   static Floats multiply_add(Floats a, Floats b, Floats sum) { return a * b + sum; }
+  static Doubles multiply_add(Doubles a, Doubles b, Doubles sum) { return a * b + sum; }
   static Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
   // Each word's high half, read as a bfloat16.
   static Floats high_halves(Ints words) { return Floats(words & -65536); }
