@@ -9,6 +9,7 @@
 #include "core/platform/staged_folder.h"
 #include "core/platform/write_file.h"
 #include "formats/hub.h"
+#include "formats/hub_cache.h"
 #include "formats/model_folder.h"
 #include "formats/safetensors.h"
 #include "ops/rows.h"
@@ -19,6 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view name_prefix = "base_model.model.";
+constexpr int max_patterns = 4096;  // each is tried on every module
 constexpr const char* version_key = "treadle_adapter_version";
 constexpr std::string_view advice = "merge it into its model with PEFT's merge_and_unload()";
 
@@ -99,7 +101,11 @@ bool matches(std::string_view pattern, std::string_view module, const Json& subj
 Json setting_for(const Json& config, std::string_view key, std::string_view patterns,
                  const std::string& module) {
   Json found;
+  int count = 0;
   config[patterns].for_each_member([&](const std::string& pattern, const Json& value) {
+    if (++count > max_patterns) {
+      config[patterns].reject(fmt::format("has more than {} patterns", max_patterns));
+    }
     if (matches(pattern, module, config) && found.is_null()) found = value;
   });
   return found.is_null() ? config[key] : found;
@@ -172,10 +178,24 @@ LowRankPair read_pair(const Checkpoint& file, const Json& config, const std::str
           static_cast<float>(alpha / (stabilized ? std::sqrt(divisor) : divisor))};
 }
 
+// Nothing for a folder.
+std::optional<HubModel> hub_model_named(const std::string& model) {
+  std::error_code ignored;
+  return fs::is_directory(model, ignored) ? std::nullopt : HubModel::parse(model);
+}
+
 }  // namespace
 
 std::string Adapter::base_model() const {
   return config["base_model_name_or_path"].value_or<std::string>("");
+}
+
+bool Adapter::names_another_base(const std::string& model) const {
+  const std::optional<HubModel> stated = hub_model_named(base_model());
+  const std::optional<HubModel> given = hub_model_named(model);
+  // Old names lack their owner.
+  const auto bare = [](const std::string& name) { return name.substr(name.find('/') + 1); };
+  return stated && given && bare(stated->name) != bare(given->name);
 }
 
 double Adapter::dropout() const {
@@ -207,12 +227,16 @@ Json adapter_config(const AdapterSettings& settings) {
   for (const std::string& target : settings.targets) {
     targets += (targets.empty() ? "" : ", ") + json_quote(target);
   }
+  // PEFT keeps a revision apart from the name.
+  const std::optional<HubModel> on_hub = hub_model_named(settings.base_model);
   return Json::parse(
       fmt::format(R"({{"peft_type": "LORA", "task_type": "CAUSAL_LM", "inference_mode": true,
-                      "base_model_name_or_path": {}, "r": {}, "lora_alpha": {}, "lora_dropout": {},
-                      "target_modules": [{}], "fan_in_fan_out": {}, "bias": "none"}})",
-                  json_quote(settings.base_model), settings.rank, settings.alpha, settings.dropout,
-                  targets, settings.transposed),
+                      "base_model_name_or_path": {}, "revision": {}, "r": {}, "lora_alpha": {},
+                      "lora_dropout": {}, "target_modules": [{}], "fan_in_fan_out": {},
+                      "bias": "none"}})",
+                  json_quote(on_hub ? on_hub->name : settings.base_model),
+                  on_hub ? json_quote(on_hub->revision) : "null", settings.rank, settings.alpha,
+                  settings.dropout, targets, settings.transposed),
       adapter_config_file);
 }
 

@@ -31,6 +31,8 @@ struct Adapter {
 
   // The model that it says it was made for, if any.
   std::string base_model() const;
+  // Whether that and `model` are different names on Hugging Face.
+  bool names_another_base(const std::string& model) const;
   double dropout() const;
   // Whether the config is sure to select the module. It isn't if it uses a regular expression.
   bool selects(const std::string& module) const;

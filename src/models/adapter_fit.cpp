@@ -1,31 +1,15 @@
 #include "models/adapter_fit.h"
 
-#include <filesystem>
-
 #include "core/errors.h"
 #include "core/log.h"
 #include "formats/converted.h"
-#include "formats/hub_cache.h"
 #include "models/loading.h"
 
 namespace treadle {
-namespace {
-
-// Without its owner, which old names lack. Empty for a folder.
-std::string name_on_hub(const std::string& model) {
-  std::error_code ignored;
-  const std::optional<HubModel> parsed = HubModel::parse(model);
-  if (!parsed || std::filesystem::is_directory(model, ignored)) return "";
-  return parsed->name.substr(parsed->name.find('/') + 1);
-}
-
-}  // namespace
 
 AdapterFit::AdapterFit(Adapter adapter, std::string model)
     : adapter_(std::move(adapter)), model_(std::move(model)) {
-  const std::string stated = name_on_hub(adapter_.base_model());
-  const std::string given = name_on_hub(model_);
-  if (!stated.empty() && !given.empty() && stated != given) {
+  if (adapter_.names_another_base(model_)) {
     warn("the adapter {} was made for {}, not {}", adapter_.origin, adapter_.base_model(), model_);
   }
 }

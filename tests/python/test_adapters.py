@@ -128,6 +128,9 @@ def test_names_are_found_in_the_hubs_cache(gpt2, tmp_path, monkeypatch):
     with pytest.warns(treadle.Warning, match="was made for owner/other, not owner/base"):
         actual = logits("owner/base", adapter="owner/tuned")
     assert np.array_equal(actual, logits(gpt2, adapter=made))
+    treadle.LoraModel("owner/base@main").save(tmp_path / "new")
+    config = json.loads((tmp_path / "new/adapter_config.json").read_text())
+    assert (config["base_model_name_or_path"], config["revision"]) == ("owner/base", "main")
     with pytest.raises(treadle.DownloadError, match=r"adapter_config\.json"):
         logits(gpt2, adapter="owner/absent")
 
@@ -142,6 +145,7 @@ def test_names_are_found_in_the_hubs_cache(gpt2, tmp_path, monkeypatch):
         ({"init_lora_weights": "pissa"}, treadle.UnsupportedError, "pissa"),
         ({"use_next_years_variant": 1}, treadle.UnsupportedError, "next_years_variant"),
         ({"rank_pattern": {"(c|q)_attn": 3}}, treadle.UnsupportedError, "plain name"),
+        ({"rank_pattern": dict.fromkeys(range(5000), 3)}, treadle.FormatError, "4096 patterns"),
         ({"r": 4}, treadle.FormatError, r"\[3, 39\].*rank 4"),
         ({"r": 0}, treadle.FormatError, '"r" must be at least 1'),
         ({"lora_alpha": "big"}, treadle.FormatError, "lora_alpha"),
