@@ -35,6 +35,29 @@ HWY_INLINE Floats decay(Floats delta, Floats a) {
   return hn::IfThenElse(exponent > splat(88), splat(infinity), exp(exponent));
 }
 
+// A block's rows lie too far apart for the CPU to see the next one coming.
+HWY_INLINE void prefetch_row(InputRows rows, const ChannelBlock& block, int64_t row) {
+  constexpr int64_t line_floats = 16;
+  if (rows.data == nullptr || row >= block.span.first_row + block.span.rows) return;
+  for (int64_t i = 0; i < block.count; i += line_floats) {
+    __builtin_prefetch(rows[row] + block.first + i);
+  }
+}
+
+// Copies a block's rows next to each other, and pads them with zeros to whole vectors. Where they
+// are, they would evict each other from the cache.
+void gather_rows(InputRows rows, float* dense) {
+  for (int64_t row = 0; row < rows.rows; ++row, dense += ChannelBlock::most) {
+    for (int64_t i = 0; i < rows.columns; i += lanes) {
+      store(load(rows[row] + i, rows.columns - i), dense + i);
+    }
+  }
+}
+
+InputRows state_rows(const ChannelBlock& block, InputRows a) {
+  return {block.span.state, a.rows, block.count, a.columns};
+}
+
 void convolve_block(const CausalConvolutionArgs& args, const ChannelBlock& block) {
   const auto [span, first, count] = block;
   const int64_t kept = args.taps.rows - 1;
@@ -44,17 +67,28 @@ void convolve_block(const CausalConvolutionArgs& args, const ChannelBlock& block
     return index < kept ? block.span.state + index * channels
                         : args.input[block.span.first_row + index - kept] + block.first;
   };
+  const int64_t whole = count / lanes * lanes;
+  alignas(64) float biases[ChannelBlock::most] = {};
+  if (args.bias != nullptr) std::copy_n(args.bias + first, count, biases);
   for (int64_t row = 0; row < span.rows; ++row) {
-    float* output = args.output[span.first_row + row] + first;
-    for (int64_t i = 0; i < count; i += lanes) {
-      const int64_t left = count - i;
-      Floats sum = args.bias != nullptr ? load(args.bias + first + i, left) : splat(0);
-      for (int64_t tap = 0; tap <= kept; ++tap) {
-        sum = hn::MulAdd(load(past(row + tap) + i, left), load(args.taps[tap] + first + i, left),
-                         sum);
+    prefetch_row(args.input, block, span.first_row + row + 2);
+    alignas(64) float sums[ChannelBlock::most];
+    for (int64_t tap = 0; tap <= kept; ++tap) {
+      const float* x = past(row + tap);
+      const float* weights = args.taps[tap] + first;
+      const float* before = tap == 0 ? biases : sums;
+      for (int64_t i = 0; i < whole; i += lanes) {
+        store(hn::MulAdd(load(x + i), load(weights + i), load(before + i)), sums + i);
       }
-      store(args.silu ? times_sigmoid(sum, sum) : sum, output + i, left);
+      if (const int64_t i = whole; i < count) {
+        store(hn::MulAdd(load(x + i, count - i), load(weights + i, count - i), load(before + i)),
+              sums + i);
+      }
     }
+    for (int64_t i = 0; args.silu && i < count; i += lanes) {
+      store(times_sigmoid(load(sums + i), load(sums + i)), sums + i);
+    }
+    std::copy_n(sums, count, args.output[span.first_row + row] + first);
   }
   for (int64_t index = 0; index < kept; ++index) {
     std::memmove(span.state + index * channels, past(span.rows + index), count * sizeof(float));
@@ -77,25 +111,36 @@ HWY_INLINE void read_position(const ScanArgs& args, const ChannelBlock& block, i
   }
 }
 
+// Moves the gathered `state` on by one position, and gives each channel's h · c.
+void advance(const Position& position, const float* a, const float* b, const float* c, int64_t size,
+             int64_t count, float* state, float* sums) {
+  for (int64_t i = 0; i < count; i += lanes) {
+    const Floats delta = load(position.delta + i);
+    const Floats push = load(position.push + i);
+    Floats sum = splat(0);
+    for (int64_t n = 0, at = i; n < size; ++n, at += ChannelBlock::most) {
+      const Floats h = hn::MulAdd(decay(delta, load(a + at)), load(state + at), push * splat(b[n]));
+      store(h, state + at);
+      sum = hn::MulAdd(h, splat(c[n]), sum);
+    }
+    store(sum, sums + i);
+  }
+}
+
 void scan_block(const ScanArgs& args, const ChannelBlock& block) {
   const auto [span, first, count] = block;
+  const int64_t size = args.a.rows;
+  const Tensor scratch = Tensor::empty({2, size, ChannelBlock::most});
+  auto* a = scratch.data<float>();
+  float* state = a + size * ChannelBlock::most;
+  if (size > 0) gather_rows({args.a.data + first, size, count, args.a.stride}, a);
+  gather_rows(state_rows(block, args.a), state);
   Position position;
   alignas(64) float sums[ChannelBlock::most];
   for (int64_t row = span.first_row; row < span.first_row + span.rows; ++row) {
     read_position(args, block, row, position);
-    std::fill_n(sums, ChannelBlock::most, 0.0F);
-    for (int64_t n = 0; n < args.a.rows; ++n) {
-      const Floats b = splat(args.b[row][n]);
-      const Floats c = splat(args.c[row][n]);
-      const float* a = args.a[n] + first;
-      float* state = span.state + n * args.a.columns;
-      for (int64_t i = 0; i < count; i += lanes) {
-        const Floats h = hn::MulAdd(decay(load(position.delta + i), load(a + i, count - i)),
-                                    load(state + i, count - i), load(position.push + i) * b);
-        store(h, state + i, count - i);
-        store(hn::MulAdd(h, c, load(sums + i)), sums + i);
-      }
-    }
+    for (const InputRows& rows : {args.x, args.delta, args.z}) prefetch_row(rows, block, row + 1);
+    advance(position, a, args.b[row], args.c[row], size, count, state, sums);
     for (int64_t i = 0; i < count; i += lanes) {
       const int64_t left = count - i;
       Floats value = load(sums + i);
@@ -110,17 +155,17 @@ void scan_block(const ScanArgs& args, const ChannelBlock& block) {
       store(value, args.output[row] + first + i, left);
     }
   }
+  for (int64_t n = 0; n < size; ++n) {
+    std::copy_n(state + n * ChannelBlock::most, count, span.state + n * args.a.columns);
+  }
 }
 
 // The forward pass keeps no states, so the backward pass starts by making them again.
 void recall_states(const ScanArgs& args, const ChannelBlock& block, float* history) {
   const auto [span, first, count] = block;
   const int64_t step = args.a.rows * ChannelBlock::most;
-  for (int64_t n = 0; n < args.a.rows; ++n, history += ChannelBlock::most) {
-    for (int64_t i = 0; i < count; i += lanes) {
-      store(load(span.state + n * args.a.columns + i, count - i), history + i);
-    }
-  }
+  gather_rows(state_rows(block, args.a), history);
+  history += step;
   Position position;
   for (int64_t row = span.first_row; row < span.first_row + span.rows; ++row) {
     read_position(args, block, row, position);
