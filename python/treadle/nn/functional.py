@@ -39,6 +39,7 @@ from treadle._native.layers import (
     softplus,
     z_score_normalize,
 )
+from treadle.nn._state_space import causal_conv1d, selective_scan
 from treadle.nn._windows import conv, with_axes
 
 conv1d = with_axes(conv, 1)
@@ -63,6 +64,7 @@ __all__ = [
     "batch_norm",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
+    "causal_conv1d",
     "clipped_relu",
     "conv",
     "conv1d",
@@ -100,6 +102,7 @@ __all__ = [
     "relu",
     "rms_norm",
     "scaled_dot_product_attention",
+    "selective_scan",
     "sigmoid",
     "silu",
     "softmax",
