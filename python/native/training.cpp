@@ -83,6 +83,22 @@ void bind_groups(nb::module_ module) {
          });
 }
 
+// `arrays` are those that the optimizer was given. Thawing or converting one makes it a new leaf,
+// which would silently never be updated.
+void checked_step(Optimizer& self, const Tensors& arrays) {
+  const Tensors leaves = self.parameters();
+  auto known = leaves.begin();
+  for (size_t position = 0; position < arrays.size(); ++position) {
+    const auto& node = arrays[position].history().node;
+    if (!node) continue;
+    while (known != leaves.end() && known->history().node != node) ++known;
+    if (known != leaves.end()) continue;
+    throw ArgumentError("Optimizer: parameter " + std::to_string(position) +
+                        " was unfrozen or converted after the optimizer was made; make a new one");
+  }
+  without_gil([&] { self.step(); });
+}
+
 void bind_optimizer(nb::module_ module) {
   using Limit = std::optional<double>;
   nb::class_<Optimizer> type(module, "Optimizer");
@@ -95,7 +111,7 @@ void bind_optimizer(nb::module_ module) {
            return Optimizer(groups,
                             {schedule_of(schedule).function, steps, value, each, norm, masters});
          });
-  type.def("step", [](Optimizer& self) { without_gil([&] { self.step(); }); })
+  type.def("step", &checked_step)
       .def("zero_grad", &Optimizer::zero_grad)
       .def("state_dict", &Optimizer::state_dict)
       .def("update_count", &Optimizer::update_count);

@@ -99,9 +99,11 @@ class Optimizer:
             raise _checks.wrong_type("schedule", "a function", schedule)
         self._check_options(around, StepOptions.__optional_keys__, "the optimizer")
         groups = []
+        self._arrays: list[Array] = []
         for group in _groups(params):
             self._check_options(group, {"params", *defaults}, "a group")
             groups.append(make_group(**defaults | group))
+            self._arrays += group["params"]
         self._native = _native.optimizer(groups, **around)
 
     def _check_options(self, given: Iterable[str], known: Container[str], owner: str) -> None:
@@ -111,7 +113,7 @@ class Optimizer:
 
     def step(self) -> None:
         """Updates each parameter that has a gradient."""
-        self._native.step()
+        self._native.step(self._arrays)
 
     def zero_grad(self) -> None:
         """Removes the gradients."""

@@ -56,11 +56,12 @@ void update_entry(Entry& entry, const Rule& rule, const Tensor& gradient, const 
     return due.defined() ? where(due, next, previous) : next;
   };
   const Tensor count = entry.count + 1;
+  assign(entry.count, if_due(count, entry.count));
   const Tensor weight = working_weight(entry);
   Update update{weight, entry.state, gradient, lr, astype(count, DType::float64)};
   rule.apply(update);
 
-  // All is computed before the first write, since a rule may hand one of its inputs back.
+  // All is computed before any is written, since a rule may hand one of its inputs back.
   Tensors state;
   for (size_t index = 0; index < entry.state.size(); ++index) {
     state.push_back(if_due(without_subnormals(update.state.at(index)), entry.state[index]));
@@ -69,7 +70,6 @@ void update_entry(Entry& entry, const Rule& rule, const Tensor& gradient, const 
   assign(entry.leaf, next_weight);
   if (entry.master.defined()) assign(entry.master, next_weight);
   for (size_t index = 0; index < state.size(); ++index) assign(entry.state[index], state[index]);
-  assign(entry.count, if_due(count, entry.count));
 }
 
 void check_options(const StepOptions& options) {
