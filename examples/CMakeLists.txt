@@ -1,2 +1,4 @@
 add_executable(translate_example translate.cpp)
 target_link_libraries(translate_example PRIVATE treadle::treadle)
+add_executable(fashion_mnist_example fashion_mnist.cpp)
+target_link_libraries(fashion_mnist_example PRIVATE treadle::treadle)

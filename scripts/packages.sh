@@ -17,7 +17,7 @@ debian_packages() {
         echo libopenblas-dev
         if [[ $(uname -m) == x86_64 ]]; then echo libxbyak-dev; fi
         ;;
-      test) echo libgmock-dev libgtest-dev libsimde-dev python3-dev ;;
+      test) echo dataset-fashion-mnist libgmock-dev libgtest-dev libsimde-dev python3-dev ;;
       lint) echo clang-format-19 clang-tidy-19 git shellcheck ;;
       emulate) echo g++-aarch64-linux-gnu qemu-user ;;
     esac

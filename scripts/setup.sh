@@ -40,6 +40,6 @@ prepare_tests() {
 
 # The same without the C++ tests, and with PyTorch and the other peers in "$python".
 prepare_peers() {
-  prepare_tests treadle_cli treadle_python
+  prepare_tests treadle_cli treadle_python fashion_mnist_example
   use_peer_environment
 }

@@ -27,6 +27,7 @@
 #include "treadle/products.h"
 #include "treadle/profiler.h"
 #include "treadle/random.h"
+#include "treadle/recurrent.h"
 #include "treadle/reductions.h"
 #include "treadle/result.h"
 #include "treadle/scalar.h"

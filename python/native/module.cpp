@@ -41,4 +41,5 @@ NB_MODULE(_native, module) {
   bind_transforms(module.def_submodule("transforms"));
   bind_training(module.def_submodule("training"));
   bind_random(module.def_submodule("random"));
+  bind_recurrent(module.def_submodule("recurrent"));
 }

@@ -6,6 +6,7 @@ nn.functional.cross_entropy(model(images), labels).backward()
 
 from treadle.nn import functional
 from treadle.nn._module import Module, ModuleList, Parameter, Sequential, fan_in_parameter
+from treadle.nn._recurrent import GRU, LSTM, RNN
 from treadle.nn._stateless import (
     ELU,
     GELU,
@@ -48,6 +49,9 @@ from treadle.nn._weighted import (
 __all__ = [
     "ELU",
     "GELU",
+    "GRU",
+    "LSTM",
+    "RNN",
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",

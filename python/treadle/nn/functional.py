@@ -39,6 +39,7 @@ from treadle._native.layers import (
     softplus,
     z_score_normalize,
 )
+from treadle.nn._recurrent import gru, lstm, lstm_cell, rnn, slstm, tree_lstm
 from treadle.nn._state_space import causal_conv1d, selective_scan
 from treadle.nn._windows import conv, with_axes
 
@@ -81,6 +82,7 @@ __all__ = [
     "embedding",
     "gaussian_kl_divergence",
     "gelu",
+    "gru",
     "heaviside",
     "hinge_loss",
     "huber_loss",
@@ -89,6 +91,8 @@ __all__ = [
     "leaky_relu",
     "linear",
     "log_softmax",
+    "lstm",
+    "lstm_cell",
     "max_pool",
     "max_pool1d",
     "max_pool2d",
@@ -101,12 +105,15 @@ __all__ = [
     "one_hot",
     "relu",
     "rms_norm",
+    "rnn",
     "scaled_dot_product_attention",
     "selective_scan",
     "sigmoid",
     "silu",
+    "slstm",
     "softmax",
     "softplus",
     "tanh",
+    "tree_lstm",
     "z_score_normalize",
 ]

@@ -1,0 +1,1 @@
+treadle_tests(optim treadle_optim treadle_nn)

@@ -1,0 +1,23 @@
+"""The examples of training run as they are written. tests/peers takes them to full accuracy."""
+
+import re
+
+from support.fashion_mnist import LANGUAGES, run_example, write_subset
+from support.resources import ROOT
+
+
+def test_fashion_mnist_learns_from_a_subset_alike_in_both_languages(program, tmp_path):
+    folder = write_subset(tmp_path, train=3000, test=600)
+    cpp, python = (run_example(language, program, folder, 2) for language in LANGUAGES)
+    (first_loss, _), (last_loss, accuracy) = cpp
+    assert last_loss < first_loss
+    assert accuracy > 72
+    assert python == cpp
+
+
+def test_the_manuals_examples_run(monkeypatch, tmp_path):
+    page = (ROOT / "docs/training.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert float(names["loss"]) < 1e-3
