@@ -69,10 +69,9 @@ def examples(seed, count, dtypes=DTYPES):
         try:
             x[subscript]
         except IndexError:
-            # NumPy checks a lone position even where the other indices select nothing.
-            if all(
-                np.all(each.any()) for each in subscript if getattr(each, "dtype", 0) == np.bool
-            ):
+            # Beside a mask that selects nothing no index is used, yet NumPy checks those of rank 0.
+            masks = [each for each in subscript if getattr(each, "dtype", None) == np.dtype(bool)]
+            if all(mask.any() for mask in masks):
                 with pytest.raises(treadle.IndexError):
                     xp.asarray(x)[ours(subscript)]
         else:
@@ -169,6 +168,17 @@ def test_compiled_writes_follow_each_calls_indices_and_masks():
         np.testing.assert_array_equal(x, expected)
     with pytest.raises(treadle.IndexError, match="index 3 is out of range for axis 0"):
         update(xp.asarray(x), xp.asarray([3, 0]))
+
+
+def test_a_lazy_scope_reads_a_mask_once_it_is_computed():
+    x = xp.asarray([3, 1, 3, 2])
+    with treadle.lazy():
+        large = x > 1
+        with pytest.raises(treadle.RecordingError, match="indexing with a mask"):
+            x[large]
+        treadle.eval()
+        chosen, distinct = x[large], xp.unique_values(x)
+    assert (chosen.tolist(), distinct.tolist()) == ([3, 3, 2], [1, 2, 3])
 
 
 def test_extreme_slices_and_indices_stay_in_range():

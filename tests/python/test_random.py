@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -171,6 +173,16 @@ def test_compiled_and_lazy_code_draws_what_eager_code_does():
     compiled = treadle.compile(noisy)
     for function in (compiled, compiled, lazily):
         np.testing.assert_array_equal(three_calls(function), eager)
+
+
+def test_the_default_state_may_first_be_used_while_compiling():
+    script = (
+        "import treadle; draw = treadle.compile(lambda: treadle.random.randint((), 0, 2**60));"
+        "print(draw().item(), draw().item())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    random.seed(0)
+    assert printed.split() == [str(random.randint((), 0, 2**60).item()) for _ in range(2)]
 
 
 @pytest.mark.parametrize(
