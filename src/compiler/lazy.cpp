@@ -38,6 +38,18 @@ struct Pending {
   }
 };
 
+// The steps that read or write each buffer.
+std::vector<std::vector<size_t>> users_of_buffers(const Graph& graph) {
+  std::vector<std::vector<size_t>> users(graph.buffers.size());
+  for (size_t step = 0; step < graph.steps.size(); ++step) {
+    for (const View& output : graph.steps[step].outputs) users[output.buffer].push_back(step);
+    for (const View& input : graph.steps[step].inputs) {
+      if (input.defined()) users[input.buffer].push_back(step);
+    }
+  }
+  return users;
+}
+
 // A plan, with what it computed last time and from what.
 class Remembered {
  public:
@@ -95,32 +107,36 @@ class Remembered {
     uint64_t version = 0;
   };
 
-  // A change spreads to each step that reads it. A buffer that several steps write holds only its
-  // last value, so a step that touches it needs them all again, and the spreading repeats.
+  bool has_changed(const Recorder& recorder, int buffer) const {
+    const auto& source = recorder.captured(buffer);
+    return source &&
+           (source->exposed() || plan_.writer_counts()[buffer] > 0 ||
+            source->version() != last_[buffer].version || source != last_[buffer].source.lock());
+  }
+
+  // A change spreads to each step that uses the buffer. One that several steps write holds only its
+  // last value, so a step that reads it needs them all again.
   std::vector<bool> steps_to_run(const Recorder& recorder) const {
     const auto& steps = plan_.graph().steps;
     std::vector<bool> chosen(steps.size(), !valid_);
     std::vector<bool> changed(last_.size());
-    for (int index = 0; index < std::ssize(last_); ++index) {
-      const auto& source = recorder.captured(index);
-      changed[index] = source && (source->exposed() || plan_.writer_counts()[index] > 0 ||
-                                  source != last_[index].source.lock() ||
-                                  source->version() != last_[index].version);
-    }
-    const auto has_changed = [&](const View& view) {
-      return view.defined() && changed[view.buffer];
+    std::vector<int> spreading;
+    const auto change = [&](int buffer) {
+      if (!changed[buffer]) spreading.push_back(buffer);
+      changed[buffer] = true;
     };
-    for (bool spreading = valid_; std::exchange(spreading, false);) {
-      for (size_t index = 0; index < steps.size(); ++index) {
-        if (chosen[index] || (std::ranges::none_of(steps[index].inputs, has_changed) &&
-                              std::ranges::none_of(steps[index].outputs, has_changed))) {
-          continue;
-        }
-        chosen[index] = spreading = true;
-        for (const View& output : steps[index].outputs) changed[output.buffer] = true;
+    for (int buffer = 0; buffer < std::ssize(last_); ++buffer) {
+      if (has_changed(recorder, buffer)) change(buffer);
+    }
+    while (!spreading.empty()) {
+      const int buffer = spreading.back();
+      spreading.pop_back();
+      for (const size_t index : users_[buffer]) {
+        if (chosen[index]) continue;
+        chosen[index] = true;
+        for (const View& output : steps[index].outputs) change(output.buffer);
         for (const View& input : steps[index].inputs) {
-          if (input.defined() && plan_.writer_counts()[input.buffer] > 1)
-            changed[input.buffer] = true;
+          if (input.defined() && plan_.writer_counts()[input.buffer] > 1) change(input.buffer);
         }
       }
     }
@@ -130,6 +146,7 @@ class Remembered {
   Graph recorded_;
   bool aliased_;
   Plan plan_;
+  std::vector<std::vector<size_t>> users_ = users_of_buffers(plan_.graph());
   std::vector<Last> last_;
   bool keeps_ = false;
   bool valid_ = false;

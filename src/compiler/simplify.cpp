@@ -21,7 +21,10 @@ uint64_t hash_of(const Step& step, const std::vector<int>& epochs) {
   for (const View& input : step.inputs) {
     mix(input.buffer);
     mix(input.byte_offset);
+    std::ranges::for_each(input.shape, mix);
+    std::ranges::for_each(input.strides, mix);
   }
+  std::ranges::for_each(step.outputs[0].shape, mix);
   for (const int epoch : epochs) mix(epoch);
   for (const Instruction& instruction : step.code) {
     mix(static_cast<uint64_t>(instruction.opcode));
