@@ -21,6 +21,7 @@ namespace {
 struct ArrayObject {
   PyObject_HEAD PyObject* weak_references;
   alignas(Tensor) std::array<std::byte, sizeof(Tensor)> tensor;
+  History* former_leaf;  // owned; null until `requires_grad` is turned off for a leaf
 };
 
 PyTypeObject* array_type = nullptr;
@@ -35,6 +36,7 @@ void destroy(PyObject* array) noexcept {
     PyObject_ClearWeakRefs(array);
   }
   own_tensor(array).~Tensor();
+  delete reinterpret_cast<ArrayObject*>(array)->former_leaf;
   PyObject_Free(array);
   Py_DECREF(array_type);
 }
@@ -122,16 +124,28 @@ PyObject* get(PyObject* array, void* /*closure*/) noexcept {
   return guarded([&] { return nb::cast(read(Tensor(own_tensor(array)))).release().ptr(); });
 }
 
+// A leaf that is frozen and thawed stays the one that optimizers and compiled functions hold.
+void toggle_requires_grad(PyObject* array) {
+  Tensor& own = own_tensor(array);
+  History*& former_leaf = reinterpret_cast<ArrayObject*>(array)->former_leaf;
+  const Tensor old = own;  // dies last, since that may run Python code
+  if (requires_grad(old)) {
+    if (is_leaf(old) && former_leaf == nullptr) former_leaf = new History(old.history());
+    own.set_history({});
+  } else if (former_leaf == nullptr) {
+    own = parameter(old);
+  } else {
+    own.set_history(*former_leaf);
+    set_grad(Tensor(own), {});
+  }
+}
+
 int set_requires_grad(PyObject* array, PyObject* value, void* /*closure*/) noexcept {
   const auto set = [&] {
     if (value == nullptr || !PyBool_Check(value)) {
       fail_in_python("ArgumentTypeError", "requires_grad must be True or False");
     }
-    Tensor& own = own_tensor(array);
-    if (requires_grad(own) != (value == Py_True)) {
-      // The old handle dies last, since that may run Python code.
-      const Tensor old = std::exchange(own, value == Py_True ? parameter(own) : stop_gradient(own));
-    }
+    if (requires_grad(own_tensor(array)) != (value == Py_True)) toggle_requires_grad(array);
     return 0;
   };
   return guarded(set, -1);
@@ -214,6 +228,7 @@ nb::object array_of(Tensor tensor) {
   ArrayObject* array = PyObject_New(ArrayObject, array_type);
   if (array == nullptr) throw nb::python_error();
   array->weak_references = nullptr;
+  array->former_leaf = nullptr;
   new (array->tensor.data()) Tensor(std::move(tensor));
   return nb::steal(reinterpret_cast<PyObject*>(array));
 }

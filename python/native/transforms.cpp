@@ -29,7 +29,11 @@ class Plans {
  public:
   template <class Work>
   auto with(nb::handle function, const Work& work) const {
-    current_function = function.ptr();
+    // Python code that runs meanwhile may call other compiled functions.
+    struct Restore {
+      PyObject* outer;
+      ~Restore() { current_function = outer; }
+    } const restore{std::exchange(current_function, function.ptr())};
     return without_gil([&] { return work(compiled_); });
   }
   int64_t recordings() const { return compiled_.recordings(); }
@@ -37,13 +41,8 @@ class Plans {
  private:
   static inline thread_local PyObject* current_function = nullptr;
 
-  // A call may run the function twice, and the first run may call other compiled functions.
-  Compiled compiled_{[](const Tensors& arguments) {
-    PyObject* const function = current_function;
-    Tensors results = call_with(function, {&arguments});
-    current_function = function;
-    return results;
-  }};
+  Compiled compiled_{
+      [](const Tensors& arguments) { return call_with(current_function, {&arguments}); }};
 };
 
 void bind_gradients(nb::module_ module) {

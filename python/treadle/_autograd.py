@@ -1,8 +1,9 @@
 """Gradients of any order."""
 
 import functools
+import inspect
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -42,7 +43,25 @@ class _GradMode(threading.local):
             with self:
                 return function(*arguments, **keywords)
 
-        return scoped
+        @functools.wraps(function)
+        def stepped(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Any:
+            return (yield from self._steps(function(*arguments, **keywords)))
+
+        return stepped if inspect.isgeneratorfunction(function) else scoped
+
+    def _steps(self, generator: Any) -> Generator[Any, Any, Any]:
+        """The generator runs in the scope, and the code between its items doesn't."""
+        resume, value = generator.send, None
+        while True:
+            try:
+                with self:
+                    item = resume(value)
+            except StopIteration as stop:
+                return stop.value
+            try:
+                resume, value = generator.send, (yield item)
+            except BaseException as error:
+                resume, value = generator.throw, error
 
 
 class no_grad(_GradMode):

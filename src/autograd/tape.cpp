@@ -77,7 +77,7 @@ Node::Node(std::shared_ptr<const GradientRule> rule, Inputs inputs, Outputs outp
   add(outputs, keep.outputs);
 }
 
-// A rule may hold tensors, and through them other nodes.
+// A rule or a slot may hold tensors, and through them other nodes.
 Node::~Node() {
   std::vector<std::shared_ptr<const void>> own;
   const bool outermost = doomed == nullptr;
@@ -86,10 +86,12 @@ Node::~Node() {
     if (edge.node != nullptr && !edge.node->is_leaf()) doomed->push_back(std::move(edge.node));
   }
   if (!outermost) {
-    doomed->push_back(std::move(rule_));
+    if (rule_ != nullptr) doomed->push_back(std::move(rule_));
+    if (slot_ != nullptr) doomed->push_back(std::move(slot_));
     return;
   }
   rule_.reset();
+  slot_.reset();
   while (!own.empty()) {
     const std::shared_ptr<const void> last = std::move(own.back());
     own.pop_back();
@@ -109,8 +111,7 @@ Tensors Node::kept(bool release) {
     if (tensor.storage()->version() != version) {
       fail<GradientError>(
           "backward: the gradient of {} needs its {}, a {} {} tensor that has since been written "
-          "to "
-          "in place; write to a copy",
+          "to in place; write to a copy",
           rule_->name(), position < edges_.size() ? "input" : "result", name_of(tensor.dtype()),
           to_string(tensor.shape()));
     }

@@ -122,6 +122,11 @@ bool Recorder::captures(const Storage& storage) const {
   return known != buffer_of_.end() && captured(known->second) != nullptr;
 }
 
+bool Recorder::made(const Storage& storage) const {
+  const auto known = buffer_of_.find(&storage);
+  return known != buffer_of_.end() && !graph_.buffers[known->second].is_external();
+}
+
 bool Recorder::writes_to(const Storage& storage) const {
   const auto known = buffer_of_.find(&storage);
   return known != buffer_of_.end() && sources_[known->second].written;

@@ -62,6 +62,8 @@ class Recorder {
 
   Purpose purpose() const { return purpose_; }
   bool captures(const Storage& storage) const;
+  // Whether it holds an op's result: no argument, and nothing captured.
+  bool made(const Storage& storage) const;
   bool writes_to(const Storage& storage) const;
 
   Graph& graph() { return graph_; }

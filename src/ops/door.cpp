@@ -165,11 +165,16 @@ void require_rebindable(const Tensor& target, std::string_view writer) {
         "to a copy",
         writer, describe(target));
   }
-  // Only a recording that runs once may hand back what it captured: a replay would not rebind it.
   const Recorder* recorder = Recorder::current();
   const Storage& storage = *target.storage();
-  const bool lent = recorder != nullptr && recorder->purpose() == Recorder::Purpose::lazy &&
-                    recorder->captures(storage);
+  if (recorder != nullptr && recorder->purpose() == Recorder::Purpose::function &&
+      !recorder->made(storage)) {
+    fail<GradientError>(
+        "{}: a compiled function can't write with gradients to this {} tensor, which it didn't "
+        "make; turn gradients off for the write, or return a new tensor",
+        writer, describe(target));
+  }
+  const bool lent = recorder != nullptr && recorder->captures(storage);
   if (target.storage().use_count() > (lent ? 2 : 1) || storage.exposed()) {
     fail<GradientError>(
         "{}: writing in place to this {} tensor would spoil a gradient, since a view or an earlier "

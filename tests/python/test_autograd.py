@@ -10,6 +10,7 @@ import pytest
 
 import treadle
 import treadle.array as xp
+import treadle.optim
 
 
 def leaf(values, dtype=xp.float64):
@@ -111,6 +112,34 @@ def test_scopes_nest_and_belong_to_their_thread():
     assert treadle.is_grad_enabled()
 
 
+def test_a_decorated_generator_runs_in_its_scope_and_its_caller_outside():
+    @treadle.no_grad()
+    def modes():
+        try:
+            sent = yield treadle.is_grad_enabled()
+            yield sent, treadle.is_grad_enabled()
+        except KeyError:
+            yield "caught", treadle.is_grad_enabled()
+
+    generator = modes()
+    assert next(generator) is False and treadle.is_grad_enabled()
+    assert generator.send(7) == (7, False)
+    assert generator.throw(KeyError()) == ("caught", False)
+    assert list(generator) == [] and treadle.is_grad_enabled()
+
+
+def test_a_leaf_that_is_frozen_and_thawed_is_still_optimized():
+    w = leaf([1])
+    optimizer = treadle.optim.SGD([w], lr=0.25)
+    xp.sum(w).backward()
+    w.requires_grad = False
+    assert not (w * 2).requires_grad
+    w.requires_grad = True
+    xp.sum(w * 2).backward()
+    optimizer.step()
+    assert w.tolist() == [0.5]
+
+
 def test_stop_gradient_makes_a_constant():
     assert float(treadle.grad(lambda x: x * treadle.stop_gradient(x))(3.0)) == 3
 
@@ -137,6 +166,17 @@ def test_a_custom_gradient_is_used_and_differentiated_in_turn():
 def test_a_misshapen_custom_gradient_is_refused(rule, message):
     with pytest.raises(treadle.GradientError, match=message):
         xp.sum(treadle.custom_gradient(xp.sin, rule)(leaf([1, 2]))).backward()
+
+
+def test_a_rule_may_not_write_to_a_gradient_that_other_ops_share():
+    def rule(arguments, result, gradient):
+        gradient *= -1
+        return gradient
+
+    x = leaf([1, 2])
+    y = xp.sum((xp.exp(x) + treadle.custom_gradient(xp.positive, rule)(x)) * 3)
+    with pytest.raises(treadle.GradientError, match="wrote in place"):
+        y.backward()
 
 
 def test_the_checks_find_wrong_rules_of_each_order():
@@ -226,6 +266,18 @@ def test_the_tape_keeps_only_what_rules_read():
     assert treadle.memory_usage().in_use - before < 2 * 8 << 16
 
 
+def on_a_small_stack(work):
+    found = []
+    previous = threading.stack_size(256 << 10)
+    try:
+        thread = threading.Thread(target=lambda: found.append(work()))
+        thread.start()
+    finally:
+        threading.stack_size(previous)
+    thread.join()
+    return found[0]
+
+
 def test_a_chain_of_a_million_ops_overflows_no_stack():
     def work():
         x = leaf(1)
@@ -235,17 +287,20 @@ def test_a_chain_of_a_million_ops_overflows_no_stack():
         y.backward()
         del y
         gc.collect()
-        found.append(float(x.grad))
+        return float(x.grad)
 
-    found = []
-    previous = threading.stack_size(256 << 10)
-    try:
-        thread = threading.Thread(target=work)
-        thread.start()
-    finally:
-        threading.stack_size(previous)
-    thread.join()
-    assert found == [1_000_001]
+    assert on_a_small_stack(work) == 1_000_001
+
+
+def test_a_chain_of_leaves_through_their_gradients_overflows_no_stack():
+    def work():
+        last = None
+        for _ in range(20_000):
+            x = leaf(1)
+            x.grad, last = last, x
+        return last.grad.grad.is_leaf
+
+    assert on_a_small_stack(work)
 
 
 @pytest.mark.parametrize(

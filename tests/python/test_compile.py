@@ -2,6 +2,7 @@
 
 import gc
 import re
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -127,6 +128,42 @@ def test_gradients_accumulate_and_clear_across_compiled_calls():
     assert step.recordings == 2
 
 
+def test_a_leaf_made_in_a_compiled_function_is_new_at_each_call():
+    @treadle.compile
+    def slope(x):
+        x = x + 1
+        x.requires_grad = True
+        xp.sum(x * x).backward()
+        return x.grad
+
+    assert [float(slope(xp.asarray(value))) for value in (1.0, 2.0, 3.0)] == [4, 6, 8]
+    assert slope.recordings == 1
+
+
+def test_a_write_with_gradients_to_an_outside_array_is_refused_and_leaves_it_whole():
+    w, totals = leaf([1, 2]), [xp.ones(())]
+
+    @treadle.compile
+    def step():
+        loss = xp.sum(w * w)
+        loss.backward()
+        totals[0] += loss
+
+    with pytest.raises(treadle.GradientError, match="didn't make"):
+        step()
+    assert float(totals[0]) == 1
+
+
+def test_a_warning_handler_may_call_another_compiled_function():
+    w = leaf([1, 2])
+    negate = treadle.compile(xp.negative)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda *details: negate(xp.ones(1))
+        assert treadle.compile(lambda x: x * w)(xp.ones(2)).tolist() == [1, 2]
+    assert negate.recordings == 1
+
+
 def test_a_compiled_gradient_matches_its_closed_form():
     second = treadle.compile(
         treadle.grad(lambda x: xp.sum(treadle.grad(lambda v: xp.sum(v**4))(x)))
@@ -240,6 +277,21 @@ def test_a_lazy_scope_skips_what_has_not_changed():
     shared[...] = 1
     result, count = evaluate()
     assert (float(result[0, 0]), count, scope.statistics.plans) == (18, 2, 1)
+
+
+def test_a_lazy_scope_repeats_the_writes_behind_a_changed_kernel():
+    steady, moving = xp.ones(3), xp.zeros(3)
+    scope = treadle.lazy()
+    for step in range(1, 4):
+        moving += 1
+        with scope:
+            x = steady
+            for _ in range(5):
+                x = xp.flip(x) * 2
+                x[0] += 1
+            y = x[1:] * moving[1:]
+            x[1:] = 0
+        assert (x.tolist(), y.tolist()) == ([53, 0, 0], [32 * step, 42 * step])
 
 
 def test_gradients_work_in_a_lazy_scope():

@@ -108,6 +108,12 @@ Tensor variable(const Tensor& argument) {
   return alias;
 }
 
+uint64_t writes_to(Inputs tensors) {
+  uint64_t count = 0;
+  for (const Tensor& tensor : tensors) count += tensor.defined() ? tensor.storage()->version() : 0;
+  return count;
+}
+
 class CustomRule final : public GradientRule {
  public:
   CustomRule(std::string name, GradientFunction gradient)
@@ -119,8 +125,15 @@ class CustomRule final : public GradientRule {
   }
   Tensors gradients(const Backward& backward) const override {
     const auto list = [](Inputs tensors) { return Tensors(tensors.begin(), tensors.end()); };
+    const uint64_t writes = writes_to(backward.gradients);
     Tensors found =
         gradient_(list(backward.inputs), list(backward.outputs), list(backward.gradients));
+    if (writes_to(backward.gradients) != writes) {
+      fail<GradientError>(
+          "{}: its rule wrote in place to the gradient that it was given, which other ops may "
+          "share; write to a copy",
+          name_);
+    }
     if (found.size() != backward.inputs.size()) {
       fail<GradientError>("{}: its rule gave {} gradients for {} inputs", name_, found.size(),
                           backward.inputs.size());
@@ -137,8 +150,10 @@ class CustomRule final : public GradientRule {
 
 Tensor parameter(const Tensor& x) {
   require_floating(x, "requires_grad");
+  auto slot = std::make_shared<compiler::Slot>();
+  write(slot, {});  // so that a leaf made in a compiled function starts each call with no gradient
   Tensor leaf = x;
-  leaf.set_history({std::make_shared<Node>(std::make_shared<compiler::Slot>())});
+  leaf.set_history({std::make_shared<Node>(std::move(slot))});
   return leaf;
 }
 
