@@ -53,6 +53,7 @@ struct Softmax final : ValueOp<Softmax, SoftmaxParameters> {
 Tensor softmax_along(const Tensor& x, int axis, bool logarithm) {
   const Softmax op({logarithm});
   const Precision precision(op.name(), {&x});
+  if (x.rank() == 0) return reshape(softmax_along(reshape(x, {1}), axis, logarithm), {});
   axis = checked_axis(axis, x.rank(), op.name());
   if (x.element_count() == 0) return copy(x);
   if (!precision.is_float32()) {

@@ -1,5 +1,7 @@
 """The same calls in treadle.nn and in torch.nn give the same results and gradients."""
 
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -108,6 +110,39 @@ MODULES = {
 @pytest.mark.parametrize("source", MODULES)
 def test_modules_match(source):
     compare_modules(source, MODULES[source])
+
+
+def test_windows_of_random_geometry_match():
+    draw = random.Random(0)
+    compared = 0
+    for _ in range(200):
+        rank, groups = draw.randint(1, 3), draw.choice([1, 1, 2, 9])
+        inputs, outputs = (groups * draw.choice([1, 1, 3, 8, 17]) for _ in range(2))
+        kernel, stride, dilation, padding, sizes = (
+            tuple(draw.randint(*bounds) for _ in range(rank))
+            for bounds in [(1, 4), (1, 4), (1, 3), (0, 2), (3, 9)]
+        )
+        half = tuple(min(each, size // 2) for each, size in zip(padding, kernel, strict=True))
+        ceil_mode, counts_padding = draw.random() < 0.5, draw.random() < 0.5
+        filters = (inputs, outputs, kernel, stride, padding)
+        extra = tuple(draw.randrange(each) for each in stride)
+        source = draw.choice(
+            [
+                f"Conv{rank}d{(*filters, dilation, groups)}",
+                f"ConvTranspose{rank}d{(*filters, extra, groups, True, dilation)}",
+                f"MaxPool{rank}d(*{kernel, stride, half, dilation}, ceil_mode={ceil_mode})",
+                f"AvgPool{rank}d{kernel, stride, half, ceil_mode, counts_padding}",
+            ]
+        )
+        x = floats(2, inputs, *sizes)
+        try:
+            fits = eval(source, dict(vars(torch.nn)))(torch.tensor(x)).numel() > 0
+        except RuntimeError:
+            fits = False
+        if fits:
+            compare_modules(source, x)
+            compared += 1
+    assert compared > 150
 
 
 def test_multi_head_attention_matches():

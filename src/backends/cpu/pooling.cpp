@@ -24,7 +24,7 @@ std::vector<PoolReach> reaches_along(const PoolingShape& shape, int axis) {
     const int64_t padded_count = taps_before(windows.input[axis] + windows.padding[axis]);
     reaches.push_back({.first = start + taps_before(0) * dilation,
                        .count = count,
-                       .divisor = shape.counts_padding ? padded_count : count});
+                       .divisor = static_cast<float>(shape.counts_padding ? padded_count : count)});
   }
   return reaches;
 }

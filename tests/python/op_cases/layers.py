@@ -58,7 +58,7 @@ ACTIVATIONS = [
     case("heaviside", lambda x: np.heaviside(x, 0), X),
     case("dropout", lambda x: x, X, function=seeded_dropout),
     *(
-        case(f"{f.__name__} {axis}", f, CUBE, options={"axis": axis}, may_refuse_edges=True)
+        case(f"{f.__name__} {axis}", f, CUBE, options={"axis": axis})
         for f in (softmax, log_softmax)
         for axis in (-1, 0)
     ),

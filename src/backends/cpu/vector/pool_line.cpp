@@ -49,7 +49,7 @@ struct Average {
   template <class Tag>
   HWY_INLINE void window(Tag tag, const PoolLine& line, const PoolReach& reach, int64_t channel,
                          int64_t element) const {
-    const auto divisor = hn::Set(tag, static_cast<float>(line.divisor) * reach.divisor);
+    const auto divisor = hn::Set(tag, line.divisor * reach.divisor);
     auto value = Spreads ? hn::LoadU(tag, from + element) / divisor : hn::Zero(tag);
     for (const int64_t start : line.lines) {
       for (int64_t tap = 0; tap < reach.count; ++tap) {

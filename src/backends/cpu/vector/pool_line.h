@@ -11,13 +11,13 @@ namespace treadle::cpu {
 struct PoolReach {
   int64_t first = 0;  // position
   int64_t count = 0;
-  int64_t divisor = 0;  // this axis's factor of an average's
+  float divisor = 0;  // this axis's factor of an average's
 };
 
 struct PoolLine {
   // The first position of each line of the input that the windows touch.
   std::span<const int64_t> lines;
-  int64_t divisor = 1;  // the other axes' factors
+  float divisor = 1;  // the other axes' factors
   std::span<const PoolReach> windows;
   int64_t dilation = 1;
   int64_t channels = 0;
