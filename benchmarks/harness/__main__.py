@@ -6,6 +6,7 @@ import sys
 import traceback
 from pathlib import Path
 
+from harness.arrays import comparison as arrays
 from harness.chart import chart
 from harness.comparison import compare
 from harness.engines import engine_named
@@ -20,7 +21,7 @@ from harness.tuning import best_settings
 from support.resources import ROOT, MissingResourceError
 
 _ROWS = {row.name: row for row in ROWS}
-_NAMES = [*_ROWS, "startup", *CASES]
+_NAMES = [*_ROWS, "startup", *CASES, *arrays.NAMES]
 SUITES = {
     "default": list(_ROWS),
     "all": _NAMES,
@@ -29,6 +30,7 @@ SUITES = {
         for task in dict.fromkeys(row.job.task for row in ROWS)
     },
     "scaling": list(CASES),
+    "arrays": arrays.NAMES,
     **{name: [name] for name in _NAMES},
 }
 
@@ -75,6 +77,8 @@ def tune(names: list[str]) -> None:
 
 
 def measure(name: str, quick: bool, rounds: int) -> Result:
+    if name in arrays.NAMES:
+        return arrays.measure_arrays(name, quick, rounds)
     if name in CASES:
         return measure_scaling(*CASES[name], quick)
     return compare_startup(rounds) if name == "startup" else compare(_ROWS[name], quick, rounds)

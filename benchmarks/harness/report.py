@@ -38,14 +38,21 @@ def _subject(row: Result) -> Cells:
     }
 
 
-def _outcome(row: Result) -> Cells:
-    """The start-up row has a time alone."""
-    timed_only = "unit" not in row
-    return _subject(row) | {
+def _speed_up(row: Result) -> Cells:
+    return {
         "Speed-up": "{median:.2f}× ({min:.2f}–{max:.2f})".format(**row["ratio"]),
         "Target": f"{row['target']:g}×",
         "Peak MB": _both(row, "peak_megabytes", ".0f"),
         "Holds": _verdict(row),
+    }
+
+
+def _outcome(row: Result) -> Cells:
+    """The start-up row has a time alone."""
+    timed_only = "unit" not in row
+    return {
+        **_subject(row),
+        **_speed_up(row),
         "Speed": f"{_both(row, 'median_seconds', '.2f')} s"
         if timed_only
         else f"{_both(row, 'per_second', '.1f')} {row['unit']}/s",
@@ -60,10 +67,14 @@ def _share(ceiling: Result) -> str:
     return f"{share:.0%}"
 
 
-def _details(row: Result) -> Cells:
-    ceiling, peer = row["ceiling"], row["peer"]
+def _settings(peer: Result) -> str:
     settings = ", ".join(f"{key} {value}" for key, value in peer["settings"].items())
-    cells = _subject(row) | {"Peer's settings": settings + ("" if peer["tuned"] else " (untuned)")}
+    return settings + ("" if peer["tuned"] else " (untuned)")
+
+
+def _details(row: Result) -> Cells:
+    ceiling = row["ceiling"]
+    cells = _subject(row) | {"Peer's settings": _settings(row["peer"])}
     if ceiling is None:
         return cells | dict.fromkeys(["Treadle reaches", "Ceiling", "Share"], "")
     unit = f"G{ceiling['unit']}/s"
@@ -85,6 +96,32 @@ def _scaling(row: Result) -> Cells:
         "Change": row["change"],
         "Seconds": growth("seconds", ".1f", row["time_limit"]),
         "Peak MB": growth("peak_megabytes", ".0f", row["memory_limit"]),
+        "Holds": _verdict(row),
+    }
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def _arrays(row: Result) -> Cells:
+    return {
+        "Work": row["work"],
+        "PyTorch's settings": _settings(row["peer"]),
+        **_speed_up(row),
+        "Time": " / ".join(_duration(row[side]["median_seconds"]) for side in ("treadle", "peer")),
+        "Largest difference": f"{row['largest_difference']:.1g}",
+    }
+
+
+def _compiling(row: Result) -> Cells:
+    return {
+        "Work": row["work"],
+        "Time": _duration(row["median_seconds"]),
+        "Limit": _duration(row["limit_seconds"]),
         "Holds": _verdict(row),
     }
 
@@ -118,11 +155,17 @@ def _caption(rows: list[Result]) -> str:
 
 
 def tables(rows: list[Result]) -> str:
-    comparisons = [row for row in rows if row["kind"] == "comparison"]
+    comparisons, scaling, arrays, compiling = (
+        [row for row in rows if row["kind"] == kind]
+        for kind in ("comparison", "scaling", "arrays", "compiling")
+    )
     parts = [
         _table(comparisons, _outcome),
         _caption(comparisons),
         _table([row for row in comparisons if "ceiling" in row], _details),
-        _table([row for row in rows if row["kind"] == "scaling"], _scaling),
+        _table(scaling, _scaling),
+        _table(arrays, _arrays),
+        _caption(arrays),
+        _table(compiling, _compiling),
     ]
     return "\n\n".join(filter(None, parts))

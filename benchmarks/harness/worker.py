@@ -29,7 +29,7 @@ def _score(texts: list[str]) -> list[list[float]]:
     return _loaded.score(texts)
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     # getrusage would count the memory that the parent had when it started this process.
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kilobytes) * 1024 / 1e6
@@ -54,7 +54,7 @@ class Worker:
         return self._process.submit(_score, texts).result()
 
     def peak_megabytes(self) -> float:
-        return self._process.submit(_peak_megabytes).result()
+        return self._process.submit(peak_megabytes).result()
 
     def close(self) -> None:
         self._process.shutdown()

@@ -26,7 +26,7 @@ class ProgramKernels {
   static const ProgramKernels& of(const Backend& backend);
   virtual ~ProgramKernels() = default;
 
-  // For eager ops: sets up quickly, and uses no heap.
+  // For eager ops: sets up quickly, and uses no heap unless it reduces a large input.
   virtual void run(const Program& program, Inputs inputs, Outputs outputs) const = 0;
   // For plans. The operands have no memory yet.
   virtual std::unique_ptr<BoundProgram> bind(const Program& program, Inputs inputs,

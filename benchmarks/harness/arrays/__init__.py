@@ -1,0 +1,1 @@
+"""Array operations and training steps, beside PyTorch's."""
