@@ -1,7 +1,9 @@
 """PyTorch's side of each row."""
 
+import ctypes
 import itertools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,6 +15,26 @@ from harness.job import THREADS
 RELEASE = f"torch {torch.__version__}"
 torch.set_num_threads(THREADS)
 
+# glibc would give large blocks back to the system, and PyTorch would pay for fresh pages each time.
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4
+ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+ctypes.CDLL(None).mallopt(_MMAP_MAX, 0)
+
+
+def _compile(function: Callable[..., Any], fullgraph: bool = True) -> Any:
+    """With vector instructions, which `torch.compile` may silently do without.
+
+    Where SLEEF is a library of its own, as on conda-forge, generated code isn't linked to it, so
+    the compiler's trial of vector code fails to load. This exposes SLEEF, and skips the trial.
+    """
+    from torch._inductor import config, cpu_vec_isa
+
+    ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"), ctypes.RTLD_GLOBAL)
+    config.cpp.vec_isa_ok = True
+    if not cpu_vec_isa.pick_vec_isa():
+        raise RuntimeError("torch.compile finds no vector instructions on this processor")
+    return torch.compile(function, fullgraph=fullgraph, dynamic=False)
+
 
 def product(requires_grad: bool) -> work.Prepared:
     return work.products(*(torch.tensor([x], requires_grad=requires_grad) for x in (1.5, 2.5)))
@@ -23,7 +45,7 @@ def chain(compiled: bool) -> work.Prepared:
         return work.chain(torch, x, y)
 
     x, y = (torch.tensor(values) for values in work.chain_inputs())
-    run = torch.compile(function, fullgraph=True, dynamic=False) if compiled else function
+    run = _compile(function) if compiled else function
     return work.calls(lambda: run(x, y), run(x, y)[::101].numpy().copy())
 
 
@@ -36,12 +58,12 @@ def _training_step(model: Any, optimizer: str, compiled: bool) -> Callable[[Any,
             parameter.copy_(torch.from_numpy(values))
     options = {} if optimizer == "compiled" else {optimizer: True}
     adam = torch.optim.Adam(parameters, lr=work.LEARNING_RATE, **options)
-    update = torch.compile(adam.step) if optimizer == "compiled" else adam.step
+    update = _compile(adam.step, fullgraph=False) if optimizer == "compiled" else adam.step
 
     def eager_loss(images: Any, labels: Any) -> Any:
         return nn.functional.cross_entropy(model(images), labels)
 
-    loss_of = torch.compile(eager_loss, fullgraph=True, dynamic=False) if compiled else eager_loss
+    loss_of = _compile(eager_loss) if compiled else eager_loss
 
     def step(images: Any, labels: Any) -> Any:
         adam.zero_grad()
