@@ -330,6 +330,13 @@ SORTING = [
     ),
     Case("array.unique_values", np.unique, [distinct((2, 3))], dtypes=ALL, compiles=False),
     Case("array.unique_all", unique_all, [with_zeros((3, 4))], dtypes=ALL, order=0, compiles=False),
+    *(
+        Case(name, reference, [with_zeros((3, 4))], dtypes=ALL, order=0, compiles=False)
+        for name, reference in [
+            ("array.unique_counts", lambda x: unique_all(x)[::3]),
+            ("array.unique_inverse", lambda x: unique_all(x)[::2]),
+        ]
+    ),
     Case("array.unique_all special", unique_all, [special((5, 6))], order=0, compiles=False),
 ]
 
