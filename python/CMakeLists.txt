@@ -7,6 +7,10 @@ set(package ${PROJECT_BINARY_DIR}/python/treadle)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(treadle_python NB_SUPPRESS_WARNINGS ${sources})
+# nanobind optimizes for size, and then copies a tensor with instructions that are slow to start.
+# Every op on a few elements passes through these files.
+set_property(SOURCE native/array_functions.cpp native/array_indexing.cpp native/array_type.cpp
+  native/casters.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_link_libraries(treadle_python PRIVATE treadle::treadle)
 target_compile_definitions(treadle_python PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
 set_target_properties(treadle_python PROPERTIES
