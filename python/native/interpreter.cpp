@@ -71,11 +71,25 @@ void drop(Dropped* entry) {
   }
 }
 
+// The threads that are in the library without the GIL.
+std::atomic<int> threads_at_work = 0;
+
+// A child would wait for ever for a lock, or the first use of a static, that another thread was in
+// the middle of. No call starts while the forking thread has the GIL, so it lets the others end.
+void let_work_end() {
+  const auto deadline = Clock::now() + std::chrono::milliseconds(500);
+  while (threads_at_work > 0 && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+}
+
 void release_gil() {
+  ++threads_at_work;
   suspended_state = PyEval_SaveThread();
 }
 
 void acquire_gil() {
+  --threads_at_work;
   enter_interpreter(PyEval_RestoreThread, std::exchange(suspended_state, nullptr));
 }
 
@@ -201,6 +215,12 @@ Monitor monitor_of(nb::handle watch) {
     polling->due = {};  // the callback may have cancelled
   };
   return monitor;
+}
+
+void prepare_for_forks() {
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function(let_work_end),
+      nb::arg("after_in_child") = nb::cpp_function([] { threads_at_work = 0; }));
 }
 
 void connect_messages_and_errors() {

@@ -56,6 +56,9 @@ void raise_current_exception() noexcept;
 // `progress`, each a function or None, and must outlive the Monitor.
 Monitor monitor_of(nb::handle watch);
 
+// From now on, `os.fork` waits up to half a second for other threads to leave the library.
+void prepare_for_forks();
+
 // From now on, the library's messages go to `treadle._messages.report` and its exceptions become
 // their namesakes in `treadle._errors`.
 void connect_messages_and_errors();

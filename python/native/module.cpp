@@ -7,6 +7,7 @@ NB_MODULE(_native, module) {
   // Objects that a daemon thread holds at exit are never freed, and that is no fault.
   nb::set_leak_warnings(false);
   connect_messages_and_errors();
+  prepare_for_forks();
 
   module.attr("version") = TREADLE_VERSION;
   module.attr("default_speech_model") = default_speech_model;
