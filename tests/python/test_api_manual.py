@@ -16,7 +16,7 @@ def test_the_python_examples_run(real_model, monkeypatch, capsys):
     assert " --> " in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["autograd", "compile", "linalg"])
+@pytest.mark.parametrize("name", ["arrays", "autograd", "compile", "linalg"])
 def test_the_examples_of_transforms_run(name):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
     assert any("assert " in example for example in examples)

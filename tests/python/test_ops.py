@@ -277,7 +277,9 @@ def test_empty_and_zero_dimensional_inputs_match_numpy(case):
         except Exception as error:
             # A case's own function may trip over a shape that its reference can't take either.
             own_fault = expected is None and case.function is not None
-            allowed = expected is None or case.may_refuse_edges
+            # NumPy lets an array with no axes have an axis 0 or -1, and the standard doesn't.
+            no_axis = not any(shapes) and isinstance(error, treadle.IndexError)
+            allowed = expected is None or no_axis or case.may_refuse_edges
             if own_fault or (allowed and isinstance(error, treadle.Error)):
                 continue
             raise

@@ -54,7 +54,21 @@ UNARY = [
     *(case(name, same_dtype(getattr(np, name)), X) for name in ["floor", "ceil", "trunc", "round"]),
     *(
         case(name, getattr(np, name), X)
-        for name in "sign exp exp2 expm1 sin cos atan sinh cosh tanh asinh real conj".split()
+        for name in [
+            "sign",
+            "exp",
+            "exp2",
+            "expm1",
+            "sin",
+            "cos",
+            "atan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "asinh",
+            "real",
+            "conj",
+        ]
     ),
     *(
         case(name, getattr(np, name), POSITIVE)
@@ -67,7 +81,20 @@ UNARY = [
     ),
     *(
         case(f"{name} of special values", getattr(np, name), SPECIAL, dtypes=FLOATS, order=0)
-        for name in "exp expm1 log log1p sqrt tanh sinh asinh atan sin sign round".split()
+        for name in [
+            "exp",
+            "expm1",
+            "log",
+            "log1p",
+            "sqrt",
+            "tanh",
+            "sinh",
+            "asinh",
+            "atan",
+            "sin",
+            "sign",
+            "round",
+        ]
     ),
     case("acosh", np.acosh, Input((2, 3), 1.5, 6)),
     case("reciprocal", lambda x: 1 / x, POSITIVE),
@@ -101,8 +128,17 @@ BINARY = [
     ),
     *(
         case(name, getattr(np, name), X, ROW, dtypes=ALL, order=0)
-        for name in """equal not_equal less less_equal greater greater_equal
-            logical_and logical_or logical_xor""".split()
+        for name in [
+            "equal",
+            "not_equal",
+            "less",
+            "less_equal",
+            "greater",
+            "greater_equal",
+            "logical_and",
+            "logical_or",
+            "logical_xor",
+        ]
     ),
     *(
         case(name, getattr(np, name), Input((2, 3), -99, 99), Input((3,), -99, 99), dtypes=BITS)
