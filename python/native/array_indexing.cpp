@@ -20,8 +20,10 @@ namespace {
 int64_t position_of(PyObject* entry) {
   if (PyIndex_Check(entry) == 0) refuse_index(entry);
   const Py_ssize_t position = PyNumber_AsSsize_t(entry, nullptr);
-  if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return position;
+  if (position != -1 || PyErr_Occurred() == nullptr) return position;
+  if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) throw nb::python_error();
+  PyErr_Clear();
+  refuse_index(entry);
 }
 
 Slice slice_of(const PySliceObject& given) {

@@ -81,7 +81,7 @@ FAULTS = [
     (lambda: X[0, 0, 0], IndexError, r"\[2, 3\]"),
     (lambda: xp.zeros((2, -3)), ValueError, r"\[2, -3\]"),
     (lambda: xp.zeros((1,) * 11), ValueError, "zeros: shape.*at most 10"),
-    (lambda: xp.zeros(2**55), MemoryError, ""),
+    (lambda: xp.zeros(2**55), MemoryError, "memory|bytes"),
     (lambda: xp.zeros(1, device="cuda"), NotImplementedError, 'zeros.*"cuda"'),
     (lambda: xp.asarray([[1], [2, 3]]), ValueError, "asarray.*ragged"),
     (lambda: xp.asarray([1, [2]]), ValueError, "asarray.*ragged"),

@@ -13,6 +13,7 @@ from treadle._errors import (
     ArgumentTypeError,
     DTypeError,
     Error,
+    ExchangeError,
     FileError,
     FormatError,
     NotFoundError,
@@ -35,6 +36,8 @@ def _as_our_errors(op: str, invalid: type[Error] = ArgumentError) -> Iterator[No
         raise
     except FileNotFoundError as error:
         raise NotFoundError(f"{op}: {error}") from None
+    except BufferError as error:
+        raise ExchangeError(f"{op}: {error}") from None
     except OSError as error:
         raise FileError(f"{op}: {error}") from None
     except (TypeError, AttributeError) as error:
@@ -147,15 +150,20 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
         return native.from_capsule(x, copy)
     if not hasattr(x, "__dlpack__") or isinstance(x, type):
         raise ArgumentTypeError(f"from_dlpack: {shown(x)} has no __dlpack__")
-    try:
-        capsule = x.__dlpack__(
-            max_version=(1, 0),
-            dl_device=None if device is None else (1, 0),
-            copy=False if copy is False else None,
-        )
-    except TypeError:  # from before DLPack 1.0
-        capsule = x.__dlpack__()
+    with _as_our_errors("from_dlpack"):
+        try:
+            capsule = x.__dlpack__(
+                max_version=(1, 0),
+                dl_device=None if device is None else (1, 0),
+                copy=False if copy is False else None,
+            )
+        except TypeError:  # from before DLPack 1.0
+            capsule = x.__dlpack__()
     return native.from_capsule(capsule, copy)
+
+
+def _or_float32(op: str, dtype: DType | None) -> DType:
+    return DType.float32 if dtype is None else checked_dtype(op, dtype)
 
 
 def _read(
@@ -167,7 +175,7 @@ def _read(
     invalid: type[Error] = ArgumentError,
 ) -> Array:
     """`reader` takes a NumPy dtype's name. bfloat16 is read as its bits, or parsed as float32."""
-    dtype = checked_dtype(op, dtype or DType.float32)
+    dtype = _or_float32(op, dtype)
     stand_in = "uint16" if binary else "float32"
     with _as_our_errors(op, invalid):
         values = asarray(reader(stand_in if dtype is DType.bfloat16 else dtype.name))
@@ -189,6 +197,8 @@ def fromfile(
     file: File, /, dtype: DType | None = None, count: int = -1, sep: str = "", offset: int = 0
 ) -> Array:
     """A vector of a file's bytes, or with a `sep` of its text; float32 by default."""
+    if not isinstance(sep, str):
+        raise ArgumentTypeError(f"fromfile: sep must be str, not {shown(sep)}")
 
     def reader(name: str) -> Any:
         return np.fromfile(file, name, count, sep, offset=offset)
@@ -228,7 +238,7 @@ def fromfunction(
     if not callable(function):
         raise ArgumentTypeError(f"fromfunction: {shown(function)} is not a function")
     sizes = native.broadcast_shapes(shape)
-    axes = [native.arange(size, dtype=dtype or DType.float32) for size in sizes]
+    axes = [native.arange(size, dtype=_or_float32("fromfunction", dtype)) for size in sizes]
     return asarray(function(*native.meshgrid(axes, "ij")))
 
 

@@ -1,8 +1,9 @@
 """Functions that return tuples, or are a few calls of others."""
 
-import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from treadle._errors import ArgumentError, ArgumentTypeError, IndexError
 from treadle._native import arrays as native
@@ -11,6 +12,8 @@ from treadle._signatures import shown
 from treadle.array._creation import asarray
 
 Sections = int | Sequence[int]
+
+_MAX_LISTED = 2**24  # even an empty array may have an axis too long for a list
 
 
 def _array(op: str, x: object, least_rank: int = 0) -> Array:
@@ -49,11 +52,10 @@ def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
 
 def split(x: Array, /, indices_or_sections: Sections, axis: int = 0) -> list[Array]:
     """Views of so many equal parts along an axis, or of the parts between those positions."""
-    if isinstance(indices_or_sections, SupportsIndex) and not getattr(
-        indices_or_sections, "ndim", 0
-    ):
-        return native.split(x, operator.index(indices_or_sections), axis)
-    return native.split_at(x, indices_or_sections, axis)  # type: ignore[arg-type]
+    given: Any = indices_or_sections
+    if isinstance(given, Sequence) or getattr(given, "ndim", 0) > 0:
+        return native.split_at(x, _listed(given), axis)
+    return native.split(x, given, axis)
 
 
 def hsplit(x: Array, /, indices_or_sections: Sections) -> list[Array]:
@@ -114,8 +116,10 @@ def atleast_2d(x: Array, /) -> Array:
 
 
 def _listed(given: Any) -> list[Any]:
-    plain = given.tolist() if hasattr(given, "tolist") else given
-    return list(plain) if isinstance(plain, Sequence) else [plain]
+    """A list of our own, which nothing else can change while C++ reads it."""
+    if isinstance(given, Array | np.ndarray) and given.ndim and max(given.shape) <= _MAX_LISTED:
+        given = given.tolist()
+    return list(given) if isinstance(given, Sequence) else [given]
 
 
 def pad(
