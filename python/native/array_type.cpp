@@ -158,7 +158,10 @@ int set_gradient(PyObject* array, PyObject* value, void* /*closure*/) noexcept {
       fail_in_python("ArgumentTypeError",
                      fmt::format("grad must be an Array or None, not {}", Py_TYPE(value)->tp_name));
     }
-    const Tensor leaf = own_tensor(array);
+    Tensor leaf = own_tensor(array);
+    // An optimizer would go on applying the last gradient of a leaf that has been frozen.
+    const History* former_leaf = reinterpret_cast<ArrayObject*>(array)->former_leaf;
+    if (!gradient.defined() && former_leaf != nullptr) leaf.set_history(*former_leaf);
     if (gradient.defined() || requires_grad(leaf)) set_grad(leaf, gradient);
     return 0;
   };

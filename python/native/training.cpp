@@ -91,7 +91,9 @@ void checked_step(Optimizer& self, const Tensors& arrays) {
   for (size_t position = 0; position < arrays.size(); ++position) {
     const auto& node = arrays[position].history().node;
     if (!node) continue;
-    while (known != leaves.end() && known->history().node != node) ++known;
+    known = std::find_if(known, leaves.end(), [&](const Tensor& leaf) {
+      return leaf.history().node == node && leaf.storage() == arrays[position].storage();
+    });
     if (known != leaves.end()) continue;
     throw ArgumentError("Optimizer: parameter " + std::to_string(position) +
                         " was unfrozen or converted after the optimizer was made; make a new one");

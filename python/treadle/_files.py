@@ -4,7 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
+
 from treadle import _checks
+from treadle._errors import ArgumentError
 from treadle._native import training as _native
 from treadle._native.arrays import Array
 
@@ -35,6 +38,17 @@ def _array(name: str, value: object) -> object:
 
 def _part(name: str, part: Any) -> dict[str, Any]:
     return _named(name, part.state_dict() if hasattr(part, "state_dict") else part, _array)
+
+
+def _restorable_part(name: str, part: Any) -> dict[str, Any]:
+    """Refuses the NumPy arrays that would be copied, since the values would go into the copy."""
+    arrays = _part(name, part)
+    for key, x in arrays.items():
+        if isinstance(x, np.ndarray) and not (x.flags.aligned and x.dtype.isnative):
+            raise ArgumentError(
+                f"{name}[{key!r}] can't be restored: it is unaligned, or in another byte order"
+            )
+    return arrays
 
 
 def _metadata(metadata: Mapping[str, str] | None) -> dict[str, str]:
@@ -72,4 +86,5 @@ def load_checkpoint(path: Path, parts: Parts) -> dict[str, str]:
     If a part differs from the file's in a name, a shape or a dtype, nothing is changed. The file's
     other parts are passed over.
     """
-    return _native.load_checkpoint(_checks.path("path", path), _named("parts", parts, _part))
+    named = _named("parts", parts, _restorable_part)
+    return _native.load_checkpoint(_checks.path("path", path), named)

@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from treadle import _checks
+from treadle._compile import record_again
 from treadle._errors import ArgumentError
 from treadle._native import lora
 from treadle._native.arrays import Array
@@ -32,6 +33,10 @@ def _joined(
         lists = [check(name, values)]
     joined = np.array([item for items in lists for item in items], dtype)
     return joined, [len(items) for items in lists]
+
+
+def _row_lengths(values: Values, lengths: list[int]) -> list[int]:
+    return [values.shape[1]] * values.shape[0] if values.ndim == 2 else lengths
 
 
 def _batch(tokens: Tokens, lengths: Iterable[int] | None) -> tuple[Values, list[int]]:
@@ -102,7 +107,9 @@ class LoraModel:
         return self._native.training()
 
     def train(self, mode: bool = True) -> Self:
-        self._native.train(_checks.flag("mode", mode))
+        if _checks.flag("mode", mode) != self.training:
+            self._native.train(bool(mode))
+            record_again()
         return self
 
     def eval(self) -> Self:
@@ -128,8 +135,9 @@ class LoraModel:
         if weights is None:
             return self._native.loss(ids, sizes, None)
         shares, counts = _joined("weights", weights, _checks.number_list, "float32")
-        if len(counts) > 1 and sizes and counts != sizes:
-            raise ArgumentError(f"the weights have the lengths {counts}, and the tokens {sizes}")
+        counts, wanted = _row_lengths(shares, counts), _row_lengths(ids, sizes)
+        if len(counts) > 1 and wanted and counts != wanted:
+            raise ArgumentError(f"the weights have the lengths {counts}, and the tokens {wanted}")
         return self._native.loss(ids, sizes, shares)
 
     def save(self, folder: Location) -> None:

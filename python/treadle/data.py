@@ -61,6 +61,7 @@ class Batches:
     ) -> None:
         if not isinstance(arrays, Sequence):
             raise _checks.wrong_type("arrays", "a tuple or a list of arrays", arrays)
+        seed = _checks.unsigned_64("Batches: seed", seed)
         self._native = _native.batches(arrays, batch_size, shuffle, seed, drop_last)
 
     def next(self) -> tuple[Array, ...]:

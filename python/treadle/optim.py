@@ -70,7 +70,8 @@ class StepOptions(TypedDict, total=False):
 def _listed(name: str, values: object) -> list[Any]:
     if isinstance(values, Array):
         return [values]
-    if isinstance(values, Mapping) or not isinstance(values, Iterable):
+    # A set's order differs between runs, and a checkpoint knows parameters by their positions.
+    if isinstance(values, Mapping | set | frozenset) or not isinstance(values, Iterable):
         raise _checks.wrong_type(name, "a list of arrays, such as model.parameters()", values)
     return list(values)
 

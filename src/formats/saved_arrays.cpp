@@ -62,10 +62,6 @@ void add_tensor(Checkpoint& file, const std::string& name, const Tensor& tensor)
   file.tensors[name] = readable(tensor, tensor.dtype());
 }
 
-void write(const fs::path& path, const Checkpoint& file) {
-  platform::write_file(path, [&](platform::Append append) { write_safetensors(file, append); });
-}
-
 // Other programs' files have no version.
 Checkpoint open_file(const fs::path& path) {
   Checkpoint file = open_safetensors(path);
@@ -155,7 +151,7 @@ void check_part(const Checkpoint& file, const std::string& part, const NamedTens
 void save(const fs::path& path, const NamedTensors& arrays, const Metadata& metadata) {
   Checkpoint file = new_file(path, metadata);
   for (const auto& [name, tensor] : arrays) add_tensor(file, name, tensor);
-  write(path, file);
+  platform::write_file(path, [&](platform::Append append) { write_safetensors(file, append); });
 }
 
 NamedTensors load(const fs::path& path) {
@@ -174,13 +170,23 @@ Metadata load_metadata(const fs::path& path) {
 
 void save_checkpoint(const fs::path& path, const CheckpointParts& parts, const Metadata& metadata) {
   Checkpoint file = new_file(path, metadata);
-  for (const auto& [part, tensors] : with_random_state(parts, file.origin)) {
+  const CheckpointParts sources = with_random_state(parts, file.origin);
+  for (const auto& [part, tensors] : sources) {
     for (const auto& [name, tensor] : tensors) {
       add_tensor(file, fmt::format("{}/{}", part, name), tensor);
     }
     file.metadata[checksum_key(part)] = checksum_of(part_of(file, part));
   }
-  write(path, file);
+  platform::write_file(path, [&](platform::Append append) {
+    write_safetensors(file, append);
+    // Otherwise a file that can't be loaded would replace one that can.
+    for (const auto& [part, tensors] : sources) {
+      if (checksum_of(part_of(file, part)) == file.metadata.at(checksum_key(part))) continue;
+      fail<ArgumentError>(
+          "{}: not saved, because part {} was written to meanwhile; pause training, or save copies",
+          file.origin, json_quote(part));
+    }
+  });
 }
 
 Metadata load_checkpoint(const fs::path& path, const CheckpointParts& parts) {

@@ -1,6 +1,7 @@
 #include "treadle/recurrent.h"
 
 #include "ops/door.h"
+#include "ops/layer_checks.h"
 #include "treadle/creation.h"
 #include "treadle/functional.h"
 #include "treadle/indexing.h"
@@ -20,13 +21,6 @@ int64_t gate_count(Cell cell) {
   return cell == Cell::gru ? 3 : 1;
 }
 
-// An undefined tensor passes.
-void check_shape(std::string_view op, std::string_view role, const Tensor& tensor,
-                 const Shape& shape) {
-  if (!tensor.defined() || tensor.shape() == shape) return;
-  fail<ArgumentError>("{}: {} must have shape {}, not {}", op, role, shape, tensor.shape());
-}
-
 void check_dropout(std::string_view op, double p) {
   if (p >= 0 && p <= 1) return;
   fail<ArgumentError>("{}: dropout must lie between 0 and 1, not {}", op, p);
@@ -44,9 +38,9 @@ Tensors split_gates(std::string_view op, const Tensors& cells, const Tensor& gat
     fail<ArgumentError>("{}: needs a cell of shape [batch, hidden, ...]", op);
   }
   Shape shape = cells[0].shape();
-  for (const Tensor& c : cells) check_shape(op, "each cell", c, shape);
+  for (const Tensor& c : cells) require_shape(op, "each cell", c, shape);
   shape[1] *= count;
-  check_shape(op, "the gates", gates, shape);
+  require_shape(op, "the gates", gates, shape);
   return split(gates, count, 1);
 }
 
@@ -116,10 +110,10 @@ int64_t check_weights(Cell cell, int64_t inputs, const std::vector<RecurrentWeig
   for (size_t index = 0; index < weights.size(); ++index) {
     const std::string suffix = suffix_of(index, directions);
     const int64_t columns = index < directions ? inputs : static_cast<int64_t>(directions) * hidden;
-    check_shape(op, "weight_hh" + suffix, weights[index].weight_hh, {rows, hidden});
-    check_shape(op, "weight_ih" + suffix, weights[index].weight_ih, {rows, columns});
-    check_shape(op, "bias_ih" + suffix, weights[index].bias_ih, {rows});
-    check_shape(op, "bias_hh" + suffix, weights[index].bias_hh, {rows});
+    require_shape(op, "weight_hh" + suffix, weights[index].weight_hh, {rows, hidden});
+    require_shape(op, "weight_ih" + suffix, weights[index].weight_ih, {rows, columns});
+    require_shape(op, "bias_ih" + suffix, weights[index].bias_ih, {rows});
+    require_shape(op, "bias_hh" + suffix, weights[index].bias_hh, {rows});
   }
   return hidden;
 }
@@ -129,7 +123,7 @@ Tensor steps_within(std::string_view op, const Tensor& lengths, int64_t steps, i
   if (!is_integer(lengths.dtype())) {
     fail<DTypeError>("{}: lengths must be integers, not {}", op, lengths.dtype());
   }
-  check_shape(op, "lengths", lengths, {batch});
+  require_shape(op, "lengths", lengths, {batch});
   Tensor checked = lengths;
   if (is_recording()) {
     // This lookup changes nothing, but checks the values at each replay.
@@ -149,7 +143,7 @@ std::vector<RecurrentState> initial_states(Cell cell, const RecurrentState& give
   const std::string_view op = cell_name(cell);
   if (cell != Cell::lstm && given.c.defined()) fail<ArgumentError>("{}: only lstm has a c", op);
   const auto parts = [&](std::string_view role, const Tensor& tensor) {
-    check_shape(op, role, tensor, shape);
+    require_shape(op, role, tensor, shape);
     return unstack(tensor.defined() ? tensor : zeros(shape, dtype));
   };
   const Tensors h = parts("the state h", given.h);

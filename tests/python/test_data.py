@@ -210,6 +210,7 @@ def test_a_batch_cannot_be_baked_into_a_plan():
         (lambda: data.Batches(xp.ones(3), 1), "a tuple or a list of arrays"),
         (lambda: data.Batches([xp.ones(())], 1), "has no axes"),
         (lambda: data.Batches([xp.ones(3), xp.ones(4)], 1), r"\[3\] and float32 \[4\] differ"),
+        (lambda: data.Batches([xp.ones(3)], 1, seed=-1), "seed is out of range"),
         (lambda: data.Batches([xp.ones(3)], 0), "batch_size must be at least 1, not 0"),
         (lambda: data.Batches([xp.ones(3)], 4, drop_last=True), "3 examples fill no batch of 4"),
         (lambda: data.token_windows(xp.arange(4), 4), "more than 4 integers"),

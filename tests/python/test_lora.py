@@ -174,6 +174,16 @@ def test_dropout_acts_only_while_training(gpt2):
     assert model.eval().loss(BATCH).item() == expected
 
 
+def test_a_compiled_function_follows_the_switch_of_dropout(gpt2):
+    model = adapted(gpt2, "gpt2", dropout=0.5)
+    loss = treadle.compile(lambda: model.loss(BATCH).detach())
+    assert loss().item() != loss().item()
+    model.eval()
+    assert loss().item() == loss().item() == pytest.approx(model.loss(BATCH).item(), rel=1e-5)
+    model.train()
+    assert loss().item() != loss().item()
+
+
 def test_a_saved_adapter_resumes_to_the_bit(gpt2, tmp_path):
     model, folder = adapted(gpt2, "gpt2", alpha=5, dropout=0.25).eval(), tmp_path / "new/adapter"
     model.save(folder)
@@ -226,6 +236,7 @@ def test_wrong_options_are_named(gpt2, options, message):
         ({"tokens": [1, 2, 3], "lengths": [2, 2]}, "add up to 4"),
         ({"tokens": [1, 2, 3], "weights": [1, 1]}, "there are 3 tokens"),
         ({"tokens": [[1, 2], [3]], "weights": [[1], [1, 1]]}, "the weights have the lengths"),
+        ({"tokens": np.ones((2, 3), int), "weights": np.ones((3, 2))}, r"\[2, 2, 2\], and .*3\]"),
     ],
 )
 def test_wrong_batches_are_named(gpt2, arguments, message):

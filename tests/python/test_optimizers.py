@@ -207,12 +207,35 @@ def test_frozen_parameters_are_left_out():
 @pytest.mark.parametrize("change", [nn.Module.requires_grad_, lambda model: model.to(xp.float64)])
 def test_a_parameter_that_became_another_leaf_is_not_silently_passed_over(change):
     model = nn.Linear(1, 1)
-    optimizer = optim.SGD(model.parameters())
     model.weight.requires_grad = False
+    optimizer = optim.SGD(model.parameters())
     optimizer.step()
     change(model)
     with pytest.raises(treadle.ArgumentError, match="was unfrozen or converted"):
         optimizer.step()
+
+
+def test_a_parameter_that_was_converted_while_frozen_is_noticed():
+    model = nn.Linear(2, 1)
+    optimizer = optim.SGD(model.parameters())
+    model.requires_grad_(False).to(xp.float64).requires_grad_()
+    with pytest.raises(treadle.ArgumentError, match="was unfrozen or converted"):
+        optimizer.step()
+
+
+def test_a_module_clears_the_last_gradient_of_a_frozen_parameter():
+    model = nn.Linear(2, 1)
+    optimizer = optim.SGD(model.parameters(), 1)
+    model(xp.ones(2)).sum().backward()
+    model.requires_grad_(False).zero_grad()
+    before = np.array(model.weight)
+    optimizer.step()
+    assert np.array_equal(model.weight, before)
+
+
+def test_parameters_in_no_fixed_order_are_refused():
+    with pytest.raises(treadle.ArgumentError, match="params must be a list of arrays"):
+        optim.Adam(set(nn.Linear(2, 1).parameters()))
 
 
 def train_a_net(wrap, name, dtype, **options):

@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -118,6 +119,18 @@ def test_a_write_that_fails_midway_leaves_the_old_checkpoint(path):
     assert [(file, file.read_bytes()) for file in path.parent.iterdir()] == [(path, b"old")]
 
 
+def test_an_array_that_changes_while_it_is_written_fails_the_checkpoint(path):
+    os.mkfifo(path)  # the save can't end before all is read
+    values = np.zeros(1 << 20, np.float32)
+    with ThreadPoolExecutor() as pool:
+        saving = pool.submit(treadle.save_checkpoint, path, {"model": {"x": values}})
+        with path.open("rb") as pipe:
+            values += 1
+            pipe.read()
+    with pytest.raises(treadle.ArgumentError, match='part "model" was written to meanwhile'):
+        saving.result()
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("compiled", [False, True])
 def test_a_new_process_resumes_bit_for_bit(path, compiled, dtype):
@@ -177,6 +190,8 @@ def set_version(version):
         ({"zoo": {"x": xp.ones(3)}}, treadle.ArgumentError, r"float32 \[2\], but is now .* \[3\]"),
         ({"zoo": {"x": np.ones(2)}}, treadle.ArgumentError, "but is now float64"),
         ({"zoo": {"x": xp.broadcast_to(xp.ones(1), (2,))}}, treadle.ArgumentError, "broadcast"),
+        ({"zoo": {"x": np.ones(2, ">f4")}}, treadle.ArgumentError, "another byte order"),
+        ({"zoo": {"x": np.ones(9, "u1")[1:].view("f4")}}, treadle.ArgumentError, "unaligned"),
         ({"zoo": {"y": xp.ones(2)}}, treadle.ArgumentError, '"zoo/y" was not saved'),
         ({"zoo": {}}, treadle.ArgumentError, '"zoo/x" has no place to go'),
         ({"zzz": {}}, treadle.ArgumentError, 'no part "zzz"'),
