@@ -40,7 +40,10 @@ Index index_of(PyObject* entry) {
   if (entry == Py_None) return newaxis;
   if (entry == Py_Ellipsis) return ellipsis;
   if (Tensor tensor; load(entry, tensor)) return tensor;
-  if (!PyBool_Check(entry) && PyIndex_Check(entry) != 0) return position_of(entry);
+  // PyTorch's `__index__` would take a vector or a mask of one element for a position.
+  if (!PyBool_Check(entry) && PyIndex_Check(entry) != 0 && !nb::hasattr(entry, "__dlpack__")) {
+    return position_of(entry);
+  }
   const nb::object array = call(nb::module_::import_("treadle.array._creation").attr("index_array"),
                                 nb::make_tuple(nb::handle(entry)));
   if (tensor_in(array) == nullptr) refuse_index(entry);

@@ -12,7 +12,6 @@ namespace treadle::python {
 
 // Looks up the Python objects that the casters compare with.
 void prepare_casters();
-bool is_numpy_array(nb::handle object);
 
 // The functions that fill the module. `type` is Array.
 nb::handle bind_array_type(nb::module_& module);

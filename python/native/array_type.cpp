@@ -45,9 +45,10 @@ PyObject* new_array(Tensor tensor) {
   return array_of(std::move(tensor)).release().ptr();
 }
 
-// Python would go on to compare a list by identity, and NumPy to compute without the gradient.
+// Python would go on to compare a list or PyTorch's tensor by identity, and NumPy to compute
+// without the gradient.
 PyObject* unknown_operand(PyObject* operand) {
-  if (PyList_Check(operand) || PyTuple_Check(operand) || is_numpy_array(operand)) {
+  if (PyList_Check(operand) || PyTuple_Check(operand) || nb::hasattr(operand, "__dlpack__")) {
     fail_in_python("ArgumentTypeError",
                    fmt::format("this {} can't be an Array's operand; convert it with asarray",
                                Py_TYPE(operand)->tp_name));

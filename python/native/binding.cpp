@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <typeinfo>
 
 #include "array_parts.h"
+#include "treadle/error.h"
 
 namespace treadle::python {
 namespace {
@@ -33,13 +35,23 @@ nb::object call_helper(const char* name, const nb::tuple& arguments) {
   return call(nb::module_::import_("treadle._signatures").attr(name), arguments);
 }
 
+// A shape checks its own sizes and rank, with no op to name.
+PyObject* invoke(const Defined& defined, PyObject* const* arguments) {
+  try {
+    return defined.binding.invoke(defined.binding, arguments);
+  } catch (const ArgumentError& error) {
+    if (typeid(error) != typeid(ArgumentError) || std::strchr(error.what(), ':') != nullptr) throw;
+    throw ArgumentError(fmt::format("{}: {}", defined.name, error.what()));
+  }
+}
+
 PyObject* call_defined(PyObject* holder, PyObject* const* arguments, Py_ssize_t count,
                        PyObject* keywords) noexcept {
   return guarded([&] {
     Defined& defined = *defined_in(holder);
     const Binding& binding = defined.binding;
     if (defined.all_positional && keywords == nullptr && count == binding.parameter_count) {
-      return binding.invoke(binding, arguments);
+      return invoke(defined, arguments);
     }
     if (defined.binder == nullptr) {
       defined.binder = call_helper("binder", nb::make_tuple(binding.signature)).release().ptr();
@@ -48,7 +60,7 @@ PyObject* call_defined(PyObject* holder, PyObject* const* arguments, Py_ssize_t 
     if (PyTuple_GET_SIZE(values.ptr()) != binding.parameter_count) {
       fail_in_python("Error", defined.signature + " doesn't match its C++ function");
     }
-    return binding.invoke(binding, PySequence_Fast_ITEMS(values.ptr()));
+    return invoke(defined, PySequence_Fast_ITEMS(values.ptr()));
   });
 }
 

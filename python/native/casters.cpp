@@ -85,16 +85,12 @@ void prepare_casters() {
   numpy_scalar_type = reinterpret_cast<PyTypeObject*>(keep(numpy, "generic"));
 }
 
-bool is_numpy_array(nb::handle object) {
-  return PyObject_TypeCheck(object.ptr(), numpy_array_type);
-}
-
 bool load(nb::handle source, Tensor& tensor) noexcept {
   if (const Tensor* own = tensor_in(source)) {
     tensor = *own;
     return true;
   }
-  return is_numpy_array(source) && attempt([&] {
+  return PyObject_TypeCheck(source.ptr(), numpy_array_type) && attempt([&] {
            tensor = import_buffer(source, std::nullopt);
            return true;
          });

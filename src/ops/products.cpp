@@ -11,6 +11,8 @@
 namespace treadle {
 namespace {
 
+constexpr double max_multiplications = 0x1p52;
+
 bool is_transposed(const Tensor& x) {
   return x.stride(-2) == 1 && x.stride(-1) != 1 && x.size(-2) > 1 && x.size(-1) > 1;
 }
@@ -38,7 +40,17 @@ struct Matmul final : ValueOp<Matmul, Layouts> {
   using ValueOp::ValueOp;
   std::string_view name() const override { return "matmul"; }
 
-  OutputTypes check(Inputs inputs) const override { return type_of(inputs[0], inputs[1]); }
+  // Broadcast operands can ask for more work than would ever end, or than 64 bits can count.
+  OutputTypes check(Inputs inputs) const override {
+    const TensorType type = type_of(inputs[0], inputs[1]);
+    auto multiplications = static_cast<double>(inputs[0].size(-1));
+    for (const int64_t size : type.shape) multiplications *= static_cast<double>(size);
+    if (multiplications > max_multiplications) {
+      refuse<UnsupportedError>("{} by {} is beyond the limit of 2^52 multiplications",
+                               inputs[0].shape(), inputs[1].shape());
+    }
+    return type;
+  }
 
   TensorType type_of(const Tensor& left, const Tensor& right) const {
     Shape shape = batch_of(left);

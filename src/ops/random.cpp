@@ -18,6 +18,8 @@
 namespace treadle::random {
 namespace {
 
+constexpr double largest_float16 = 65504;
+
 struct DrawParameters {
   Shape shape;
   DType dtype = DType::float32;  // chooses the kernel
@@ -119,7 +121,8 @@ void seed(uint64_t seed) {
 Tensor uniform(const Shape& shape, double low, double high, DType dtype, const State& state) {
   const DType working = working_dtype("uniform", dtype);
   const double largest = working == DType::float32 ? FLT_MAX : DBL_MAX;
-  if (!(low <= high) || std::max({high - low, high, -low}) > largest) {
+  const double bound = dtype == DType::float16 ? largest_float16 : largest;
+  if (!(low <= high) || !(high - low <= largest) || std::max(high, -low) > bound) {
     fail<ArgumentError>("uniform: can't draw {} from {} up to {}", dtype, low, high);
   }
   Tensor fractions = draw({shape, working}, state);

@@ -110,9 +110,11 @@ Tensor product_by_halves(Tensor x, const Split& split) {
   return copy(reshape(x, split.result));
 }
 
-// Statistics are worked out in this, and returned in the other.
+// Statistics are worked out in this, which doesn't round an integer of 32 bits, and returned in the
+// other.
 DType working_dtype(const Tensor& x) {
-  return x.dtype() == DType::float64 ? DType::float64 : DType::float32;
+  const bool wide = x.dtype() != DType::float32 && size_of(x.dtype()) >= 4;
+  return wide ? DType::float64 : DType::float32;
 }
 
 DType real_dtype(const Tensor& x) {

@@ -105,6 +105,7 @@ Tensor diff(const Tensor& x, const DiffOptions& options) {
   Tensor result = parts.size() > 1 || options.n == 0 ? concat(parts, axis) : x;
   for (int64_t left = std::min(options.n, result.size(axis)); left > 0; --left) {
     const int64_t size = result.size(axis);
+    if (result.element_count() == 0) return slice(result, axis, left, size);
     const Tensor later = slice(result, axis, 1, size);
     const Tensor earlier = slice(result, axis, 0, size - 1);
     result = result.dtype() == DType::boolean ? not_equal(later, earlier) : later - earlier;

@@ -104,11 +104,20 @@ Tensor find_extreme(const Extreme& op, const Tensor& x, const ArgOptions& option
   return options.axis ? expand_dims(positions, axis) : atleast_nd(positions, x.rank());
 }
 
-// Both sides of a comparison, as the kernels take them. An integer needn't fit the other's dtype.
+bool holds_integers(const Operand& operand) {
+  return operand.tensor() != nullptr && is_integer(operand.tensor()->dtype());
+}
+
+// Both sides of a comparison, as the kernels take them. An integer needn't fit the other's dtype,
+// and meets a float in float64, as it does in `less`.
 std::pair<Tensor, Tensor> comparable(std::string_view op, const Operand& left,
                                      const Operand& right) {
   DType dtype = result_type(left, right);
-  if (!is_floating(dtype)) dtype = sequence_dtype(dtype);
+  if (!is_floating(dtype)) {
+    dtype = sequence_dtype(dtype);
+  } else if (holds_integers(left) || holds_integers(right)) {
+    dtype = DType::float64;
+  }
   const auto prepared = [&](const Operand& operand) {
     if (operand.tensor() == nullptr) return sequence_operand(full({}, operand.scalar(), dtype));
     require_defined(*operand.tensor(), op);

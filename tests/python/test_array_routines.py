@@ -127,3 +127,36 @@ MATRIX = xp.zeros((2, 3))
 def test_an_error_names_the_op_and_the_values(call, message):
     with pytest.raises(treadle.ArgumentError, match=message):
         call()
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "std", "min", "max", "all", "any"])
+def test_numpys_reductions_take_an_array(name):
+    reduce, values = getattr(np, name), np.arange(6.0).reshape(2, 3)
+    for options in ({}, {"axis": 1, "keepdims": True}):
+        result = reduce(xp.asarray(values), **options)
+        assert isinstance(result, np.ndarray | np.generic)
+        np.testing.assert_array_equal(result, reduce(values, **options))
+
+
+class Foreign:
+    """Another library's array. As in PyTorch, one element of any shape counts as an integer."""
+
+    def __init__(self, values):
+        self.values = np.array(values)
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+    def __index__(self):
+        return int(self.values.item())
+
+
+@pytest.mark.parametrize("key", [1, [1], [1, 0], True, [False, True]])
+def test_another_librarys_array_indexes_as_numpys_does(key):
+    values = np.arange(6).reshape(2, 3)
+    assert xp.asarray(values)[Foreign(key)].tolist() == values[np.array(key)].tolist()
+
+
+def test_another_librarys_array_is_not_compared_by_identity():
+    with pytest.raises(treadle.ArgumentTypeError, match=r"Foreign .* convert it with asarray"):
+        xp.ones(2) == Foreign([1, 1])  # noqa: B015

@@ -129,8 +129,9 @@ def ascontiguousarray(obj: Any, /, dtype: DType | None = None) -> Array:
 
 
 def index_array(entry: object) -> Array | None:
-    """For an entry between brackets that is a list or a bool. None for anything else."""
-    if not isinstance(entry, list | tuple | range | bool | np.bool_):
+    """For an entry between brackets that is a list, a bool or a foreign array; else None."""
+    listed = isinstance(entry, list | tuple | range | bool | np.bool_)
+    if not listed and not hasattr(type(entry), "__dlpack__"):
         return None
     indices = asarray(entry)
     return indices if indices.size else native.astype(indices, DType.int64)

@@ -203,7 +203,9 @@ def _in_place(name: str, combine: Callable[[Any, Any], Any]) -> Callable[[Array,
 
 
 def _with_positional_axis(reduce: Callable[..., Array]) -> Callable[..., Array]:
-    def method(self: Array, /, axis: Any = None, **options: Any) -> Array:
+    def method(self: Array, /, axis: Any = None, **options: Any) -> Any:
+        if "out" in options:  # numpy.sum and its like call the method, with NumPy's keywords
+            return getattr(np.asarray(self), reduce.__name__)(axis, **options)
         return reduce(self, axis=axis, **options)
 
     method.__name__, method.__doc__ = reduce.__name__, reduce.__doc__

@@ -53,7 +53,7 @@ def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
 def split(x: Array, /, indices_or_sections: Sections, axis: int = 0) -> list[Array]:
     """Views of so many equal parts along an axis, or of the parts between those positions."""
     given: Any = indices_or_sections
-    if isinstance(given, Sequence) or getattr(given, "ndim", 0) > 0:
+    if isinstance(given, Sequence) or (isinstance(given, Array | np.ndarray) and given.ndim):
         return native.split_at(x, _listed(given), axis)
     return native.split(x, given, axis)
 

@@ -10,7 +10,17 @@ using namespace elements;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Tensor compare(std::string_view name, Opcode opcode, const Operand& left, const Operand& right) {
-  return map({opcode, Domain::compared, {}, name}, left, right);
+  const ElementFunction function{opcode, Domain::compared, {}, name};
+  Tensor result = map(function, left, right);
+  const Tensor* first = left.tensor();
+  const Tensor* second = right.tensor();
+  if (first == nullptr || second == nullptr || !is_integer(first->dtype()) ||
+      !is_integer(second->dtype()) || is_integer(result_type(left, right))) {
+    return result;
+  }
+  // uint64 has met a signed integer in float64, which rounds. That is sound only for negative ones.
+  return where(less(is_unsigned(first->dtype()) ? *second : *first, 0), result,
+               map(function, astype(*first, DType::uint64), astype(*second, DType::uint64)));
 }
 
 Tensor of_truths(std::string_view name, Opcode opcode, const Operand& left, const Operand& right) {

@@ -133,6 +133,13 @@ DType promoted(const ElementFunction& function, const Operand& left, const Opera
   return dtype;
 }
 
+// A factor or divisor that float16 can't hold, such as a loss scale, may give a result that it can.
+bool scales_beyond_float16(Opcode opcode, const Scalar& number) {
+  const double size = std::abs(number.as<double>());
+  return (opcode == Opcode::multiply || opcode == Opcode::divide) &&
+         (size > 65504 || (size > 0 && size < 0x1p-14));
+}
+
 // An op, and the tensors that go with it.
 template <size_t Count>
 struct Call {
@@ -155,6 +162,10 @@ struct Call {
         tensors[count++] = *tensor;
       } else {
         op.arguments[i].number = operands[i]->scalar();
+        if (op.working == DType::float16 &&
+            scales_beyond_float16(function.opcode, op.arguments[i].number)) {
+          op.working = DType::float32;
+        }
         if (fits(op.arguments[i].number, op.working)) continue;
         fail<ArgumentError>("{}: {} is out of range for {}", op.name(),
                             to_string(op.arguments[i].number), op.working);
