@@ -73,7 +73,8 @@ struct Reduce final : ValueOp<Reduce, ReduceParameters> {
     const Tensor& x = backward.inputs[0];
     const Tensor chosen =
         logical_or(equal(x, reshape(backward.outputs[0], split.with_ones)), isnan(x));
-    return {where(chosen, gradient / sum_to(chosen, split.with_ones), 0)};
+    const Tensor wide = astype(gradient, result_type(gradient.dtype(), DType::float32));
+    return {where(chosen, wide / sum_to(chosen, split.with_ones), 0)};
   }
 };
 
@@ -185,7 +186,11 @@ Tensor var(const Tensor& x, const ReduceOptions& options, double correction) {
 }
 
 Tensor stddev(const Tensor& x, const ReduceOptions& options, double correction) {
-  return astype(sqrt(variance("std", x, options, correction)), real_dtype(x));
+  const Tensor squared = variance("std", x, options, correction);
+  if (!tracks({x})) return astype(sqrt(squared), real_dtype(x));
+  // Where all elements are equal the gradient is 0, as that of `abs` is at 0.
+  const Tensor flat = equal(squared, 0);
+  return astype(where(flat, 0, sqrt(where(flat, 1, squared))), real_dtype(x));
 }
 
 Tensor logsumexp(const Tensor& x, const ReduceOptions& options) {

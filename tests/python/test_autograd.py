@@ -140,6 +140,12 @@ def test_a_leaf_that_is_frozen_and_thawed_is_still_optimized():
     assert w.tolist() == [0.5]
 
 
+def test_equal_elements_get_finite_gradients():
+    assert treadle.grad(xp.std)(xp.ones(3)).tolist() == [0, 0, 0]
+    ties = treadle.grad(lambda x: xp.max(x) * 2**15)(xp.ones(2**17, dtype=xp.float16))
+    assert xp.all(ties == 0.25)
+
+
 def test_stop_gradient_makes_a_constant():
     assert float(treadle.grad(lambda x: x * treadle.stop_gradient(x))(3.0)) == 3
 
