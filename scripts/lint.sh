@@ -18,6 +18,19 @@ language_of() {
   esac
 }
 
+# for_tidy FILE...
+# With TREADLE_TIDY_SINCE, prints only the files that differ from that commit's, if the history has
+# it and the checks were the same then.
+for_tidy() {
+  local since=${TREADLE_TIDY_SINCE-}
+  if [[ -z $since ]] || ! git diff --quiet "$since" -- .clang-tidy 2>/dev/null; then
+    printf '%s\n' "$@"
+    return
+  fi
+  git diff --name-only "$since" -- "$@"
+  git ls-files --others -- "$@"
+}
+
 # check NAME COMMAND...
 # Notes a failure in the caller's `failed` and goes on, so that one run shows every finding.
 check() {
@@ -50,6 +63,9 @@ lint() {
   fi
   if ((${#cpp_files[@]} > 0)); then
     check clang-format clang-format-19 --dry-run --Werror "${cpp_files[@]}"
+    mapfile -t cpp_files < <(for_tidy "${cpp_files[@]}")
+  fi
+  if ((${#cpp_files[@]} > 0)); then
     configure_tests
     # Regenerating picks up new source files.
     build test build.ninja
