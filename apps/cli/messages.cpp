@@ -10,7 +10,7 @@
 namespace treadle::cli {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 10> flags{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 11> flags{{
     {"source_language", "--from"},
     {"target_language", "--to"},
     {"compute_type", "--compute-type"},
@@ -19,6 +19,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 10> flags{{
     {"min_new_tokens", "--min-new-tokens"},
     {"length_penalty", "--length-penalty"},
     {"repetition_penalty", "--repetition-penalty"},
+    {"frequency_penalty", "--frequency-penalty"},
     {"no_repeat_ngram_size", "--no-repeat-ngram-size"},
     {"suppress_tokens", "--suppress-tokens"},
 }};

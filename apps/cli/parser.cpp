@@ -104,6 +104,8 @@ Section add_decoding(CLI::App& command, DecodingOptions& options) {
                 into(options.length_penalty, read_number));
   section.value("--repetition-penalty", "X", "Above 1, tokens that have appeared are less likely",
                 into(options.repetition_penalty, read_positive));
+  section.value("--frequency-penalty", "X", "Taken off a logit for each time its token was output",
+                into(options.frequency_penalty, read_number));
   section.value("--no-repeat-ngram-size", "N", "Let no run of N tokens appear twice",
                 into(options.no_repeat_ngram_size, integer_from(0)));
   section.value("--early-stopping", "WHEN", "When beam search ends: true, false or never",

@@ -35,6 +35,7 @@ struct DecodingOptions {
   std::optional<uint64_t> seed;  // unset draws a new one for each input
   std::optional<float> length_penalty;
   std::optional<float> repetition_penalty;
+  std::optional<float> frequency_penalty;
   std::optional<int> no_repeat_ngram_size;
   std::optional<EarlyStopping> early_stopping;
   std::optional<std::vector<int32_t>> suppress_tokens;

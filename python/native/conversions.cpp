@@ -94,6 +94,7 @@ DecodingOptions decoding_options(const nb::dict& values) {
   read(values, "seed", options.seed);
   read(values, "length_penalty", options.length_penalty);
   read(values, "repetition_penalty", options.repetition_penalty);
+  read(values, "frequency_penalty", options.frequency_penalty);
   read(values, "no_repeat_ngram_size", options.no_repeat_ngram_size);
   read(values, "suppress_tokens", options.suppress_tokens);
   read(values, "stop", options.stop);

@@ -91,11 +91,14 @@ nb::object export_as(Managed header, const Tensor& lent) {
   return capsule;
 }
 
-// PyTorch ends the process at a negative stride, so such a view is copied if that is allowed.
+// PyTorch ends the process at a negative stride, so such a view is never lent.
 nb::object to_capsule(const Tensor& x, bool versioned, std::optional<bool> copy) {
   require_values(x, "__dlpack__");
   bool reversed = false;
   for (int axis = 0; axis < x.rank(); ++axis) reversed |= x.stride(axis) < 0;
+  if (reversed && copy == false) {
+    fail_in_python("ExchangeError", "__dlpack__: a view with a negative stride must be copied");
+  }
   const bool copied = copy.value_or(reversed || (!versioned && lend(x, "__dlpack__").read_only));
   const Loan loan = lend(copied ? treadle::copy(stop_gradient(x)) : x, "__dlpack__");
   if (versioned) {

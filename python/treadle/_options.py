@@ -53,6 +53,7 @@ class DecodingOptions(TypedDict, total=False):
     seed: Makes sampling repeatable.
     length_penalty: Beam search divides a score by the length to this power.
     repetition_penalty: Above 1, makes tokens that have appeared less likely.
+    frequency_penalty: Taken off a token's logit for each time that it has been generated.
     no_repeat_ngram_size: No run of this many tokens appears twice.
     early_stopping: When beam search ends: True, False or "never", as in Transformers.
     suppress_tokens: Ids that are never generated.
@@ -68,6 +69,7 @@ class DecodingOptions(TypedDict, total=False):
     seed: Annotated[int | None, _checks.unsigned_64]
     length_penalty: Annotated[float | None, number]
     repetition_penalty: Annotated[float | None, number]
+    frequency_penalty: Annotated[float | None, number]
     no_repeat_ngram_size: Annotated[int | None, integer]
     early_stopping: Annotated[bool | Literal["never"] | None, one_of(True, False, "never")]
     suppress_tokens: Annotated[Iterable[int] | None, _checks.token_ids]

@@ -23,6 +23,8 @@ struct TokenRules {
   bool normalize_first = false;
   std::vector<int32_t> penalized;  // without duplicates
   float penalty = 1;
+  std::vector<int32_t> lowered;  // each entry takes `lowering` off its token
+  float lowering = 0;
   std::vector<TokenRange> banned;
   // If set, the tokens below this one are banned when the rest together are likelier than any of
   // them.

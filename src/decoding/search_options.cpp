@@ -58,6 +58,8 @@ void check_options(const SearchOptions& options, int64_t vocabulary_size) {
           "between -10 and 10");
   require(options.repetition_penalty >= 1e-6F && options.repetition_penalty <= 1e6F,
           "repetition_penalty", options.repetition_penalty, "between 1e-6 and 1e6");
+  require(std::abs(options.frequency_penalty) <= 100, "frequency_penalty",
+          options.frequency_penalty, "between -100 and 100");
   check_tokens(options, vocabulary_size);
 }
 
@@ -82,6 +84,7 @@ SearchOptions with_overrides(SearchOptions defaults, const DecodingOptions& chos
   set(options.seed, chosen.seed);
   set(options.length_penalty, chosen.length_penalty);
   set(options.repetition_penalty, chosen.repetition_penalty);
+  set(options.frequency_penalty, chosen.frequency_penalty);
   set(options.no_repeat_ngram_size, chosen.no_repeat_ngram_size);
   set(options.early_stopping, chosen.early_stopping);
   set(options.suppress_tokens, chosen.suppress_tokens);

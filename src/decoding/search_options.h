@@ -38,6 +38,7 @@ struct SearchOptions {
   bool renormalize = false;
 
   float repetition_penalty = 1;
+  float frequency_penalty = 0;
   int no_repeat_ngram_size = 0;
   std::vector<int32_t> end_tokens;
   std::vector<int32_t> suppress_tokens;

@@ -55,6 +55,10 @@ TokenRules rules_after(Tokens tokens, const SearchOptions& options, Lengths leng
     std::ranges::sort(rules.penalized);
     rules.penalized.erase(std::ranges::unique(rules.penalized).begin(), rules.penalized.end());
   }
+  if (options.frequency_penalty != 0) {
+    rules.lowering = options.frequency_penalty;
+    rules.lowered.assign(tokens.begin() + std::min(lengths.prompt, length), tokens.end());
+  }
   if (const int64_t size = options.no_repeat_ngram_size; size > 0) {
     for (int64_t start = 0; start + size <= length; ++start) {
       ban_completion(tokens.subspan(start, size), tokens, rules);

@@ -54,6 +54,10 @@ def test_an_imported_array_shares_its_memory(bring, layout):
 def test_an_exported_array_shares_its_memory(send, layout):
     for dtype in DTYPES:
         array = LAYOUTS[layout](xp.arange(12).reshape(3, 4).astype(dtype))
+        if layout == "reversed" and send is EXPORTS[-1]:
+            with pytest.raises(BufferError, match="negative stride"):
+                send(array)
+            continue
         values = send(array)
         assert (values.dtype.type, values.tolist()) == (np.dtype(dtype).type, array.tolist())
         values[...] = 0

@@ -82,6 +82,7 @@ def test_a_line_break_in_a_translation_becomes_a_space(program, tiny_model):
         {"temperature": 1.5, "seed": 2**64 - 1, "top_k": 5},
         {"temperature": 1.5, "seed": 7, "top_p": 0.5},
         {"repetition_penalty": 0.2},
+        {"frequency_penalty": 3},
         {"repetition_penalty": 0.2, "no_repeat_ngram_size": 1},
         {"stop": "ar"},
         {"suppress_tokens": list(range(100, 290))},

@@ -106,6 +106,7 @@ def test_banning_every_token_ends_the_output(generator):
         ({"top_p": 1.5}, "top_p"),
         ({"max_new_tokens": -1}, "max_new_tokens"),
         ({"repetition_penalty": 0}, "repetition_penalty"),
+        ({"frequency_penalty": math.inf}, "frequency_penalty"),
         ({"suppress_tokens": [295]}, "token 295"),
         ({"stop": [""]}, "stop string"),
     ],
@@ -148,6 +149,7 @@ def test_options_hold_in_pairs(tiny_model, family):
         {"min_new_tokens": 10},
         {"suppress_tokens": range(10, 60)},
         {"repetition_penalty": 1.5},
+        {"frequency_penalty": 0.5},
         {"stop": "e"},
     ]
     for one, other in itertools.islice(itertools.combinations(choices, 2), 1, None):
@@ -160,6 +162,18 @@ def test_options_hold_in_pairs(tiny_model, family):
         assert "stop" in options or len(tokens) >= options.get("min_new_tokens", 0)
         assert not set(tokens) & set(options.get("suppress_tokens", []))
         assert "stop" not in options or "e" not in result.text
+
+
+@pytest.mark.parametrize("penalty", [0.7, -0.7])
+def test_a_frequency_penalty_counts_each_generated_token(gpt2, generator, penalty):
+    prompt = treadle.Tokenizer(gpt2).encode("the house")
+    options = {"max_new_tokens": 25, "temperature": 0}
+    tokens = generator.generate("the house", frequency_penalty=penalty, **options).token_ids
+    assert tokens != generator.generate("the house", **options).token_ids
+    for count, token in enumerate(tokens):
+        logits = generator.logits(prompt + tokens[:count])[-1]
+        seen = np.bincount(np.array(tokens[:count], int), minlength=len(logits))
+        assert token == np.argmax(logits - penalty * seen)
 
 
 def test_a_long_text_is_scored_whole_in_windows(gpt2, generator):
