@@ -18,7 +18,8 @@ bool run_on_one_element(const Program& program, Inputs inputs, Outputs outputs) 
   }
   alignas(64) float cells[most][granule];
   Stream streams[most];
-  for (uint16_t index = 0; index < program.code.size(); ++index) {
+  const auto count = static_cast<uint16_t>(program.code.size());
+  for (uint16_t index = 0; index < count; ++index) {
     const auto& [opcode, dtype, operands, immediate] = program.code[index];
     if (dtype != DType::float32) return false;
     streams[index] = {reinterpret_cast<std::byte*>(cells[index]), 0};
