@@ -115,7 +115,8 @@ template <class T>
 constexpr bool needs_gil = std::is_base_of_v<nb::handle, T> || std::is_same_v<T, Target> ||
                            nb::detail::is_base_caster_v<nb::detail::make_caster<T>>;
 template <template <class...> class Container, class... Items>
-constexpr bool needs_gil<Container<Items...>> = (needs_gil<Items> || ...);
+constexpr bool needs_gil<Container<Items...>> =
+    std::disjunction_v<std::bool_constant<needs_gil<Items>>...>;
 template <class T>
 constexpr bool needs_gil<std::vector<T>> = needs_gil<T>;
 template <>

@@ -121,7 +121,7 @@ PyObject* errors_module = nullptr;
 void raise(const char* name, std::string_view message) {
   const nb::object type = nb::steal(PyObject_GetAttrString(errors_module, name));
   const nb::object text =
-      nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
+      nb::steal(PyUnicode_DecodeUTF8(message.data(), message.size(), "backslashreplace"));
   if (type.is_valid() && text.is_valid()) PyErr_SetObject(type.ptr(), text.ptr());
 }
 

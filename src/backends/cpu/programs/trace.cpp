@@ -63,21 +63,21 @@ Mask is_true(Floats x) {
 
 #include "backends/cpu/programs/formulas-inl.h"
 
-Floats apply(Floats (*formula)(Floats), const Floats* operands) {
-  return formula(operands[0]);
-}
-
-Floats apply(Floats (*formula)(Floats, Floats), const Floats* operands) {
-  return formula(operands[0], operands[1]);
-}
-
-Floats apply(Floats (*formula)(Floats, Floats, Floats), const Floats* operands) {
-  return formula(operands[0], operands[1], operands[2]);
+// A formula must be inlined, so it can't be called through a pointer that isn't a constant.
+template <auto formula>
+Floats apply_formula(const Floats* operands) {
+  if constexpr (std::is_invocable_v<decltype(formula), Floats>) {
+    return formula(operands[0]);
+  } else if constexpr (std::is_invocable_v<decltype(formula), Floats, Floats>) {
+    return formula(operands[0], operands[1]);
+  } else {
+    return formula(operands[0], operands[1], operands[2]);
+  }
 }
 
 Floats apply(Opcode opcode, const Floats* operands) {
 #define TREADLE_CASE(name) \
-  if (opcode == Opcode::name) return apply(&formulas::name, operands);
+  if (opcode == Opcode::name) return apply_formula<&formulas::name>(operands);
   TREADLE_FORMULA_OPCODES(TREADLE_CASE)
 #undef TREADLE_CASE
   return {};
