@@ -1,6 +1,7 @@
 #include "ops/normalization.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -176,6 +177,15 @@ Tensor scale_and_shift(const Tensor& x, const Tensor& gain, const Tensor& bias) 
 }
 
 Tensor norm(const Tensor& input, const NormOptions& options) {
+  // A decode step comes here twice a layer, with nothing to convert.
+  const auto is_plain = [](const Tensor& x) {
+    return x.dtype() == DType::float32 && x.is_contiguous();
+  };
+  const std::array inputs{input, options.gain, options.bias};
+  if (input.rank() > 0 && input.element_count() > 0 && std::ranges::all_of(inputs, is_plain) &&
+      !tracks(inputs)) {
+    return dispatch(Normalize({options.kind, options.epsilon}), inputs);
+  }
   const Precision precision("norm", {&input}, {&options.gain, &options.bias});
   checked_axis(-1, input.rank(), "norm");
   return precision.narrow(normalized_rows(precision.widen(input), options.kind,
