@@ -38,7 +38,11 @@ def perplexity(model: treadle.LoraModel, sequences: list[list[int]]) -> float:
 
 def main() -> None:
     arguments = parse_arguments()
-    ids = treadle.Tokenizer(arguments.model).encode(arguments.text.read_text("utf-8"))
+    try:
+        text = arguments.text.read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise SystemExit(f"cannot read {arguments.text} as UTF-8 text: {error}") from None
+    ids = treadle.Tokenizer(arguments.model).encode(text)
     starts = range(0, len(ids) - arguments.length + 1, arguments.length)
     sequences = [ids[start : start + arguments.length] for start in starts]
     held = min(arguments.held_out, math.ceil(HELD_OUT_SHARE * len(sequences)))
