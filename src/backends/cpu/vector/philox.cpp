@@ -41,6 +41,10 @@ struct Blocks {
   }
 };
 
+HWY_INLINE Blocks counters(Words low, Words high) {
+  return {low, hn::ShiftRight<32>(low), high, hn::ShiftRight<32>(high)};
+}
+
 void make_blocks(uint64_t key, uint64_t counter_high, uint64_t first_block, uint64_t* pairs) {
   constexpr int rounds = 10;
   constexpr int lanes = hn::MaxLanes(wide);
@@ -53,12 +57,9 @@ void make_blocks(uint64_t key, uint64_t counter_high, uint64_t first_block, uint
   const Words high = hn::Set(wide, counter_high);
   Words low = hn::Set(wide, first_block) + hn::Iota(wide, 0);
   for (int done = 0; done < philox_blocks; done += ways * lanes) {
-    Blocks blocks[ways];
-    TREADLE_UNROLL
-    for (Blocks& way : blocks) {
-      way = {low, hn::ShiftRight<32>(low), high, hn::ShiftRight<32>(high)};
-      low = low + hn::Set(wide, lanes);
-    }
+    // Never default-constructed, which GCC can't compile for NEON.
+    Blocks blocks[ways] = {counters(low, high), counters(low + hn::Set(wide, lanes), high)};
+    low = low + hn::Set(wide, ways * lanes);
     for (const auto& [low_key, high_key] : keys) {
       TREADLE_UNROLL
       for (Blocks& way : blocks) way.mix(low_key, high_key);
