@@ -12,28 +12,30 @@
 namespace treadle {
 
 // Uninitialized.
-Tensor empty(const Shape& shape, DType dtype = DType::float32);
+Tensor empty(const Shape& shape, DType dtype = DType::float32, Device device = {});
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype = {});
 Tensor full_like(const Tensor& x, Scalar value, std::optional<DType> dtype = {});
 
 // From `start`, or 0, up to but not including `stop`. By default int64 if all three are integers,
 // else float32.
 Tensor arange(Scalar stop);
-Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {});
+Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {},
+              Device device = {});
 
 struct LinspaceOptions {
   DType dtype = DType::float32;
   bool endpoint = true;  // whether `stop` is the last number
+  Device device;
 };
 
 Tensor linspace(double start, double stop, int64_t count, const LinspaceOptions& options = {});
 
 // Ones on a diagonal.
 Tensor eye(int64_t rows, std::optional<int64_t> columns = {}, int64_t k = 0,
-           DType dtype = DType::float32);
+           DType dtype = DType::float32, Device device = {});
 // Ones on and below a diagonal.
 Tensor tri(int64_t rows, std::optional<int64_t> columns = {}, int64_t k = 0,
-           DType dtype = DType::float32);
+           DType dtype = DType::float32, Device device = {});
 // Each matrix of `x`, with zeros above, or below, a diagonal.
 Tensor tril(const Tensor& x, int64_t k = 0);
 Tensor triu(const Tensor& x, int64_t k = 0);

@@ -10,7 +10,7 @@ namespace treadle {
 
 // How a model is loaded and run.
 struct ModelOptions {
-  std::string device = "auto";        // auto or cpu
+  std::string device = "auto";        // or cpu, cuda[:N], hip[:N]
   std::string compute_type = "auto";  // or float32, float16, bfloat16, int16, int8, int4
   int threads = 0;                    // 0 takes every core that the process may use
   std::string

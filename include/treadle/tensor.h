@@ -10,35 +10,18 @@
 #include <string_view>
 #include <vector>
 
+#include "treadle/dtype.h"
+
 namespace treadle {
 
-enum class DType : uint8_t {
-  boolean,
-  int8,
-  int16,
-  int32,
-  int64,
-  uint8,
-  uint16,
-  uint32,
-  uint64,
-  float16,
-  bfloat16,
-  float32,
-  float64,
-};
-
-int64_t size_of(DType dtype);
 std::string_view name_of(DType dtype);
-bool is_floating(DType dtype);
-bool is_integer(DType dtype);  // signed or not; bool is neither
-bool is_unsigned(DType dtype);
 
 struct Device {
   enum class Kind : uint8_t { cpu, cuda, hip };
   Kind kind = Kind::cpu;
   int index = 0;
 
+  bool is_cpu() const { return kind == Kind::cpu; }
   bool operator==(const Device&) const = default;
 };
 
@@ -62,8 +45,8 @@ class Shape {
   bool operator==(const Shape& other) const;
 
  private:
-  std::array<int64_t, max_rank> sizes_{};
   int rank_ = 0;
+  std::array<int64_t, max_rank> sizes_{};
 };
 
 std::string to_string(const Shape& shape);
@@ -91,7 +74,7 @@ class Tensor {
   Tensor() = default;
 
   static Tensor empty(const Shape& shape, DType dtype = DType::float32, Device device = {});
-  static Tensor zeros(const Shape& shape, DType dtype = DType::float32);
+  static Tensor zeros(const Shape& shape, DType dtype = DType::float32, Device device = {});
   // These copy `values`, whose count must match `shape`.
   static Tensor of(std::span<const float> values, const Shape& shape);
   static Tensor of(std::span<const int32_t> values, const Shape& shape);
@@ -101,11 +84,11 @@ class Tensor {
   // A view of someone else's memory, aligned to the dtype's size. `owner` is kept as long as any
   // view of it lives.
   static Tensor wrap(void* data, const Shape& shape, const Shape& strides, DType dtype,
-                     std::shared_ptr<void> owner, bool writable = true);
+                     std::shared_ptr<void> owner, bool writable = true, Device device = {});
 
   bool defined() const { return storage_ != nullptr; }
   DType dtype() const { return dtype_; }
-  Device device() const;
+  Device device() const { return device_; }
   const Shape& shape() const { return shape_; }
   const Shape& strides() const { return strides_; }
   int rank() const { return shape_.rank(); }
@@ -116,7 +99,8 @@ class Tensor {
   bool is_contiguous() const;
 
   // The first element, or null if undefined. T is not checked against the dtype. Throws for a
-  // tensor that has been recorded but not yet computed.
+  // tensor that has been recorded but not yet computed. Of a tensor on a GPU it is an address
+  // there.
   template <class T = std::byte>
   T* data() const {
     return static_cast<T*>(address());
@@ -132,15 +116,20 @@ class Tensor {
   void set_history(History history) { history_ = std::move(history); }
 
  private:
+  Tensor(std::shared_ptr<Storage> storage, int64_t byte_offset, const Shape& shape,
+         const Shape& strides, DType dtype);
+
   int checked_axis(int axis) const;
   void* address() const;
 
+  // What every op reads comes first. A step's weights have left the cache by the next step.
   std::shared_ptr<Storage> storage_;
   int64_t byte_offset_ = 0;
+  History history_;
+  Device device_;
+  DType dtype_ = DType::float32;
   Shape shape_;
   Shape strides_;
-  DType dtype_ = DType::float32;
-  History history_;
 };
 
 using Tensors = std::vector<Tensor>;

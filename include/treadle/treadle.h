@@ -7,6 +7,7 @@
 #include "treadle/convert.h"
 #include "treadle/creation.h"
 #include "treadle/data.h"
+#include "treadle/device.h"
 #include "treadle/elementwise.h"
 #include "treadle/encoder.h"
 #include "treadle/error.h"

@@ -24,24 +24,29 @@ constexpr DType dtype_of() {
   return size == 1 ? uint8 : size == 2 ? uint16 : size == 4 ? uint32 : uint64;
 }
 
-Tensor full(const Shape& shape, Scalar value, DType dtype);
-Tensor zeros(const Shape& shape, DType dtype = DType::float32);
-Tensor ones(const Shape& shape, DType dtype = DType::float32);
+Tensor full(const Shape& shape, Scalar value, DType dtype, Device device = {});
+Tensor zeros(const Shape& shape, DType dtype = DType::float32, Device device = {});
+Tensor ones(const Shape& shape, DType dtype = DType::float32, Device device = {});
 Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
 
 // Copies elements in row-major order, which must fill the shape exactly.
-Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype);
+Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype,
+                  Device device = {});
 
 template <class T>
-Tensor from_values(const std::vector<T>& values, const Shape& shape) {
-  return from_bytes(std::as_bytes(std::span(values)), shape, dtype_of<T>());
+Tensor from_values(const std::vector<T>& values, const Shape& shape, Device device = {}) {
+  return from_bytes(std::as_bytes(std::span(values)), shape, dtype_of<T>(), device);
 }
+
+// `x` if it is there already, and else a copy, through which gradients flow back.
+Tensor to_device(const Tensor& x, Device device);
 
 // The functions below read values, which is a RecordingError inside `compile`, and inside a Lazy
 // scope before `eval`.
 
-// A contiguous tensor of that dtype, with no history, whose `data()` may be read. It may be `x`.
+// A contiguous tensor of that dtype on the CPU, with no history, whose `data()` may be read. It may
+// be `x`.
 Tensor readable(const Tensor& x, DType dtype);
 // The only element.
 Scalar item(const Tensor& x);

@@ -69,7 +69,7 @@ Node::Node(std::shared_ptr<const GradientRule> rule, Inputs inputs, Outputs outp
         kept_.push_back(
             {types_.size(), tensors[i].storage()->version(), stop_gradient(tensors[i])});
       }
-      types_.push_back({tensors[i].shape(), tensors[i].dtype()});
+      types_.push_back({tensors[i].shape(), tensors[i].dtype(), 0, tensors[i].device()});
     }
   };
   const Kept keep = rule_->keeps(wanted);

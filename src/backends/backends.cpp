@@ -2,15 +2,12 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/isa.h"
-#include "core/errors.h"
+#include "backends/gpu/gpu_backend.h"
 
 namespace treadle {
 
 const Backend& backend_for(Device device) {
-  if (device.kind != Device::Kind::cpu) {
-    fail<UnsupportedError>("device {} is not available: this version of Treadle runs on CPUs only",
-                           to_string(device));
-  }
+  if (!device.is_cpu()) return gpu::per_device<gpu::GpuBackend>(device);
   // Never destroyed: other threads may still be running when the process exits.
   static const Backend* const backend = [] {
     cpu::active_isa();  // settles the instruction set before any kernel runs

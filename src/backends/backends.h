@@ -4,7 +4,7 @@
 
 namespace treadle {
 
-// Throws UnsupportedError for a device that this build can't run.
+// Throws UnsupportedError for a device that can't be used.
 const Backend& backend_for(Device device);
 
 }  // namespace treadle

@@ -6,8 +6,6 @@
 
 namespace treadle {
 
-class Backend;
-
 struct ConvolutionShape {
   WindowGeometry windows;
   int64_t groups = 1;
@@ -21,7 +19,7 @@ struct ConvolutionShape {
 // [groups × outputs, inputs, kernel...]. A bias may be null. No result is empty.
 class ConvolutionKernels {
  public:
-  static const ConvolutionKernels& of(const Backend& backend);
+  static const ConvolutionKernels& on_cpu();
   virtual ~ConvolutionKernels() = default;
 
   virtual void forward(const ConvolutionShape& shape, const float* input, const float* weight,

@@ -31,7 +31,8 @@ enum class Write : uint8_t { set, add };
 // written. Every operand may have any strides.
 class IndexingKernels {
  public:
-  static const IndexingKernels& of(const Backend& backend);
+  static const IndexingKernels& on_cpu();
+  static const IndexingKernels& on_gpu(Device device);
   virtual ~IndexingKernels() = default;
 
   virtual void gather(const Selection& selection, const Tensor& x, Inputs indices,

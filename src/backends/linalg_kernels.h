@@ -42,7 +42,7 @@ class LinalgKernels {
   static constexpr int64_t max_elements = int64_t{1} << 28;
   static constexpr int64_t max_side = int64_t{1} << 24;
 
-  static const LinalgKernels& of(const Backend& backend);
+  static const LinalgKernels& on_cpu();
   virtual ~LinalgKernels() = default;
 
   // All are float32, or all float64, with one batch shape. Inputs have any strides, and outputs are

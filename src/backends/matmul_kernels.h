@@ -6,7 +6,8 @@ namespace treadle {
 
 class MatmulKernels {
  public:
-  static const MatmulKernels& of(const Backend& backend);
+  static const MatmulKernels& on_cpu();
+  static const MatmulKernels& on_gpu(Device device);
   virtual ~MatmulKernels() = default;
 
   // All are float32, float64 or int64. The operands have two axes or more and any strides, and

@@ -32,7 +32,7 @@ struct ColumnAffineArgs {
 // What training needs beyond `Backend::norm` and `Backend::softmax`.
 class NormalizationKernels {
  public:
-  static const NormalizationKernels& of(const Backend& backend);
+  static const NormalizationKernels& on_cpu();
   virtual ~NormalizationKernels() = default;
 
   // `result` is what the softmax, or its logarithm, gave.

@@ -6,8 +6,6 @@
 
 namespace treadle {
 
-class Backend;
-
 // Every window holds an element of the input, and a sample's positions fit in 32 bits.
 struct PoolingShape {
   WindowGeometry windows;
@@ -20,7 +18,7 @@ struct PoolingShape {
 // Tensors are dense [batch, spatial..., channels], and not empty.
 class PoolingKernels {
  public:
-  static const PoolingKernels& of(const Backend& backend);
+  static const PoolingKernels& on_cpu();
   virtual ~PoolingKernels() = default;
 
   // `positions` gets each maximum's row-major place among its sample's spatial positions.

@@ -19,11 +19,11 @@ class BoundProgram {
   virtual std::string_view engine() const = 0;
 };
 
-// Kernels come in families, each with its own interface, so that a program links only those that
-// it uses. Both routes here give the same bits, whatever the number of threads.
+// Both routes here give the same bits, whatever the number of threads.
 class ProgramKernels {
  public:
-  static const ProgramKernels& of(const Backend& backend);
+  static const ProgramKernels& on_cpu();
+  static const ProgramKernels& on_gpu(Device device);
   virtual ~ProgramKernels() = default;
 
   // For eager ops: sets up quickly, and uses no heap unless it reduces a large input.

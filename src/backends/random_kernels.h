@@ -13,7 +13,8 @@ namespace treadle {
 // A `state` is contiguous uint64 {seed, draw}, and results are contiguous.
 class RandomKernels {
  public:
-  static const RandomKernels& of(const Backend& backend);
+  static const RandomKernels& on_cpu();
+  static const RandomKernels& on_gpu(Device device);
   virtual ~RandomKernels() = default;
 
   // In [0, 1): float32 from the top 24 bits of a word, or float64 from the top 53 of two.

@@ -11,7 +11,8 @@ namespace treadle {
 // values are float32, float64, int64 or uint64. The order of values is that of treadle/sorting.h.
 class SequenceKernels {
  public:
-  static const SequenceKernels& of(const Backend& backend);
+  static const SequenceKernels& on_cpu();
+  static const SequenceKernels& on_gpu(Device device);
   virtual ~SequenceKernels() = default;
 
   // The start of each row's stable order, as long as the rows of `positions` are.

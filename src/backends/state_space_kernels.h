@@ -57,7 +57,8 @@ struct ScanGradients {
 // A row's result depends on its own sequence alone, and not on how that is cut into calls.
 class StateSpaceKernels {
  public:
-  static const StateSpaceKernels& of(const Backend& backend);
+  static const StateSpaceKernels& on_cpu();
+  static const StateSpaceKernels& on_gpu(Device device);
   virtual ~StateSpaceKernels() = default;
 
   virtual void convolve(const CausalConvolutionArgs& args) const = 0;

@@ -41,8 +41,8 @@ Plan::Kernel Plan::bind(const Step& step) {
   Kernel kernel{tensors_of(step.inputs), tensors_of(step.outputs)};
   kernel.backend = &backend_for(kernel.outputs[0].device());
   if (step.is_program()) {
-    kernel.program =
-        ProgramKernels::of(*kernel.backend).bind(step.program(), kernel.inputs, kernel.outputs);
+    kernel.program = kernels_of<ProgramKernels>(*kernel.backend)
+                         .bind(step.program(), kernel.inputs, kernel.outputs);
   }
   return kernel;
 }

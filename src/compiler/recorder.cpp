@@ -57,8 +57,8 @@ Recorder* Recorder::make_current(Recorder* recorder) {
   return std::exchange(current_recorder, recorder);
 }
 
-Tensor Recorder::allocate(const TensorType& type, Device device) {
-  const Buffer buffer{.bytes = bytes_of(type.shape, type.dtype), .device = device};
+Tensor Recorder::allocate(const TensorType& type) {
+  const Buffer buffer{.bytes = bytes_of(type.shape, type.dtype), .device = type.device};
   return Tensor::over(add_pending(buffer, true), 0, type.shape, type.dtype)
       .as_strided(type.shape, dense_strides(type.shape, type.order));
 }

@@ -52,7 +52,7 @@ class Recorder {
   // Returns the one before.
   static Recorder* make_current(Recorder* recorder);
 
-  Tensor allocate(const TensorType& type, Device device);
+  Tensor allocate(const TensorType& type);
   // A stand-in with the tensor's layout, over a buffer that spans just its elements.
   Tensor argument_like(const Tensor& tensor);
   void record(const Op& op, Inputs inputs, Outputs outputs, bool in_place);

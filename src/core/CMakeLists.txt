@@ -1,1 +1,2 @@
 treadle_layer(core ${CMAKE_DL_LIBS})
+set_property(SOURCE gpu/library.cpp PROPERTY COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")

@@ -12,8 +12,8 @@
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #else
-#define ASAN_POISON_MEMORY_REGION(address, size)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+#define ASAN_POISON_MEMORY_REGION(address, size) static_cast<void>(0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) static_cast<void>(0)
 #endif
 
 namespace treadle {
@@ -30,9 +30,16 @@ constexpr int class_of(int64_t bytes) {
   return 16 * shift + static_cast<int>(units >> shift);
 }
 
-void release_segment(std::byte* memory, int64_t bytes) {
-  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
-  platform::release_pages(memory, bytes);
+std::span<std::byte> reserve_host_segment(int64_t bytes, int64_t in_use) {
+  const int64_t size =
+      round_up(std::max(bytes, CachingAllocator::segment_bytes), platform::huge_page_bytes);
+  std::byte* memory = platform::reserve_pages(size);
+  if (memory == nullptr) {
+    fail<OutOfMemoryError>("out of memory: cannot allocate {} bytes, with {} in use", bytes,
+                           in_use);
+  }
+  ASAN_POISON_MEMORY_REGION(memory, size);
+  return {memory, static_cast<size_t>(size)};
 }
 
 }  // namespace
@@ -63,13 +70,13 @@ Block* CachingAllocator::allocate(int64_t bytes) {
   unlist(block);
   if (block->bytes_ > needed) split(block, needed);
   usage_.in_use += needed;
-  ASAN_UNPOISON_MEMORY_REGION(block->memory_, bytes);
+  if (source_ == nullptr) ASAN_UNPOISON_MEMORY_REGION(block->memory_, bytes);
   return block;
 }
 
 void CachingAllocator::release(Block* block) {
   const std::lock_guard lock(mutex_);
-  ASAN_POISON_MEMORY_REGION(block->memory_, block->bytes_);
+  if (source_ == nullptr) ASAN_POISON_MEMORY_REGION(block->memory_, block->bytes_);
   usage_.in_use -= block->bytes_;
   if (block->after_ != nullptr && block->after_->free_) {
     unlist(block->after_);
@@ -81,12 +88,22 @@ void CachingAllocator::release(Block* block) {
     absorb_next(block);
   }
   const bool whole_segment = block->before_ == nullptr && block->after_ == nullptr;
-  if (whole_segment && usage_.reserved - usage_.in_use > max_idle_bytes) {
-    release_segment(block->memory_, block->bytes_);
-    usage_.reserved -= block->bytes_;
-    spare_record(block);
+  if (whole_segment && source_ == nullptr && usage_.reserved - usage_.in_use > max_idle_bytes) {
+    drop_segment(block);
   } else {
     list_as_free(block);
+  }
+}
+
+void CachingAllocator::trim() {
+  const std::lock_guard lock(mutex_);
+  for (Block* next : free_lists_) {
+    while (next != nullptr) {
+      Block* block = std::exchange(next, next->next_);
+      if (block->before_ != nullptr || block->after_ != nullptr) continue;
+      unlist(block);
+      drop_segment(block);
+    }
   }
 }
 
@@ -112,20 +129,27 @@ Block* CachingAllocator::find_free(int64_t bytes) const {
 }
 
 Block* CachingAllocator::add_segment(int64_t bytes) {
-  const int64_t size = round_up(std::max(bytes, segment_bytes), platform::huge_page_bytes);
-  std::byte* memory = platform::reserve_pages(size);
-  if (memory == nullptr) {
-    fail<OutOfMemoryError>("out of memory: cannot allocate {} bytes, with {} in use", bytes,
-                           usage_.in_use);
-  }
-  ASAN_POISON_MEMORY_REGION(memory, size);
-  usage_.reserved += size;
+  const std::span segment = source_ != nullptr ? source_->reserve(bytes, usage_)
+                                               : reserve_host_segment(bytes, usage_.in_use);
+  usage_.reserved += std::ssize(segment);
   Block* block = take_record();
-  block->memory_ = memory;
-  block->bytes_ = size;
+  block->memory_ = segment.data();
+  block->bytes_ = std::ssize(segment);
   block->before_ = block->after_ = nullptr;
   list_as_free(block);
   return block;
+}
+
+void CachingAllocator::release_segment(std::byte* memory, int64_t bytes) {
+  if (source_ != nullptr) return source_->release({memory, static_cast<size_t>(bytes)});
+  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
+  platform::release_pages(memory, bytes);
+}
+
+void CachingAllocator::drop_segment(Block* whole) {
+  release_segment(whole->memory_, whole->bytes_);
+  usage_.reserved -= whole->bytes_;
+  spare_record(whole);
 }
 
 // Frees all but the first `bytes`.

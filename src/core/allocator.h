@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 namespace treadle {
 
-// Hands out blocks of large huge-page segments, and merges neighbours when they come back. Reusing
-// memory matters because the first touch of a fresh page costs more than most kernels spend on it.
+// Hands out blocks of large segments, and merges neighbours when they come back. Reusing memory
+// matters because the first touch of a fresh page costs more than most kernels spend on it, and
+// giving a GPU's memory back waits for the GPU.
 //
 // Free blocks are listed by size class, 16 classes to each doubling, and a request is served from
 // the smallest class that fits it. That takes constant time, and wastes about as little as the
@@ -49,13 +51,29 @@ class CachingAllocator {
   // Wholly free segments go back to the system while more than this is reserved but unused.
   static constexpr int64_t max_idle_bytes = int64_t{256} << 20;
 
+  // Segments of memory that the host can't touch.
+  class Source {
+   public:
+    // At least `bytes`. Throws OutOfMemoryError.
+    virtual std::span<std::byte> reserve(int64_t bytes, const Usage& usage) = 0;
+    virtual void release(std::span<std::byte> segment) = 0;
+
+   protected:
+    ~Source() = default;
+  };
+
+  // Of the host's huge pages.
   CachingAllocator() = default;
+  // Only `trim` gives its segments back.
+  explicit CachingAllocator(Source& source) : source_(&source) {}
   CachingAllocator(const CachingAllocator&) = delete;
   CachingAllocator& operator=(const CachingAllocator&) = delete;
   ~CachingAllocator();
 
   Block* allocate(int64_t bytes);
   void release(Block* block);
+  // Gives back every segment that is wholly free.
+  void trim();
   Usage usage();
 
  private:
@@ -66,6 +84,8 @@ class CachingAllocator {
 
   Block* find_free(int64_t bytes) const;
   Block* add_segment(int64_t bytes);
+  void release_segment(std::byte* memory, int64_t bytes);
+  void drop_segment(Block* whole);
   void split(Block* block, int64_t bytes);
   void absorb_next(Block* block);
 
@@ -76,6 +96,7 @@ class CachingAllocator {
   Block* take_record();
   void spare_record(Block* record);
 
+  Source* source_ = nullptr;
   std::mutex mutex_;
   Usage usage_;
   Block* spare_records_ = nullptr;

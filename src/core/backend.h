@@ -5,34 +5,17 @@
 
 #include "core/kv_layout.h"
 #include "core/packed_weight.h"
+#include "core/rows.h"
 #include "core/token_rules.h"
 #include "treadle/tensor.h"
 
 namespace treadle {
 
-// A matrix whose rows are contiguous. A null `data` stands for an absent argument.
-template <class T>
-struct Rows {
-  T* data = nullptr;
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t stride = 0;
-
-  T* operator[](int64_t row) const { return data + row * stride; }
-};
-
-using InputRows = Rows<const float>;
-using OutputRows = Rows<float>;
-
-enum class Activation : uint8_t { none, relu, gelu, gelu_tanh, silu, tanh };
-enum class NormKind : uint8_t { layer, rms, unit_length };
-enum class Pooling : uint8_t { first, last, mean, mean_sqrt_length, weighted_mean, max };
-
 // output = activation(input × weightᵀ + bias) + residual. With a gated weight, the activation of
 // the gate's product multiplies the other product, and the bias is the gate's and then the other's.
 struct LinearArgs {
   InputRows input;
-  const PackedWeight* weight = nullptr;
+  PackedView weight;
   const float* bias = nullptr;
   Activation activation = Activation::none;
   InputRows residual;
@@ -68,20 +51,25 @@ struct AttentionArgs {
   OutputRows output;
 };
 
-// The kernels of one kind of device. Arguments have been checked by the ops that call them. An
-// output row depends on its own input row alone, never on the row count or the thread count.
+// The kernels of one device. Arguments have been checked by the ops that call them. Rows, weights
+// and pages are in the device's memory. Lists are in the host's, and are read before the call
+// returns: ids, positions, indices, lengths, spans with their page addresses, and rules.
+//
+// On a CPU, an output row depends on its own input row alone, never on the row count or the thread
+// count.
 class Backend {
  public:
-  Backend() = default;
+  explicit Backend(Device device) : device_(device) {}
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  // `parts` are floating-point matrices with any strides and alignment, stacked in order.
-  virtual int64_t packed_bytes(const PackedWeight& weight) const = 0;
-  virtual void pack(std::span<const Tensor> parts, const PackedWeight& weight) const = 0;
+  Device device() const { return device_; }
+
+  // The same values on this device, of a weight that the CPU has packed.
+  virtual PackedWeight adopt(const PackedWeight& weight) const = 0;
   virtual void linear(const LinearArgs& args) const = 0;
-  virtual void embedding(const PackedWeight& table, const int32_t* ids, float scale,
+  virtual void embedding(const PackedView& table, const int32_t* ids, float scale,
                          OutputRows output) const = 0;
 
   // Whether a float16 cache is converted in hardware. In software it is slow, and loses NaNs.
@@ -93,19 +81,29 @@ class Backend {
   // i + head_size / 2.
   virtual void rotary_angles(const int32_t* positions, const float* frequencies,
                              OutputRows angles) const = 0;
-  virtual void rotate(OutputRows heads, InputRows angles) const = 0;
+  // The output may be the input.
+  virtual void rotate(InputRows heads, InputRows angles, OutputRows output) const = 0;
 
   virtual void norm(const NormArgs& args) const = 0;
   virtual void softmax(InputRows input, bool logarithm, OutputRows output) const = 0;
   virtual void pool(InputRows input, std::span<const int64_t> lengths, Pooling pooling,
                     OutputRows output) const = 0;
-  // Edits the logits in place.
+  // May edit the logits.
   virtual void choose_tokens(OutputRows logits, std::span<const TokenRules> rules,
                              std::span<TokenChoice> choices) const = 0;
 
-  virtual void to_float32(const Tensor& input, float* output) const = 0;
   // A negative index gives a row of zeros.
   virtual void take_rows(InputRows input, const int32_t* indices, OutputRows output) const = 0;
+
+ private:
+  Device device_;
 };
+
+// Further kernels come in families, each with an interface of its own, so that a program links only
+// those that it uses. A family declares `on_cpu()` and `on_gpu(Device)`.
+template <class Family>
+const Family& kernels_of(const Backend& backend) {
+  return backend.device().is_cpu() ? Family::on_cpu() : Family::on_gpu(backend.device());
+}
 
 }  // namespace treadle

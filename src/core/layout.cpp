@@ -81,11 +81,10 @@ Shape broadcast_strides(const Tensor& tensor, const Shape& shape) {
   return strides;
 }
 
-Tensor dense_tensor(const TensorType& type, Device device) {
-  Tensor tensor = Tensor::empty(type.shape, type.dtype, device);
-  if (type.order != 0)
-    tensor = tensor.as_strided(type.shape, dense_strides(type.shape, type.order));
-  return tensor;
+Tensor dense_tensor(const TensorType& type) {
+  if (type.order == 0) return Tensor::empty(type.shape, type.dtype, type.device);
+  return Tensor::empty(type.shape, type.dtype, type.device)
+      .as_strided(type.shape, dense_strides(type.shape, type.order));
 }
 
 Extent extent_of(const Shape& shape, const Shape& strides, DType dtype) {

@@ -17,6 +17,7 @@ struct TensorType {
   Shape shape;
   DType dtype = DType::float32;
   AxisOrder order = 0;
+  Device device;  // of an op's output, the door fills it in
 };
 
 int64_t count_of(const Shape& shape);
@@ -29,7 +30,7 @@ AxisOrder order_of(const Tensor& tensor);
 Shape broadcast_strides(const Tensor& tensor, const Shape& shape);
 
 // Uninitialized memory.
-Tensor dense_tensor(const TensorType& type, Device device = {});
+Tensor dense_tensor(const TensorType& type);
 
 // The bytes that a view touches, counted from its first element. Empty if it has none.
 struct Extent {

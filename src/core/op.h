@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/inline_vector.h"
+#include "core/inputs.h"
 #include "core/layout.h"
 #include "core/profile/events.h"
 #include "treadle/tensor.h"
@@ -17,8 +18,6 @@ namespace treadle {
 class Backend;
 struct Program;
 
-// An absent input is an undefined tensor.
-using Inputs = std::span<const Tensor>;
 using Outputs = std::span<const Tensor>;
 using OutputTypes = InlineVector<TensorType, 4>;
 
@@ -74,6 +73,9 @@ class Op : public GradientRule {
   // Throws for bad shapes and dtypes. An op that can be recorded doesn't read values here, and
   // checks them in `run`.
   virtual OutputTypes check(Inputs inputs) const = 0;
+  // Where it runs and its outputs lie. By default that is the inputs' device, which they must
+  // share, or the CPU if there are none.
+  virtual Device device_for(Inputs inputs) const;
   // Outputs are uninitialized, and maybe empty. It may call other ops, which then run at once.
   virtual void run(const Backend& backend, Inputs inputs, Outputs outputs) const = 0;
 

@@ -4,11 +4,10 @@
 #include <optional>
 #include <string_view>
 
+#include "core/rows.h"
 #include "treadle/tensor.h"
 
 namespace treadle {
-
-enum class WeightType : uint8_t { float32, float16, bfloat16, int16, int8, int4 };
 
 std::string_view name_of(WeightType type);
 std::optional<WeightType> weight_type_named(std::string_view name);
@@ -23,6 +22,7 @@ struct PackedWeight {
   bool gated = false;  // holds two such matrices: a gate, and what it multiplies
 
   bool defined() const { return data.defined(); }
+  PackedView view() const { return {data.data(), type, outputs, inputs, gated}; }
 };
 
 }  // namespace treadle

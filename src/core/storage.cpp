@@ -2,6 +2,7 @@
 
 #include "core/allocator.h"
 #include "core/errors.h"
+#include "core/gpu/queue.h"
 
 namespace treadle {
 namespace {
@@ -35,10 +36,7 @@ struct InBlock {
 }  // namespace
 
 std::shared_ptr<Storage> Storage::allocate(int64_t bytes, Device device) {
-  if (device.kind != Device::Kind::cpu) {
-    fail<UnsupportedError>("cannot allocate on {}: this build has no backend for it",
-                           to_string(device));
-  }
+  if (!device.is_cpu()) return gpu::allocate(bytes, device);
   Block* block = host_allocator().allocate(bytes);
   return std::allocate_shared<HostStorage>(InBlock<HostStorage>(block), block->memory(), bytes);
 }

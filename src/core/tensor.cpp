@@ -1,39 +1,25 @@
 #include "treadle/tensor.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/errors.h"
 #include "core/layout.h"
 #include "core/storage.h"
+#include "core/transfer.h"
 
 namespace treadle {
 namespace {
 
-struct DTypeFacts {
-  std::string_view name;
-  int64_t size;
-};
-
 // In the order of DType.
-constexpr std::array<DTypeFacts, 13> dtype_facts{{{"bool", 1},
-                                                  {"int8", 1},
-                                                  {"int16", 2},
-                                                  {"int32", 4},
-                                                  {"int64", 8},
-                                                  {"uint8", 1},
-                                                  {"uint16", 2},
-                                                  {"uint32", 4},
-                                                  {"uint64", 8},
-                                                  {"float16", 2},
-                                                  {"bfloat16", 2},
-                                                  {"float32", 4},
-                                                  {"float64", 8}}};
+constexpr std::array<std::string_view, 13> dtype_names{
+    "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
+    "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
 
 class ForeignStorage final : public Storage {
  public:
-  ForeignStorage(std::byte* data, int64_t bytes, std::shared_ptr<void> owner, bool writable)
-      : Storage(data, bytes, {}, writable), owner_(std::move(owner)) {
+  ForeignStorage(std::byte* data, int64_t bytes, std::shared_ptr<void> owner, bool writable,
+                 Device device)
+      : Storage(data, bytes, device, writable), owner_(std::move(owner)) {
     expose();
   }
 
@@ -53,28 +39,12 @@ Tensor copy_of(std::span<const T> values, const Shape& shape, DType dtype) {
 
 }  // namespace
 
-int64_t size_of(DType dtype) {
-  return dtype_facts[static_cast<size_t>(dtype)].size;
-}
-
 std::string_view name_of(DType dtype) {
-  return dtype_facts[static_cast<size_t>(dtype)].name;
-}
-
-bool is_floating(DType dtype) {
-  return dtype >= DType::float16;
-}
-
-bool is_integer(DType dtype) {
-  return dtype >= DType::int8 && dtype <= DType::uint64;
-}
-
-bool is_unsigned(DType dtype) {
-  return dtype >= DType::uint8 && dtype <= DType::uint64;
+  return dtype_names[static_cast<size_t>(dtype)];
 }
 
 std::string to_string(Device device) {
-  if (device.kind == Device::Kind::cpu) return "cpu";
+  if (device.is_cpu()) return "cpu";
   return fmt::format("{}:{}", device.kind == Device::Kind::cuda ? "cuda" : "hip", device.index);
 }
 
@@ -109,13 +79,22 @@ std::string to_string(const Shape& shape) {
   return "[" + text + "]";
 }
 
+Tensor::Tensor(std::shared_ptr<Storage> storage, int64_t byte_offset, const Shape& shape,
+               const Shape& strides, DType dtype)
+    : storage_(std::move(storage)),
+      byte_offset_(byte_offset),
+      device_(storage_->device()),
+      dtype_(dtype),
+      shape_(shape),
+      strides_(strides) {}
+
 Tensor Tensor::empty(const Shape& shape, DType dtype, Device device) {
-  return over(Storage::allocate(bytes_of(shape, dtype), device), 0, shape, dtype);
+  return {Storage::allocate(bytes_of(shape, dtype), device), 0, shape, dense_strides(shape), dtype};
 }
 
-Tensor Tensor::zeros(const Shape& shape, DType dtype) {
-  Tensor tensor = empty(shape, dtype);
-  std::memset(tensor.data(), 0, tensor.storage_->bytes());
+Tensor Tensor::zeros(const Shape& shape, DType dtype, Device device) {
+  Tensor tensor = empty(shape, dtype, device);
+  zero_memory({tensor.data(), device}, tensor.storage_->bytes());
   return tensor;
 }
 
@@ -133,37 +112,25 @@ Tensor Tensor::over(std::shared_ptr<Storage> storage, int64_t byte_offset, const
     fail<ArgumentError>("a {} tensor of shape {} at byte {} doesn't fit in {} bytes",
                         name_of(dtype), to_string(shape), byte_offset, storage->bytes());
   }
-  Tensor tensor;
-  tensor.byte_offset_ = byte_offset;
-  tensor.storage_ = std::move(storage);
-  tensor.shape_ = shape;
-  tensor.strides_ = dense_strides(shape);
-  tensor.dtype_ = dtype;
-  return tensor;
+  return {std::move(storage), byte_offset, shape, dense_strides(shape), dtype};
 }
 
 Tensor Tensor::wrap(void* data, const Shape& shape, const Shape& strides, DType dtype,
-                    std::shared_ptr<void> owner, bool writable) {
+                    std::shared_ptr<void> owner, bool writable, Device device) {
   const Extent extent = extent_of(shape, strides, dtype);
-  if (extent.end == 0) return empty(shape, dtype);
+  if (extent.end == 0) return empty(shape, dtype, device);
   if (data == nullptr || reinterpret_cast<uintptr_t>(data) % size_of(dtype) != 0) {
     fail<ArgumentError>("wrap: the address {} is null, or not aligned for {}", data,
                         name_of(dtype));
   }
-  auto storage =
-      std::make_shared<ForeignStorage>(static_cast<std::byte*>(data) + extent.begin,
-                                       extent.end - extent.begin, std::move(owner), writable);
+  auto storage = std::make_shared<ForeignStorage>(static_cast<std::byte*>(data) + extent.begin,
+                                                  extent.end - extent.begin, std::move(owner),
+                                                  writable, device);
   return over(std::move(storage), -extent.begin, {}, dtype).as_strided(shape, strides);
 }
 
-Device Tensor::device() const {
-  return storage_ ? storage_->device() : Device{};
-}
-
 int64_t Tensor::element_count() const {
-  int64_t count = defined() ? 1 : 0;
-  for (const int64_t size : shape_) count *= size;
-  return count;
+  return defined() ? count_of(shape_) : 0;
 }
 
 bool Tensor::is_contiguous() const {
@@ -178,20 +145,14 @@ bool Tensor::is_contiguous() const {
 Tensor Tensor::as_strided(const Shape& shape, const Shape& strides, int64_t shift) const {
   if (!defined()) fail<ArgumentError>("as_strided: the tensor is undefined");
   const Extent extent = extent_of(shape, strides, dtype_);
-  Tensor view;
-  view.byte_offset_ = byte_offset_;
-  if (extent.end > 0 &&
-      (__builtin_mul_overflow(shift, size_of(dtype_), &shift) ||
-       __builtin_add_overflow(byte_offset_, shift, &view.byte_offset_) ||
-       view.byte_offset_ < -extent.begin || extent.end > storage_->bytes() - view.byte_offset_)) {
+  int64_t offset = byte_offset_;
+  if (extent.end > 0 && (__builtin_mul_overflow(shift, size_of(dtype_), &shift) ||
+                         __builtin_add_overflow(byte_offset_, shift, &offset) ||
+                         offset < -extent.begin || extent.end > storage_->bytes() - offset)) {
     fail<ArgumentError>("as_strided: shape {} with strides {} leaves the storage", to_string(shape),
                         to_string(strides));
   }
-  view.storage_ = storage_;
-  view.shape_ = shape;
-  view.strides_ = strides;
-  view.dtype_ = dtype_;
-  return view;
+  return {storage_, offset, shape, strides, dtype_};
 }
 
 int Tensor::checked_axis(int axis) const {

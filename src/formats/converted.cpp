@@ -1,6 +1,6 @@
 #include "formats/converted.h"
 
-#include "backends/backends.h"
+#include "backends/cpu/pack.h"
 #include "core/errors.h"
 #include "formats/json.h"
 
@@ -39,7 +39,7 @@ bool has_its_size(const PackedWeight& weight) {
   // A weight takes more than a bit. Checking that first keeps the exact count from overflowing.
   const int64_t bytes = weight.data.size(0);
   return weight.inputs > 0 && weight.outputs > 0 && weight.outputs <= 8 * bytes / weight.inputs &&
-         bytes == backend_for({}).packed_bytes(weight);
+         bytes == cpu::packed_bytes(weight.view());
 }
 
 }  // namespace

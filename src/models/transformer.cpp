@@ -1,6 +1,5 @@
 #include "models/transformer.h"
 
-#include "nn/prefetch.h"
 #include "ops/attention.h"
 #include "ops/rows.h"
 #include "treadle/elementwise.h"
@@ -25,11 +24,7 @@ Tensor Transformer::operator()(Tensor x, const Step& step) const {
   if (rotary_frequencies.defined()) {
     placement.rotary_angles = rotary_angles(positions, rotary_frequencies);
   }
-  for (size_t index = 0; index < layers.size(); ++index) {
-    prefetch_storages(layers[index]);
-    if (index + 1 < layers.size()) prefetch_members(layers[index + 1]);
-    x = layers[index](std::move(x), step, placement);
-  }
+  for (const TransformerLayer& layer : layers) x = layer(std::move(x), step, placement);
   for (const MambaLayer& layer : mamba_layers) x = layer(x, step);
   return final_norm ? (*final_norm)(x) : x;
 }

@@ -58,23 +58,23 @@ void CrossAttention::remember(const Tensor& states, const KvLayout& layout,
 }
 
 Tensor CrossAttention::operator()(const Tensor& x, const Step& step, const Tensor& residual) const {
-  AttentionOptions options{.scale = shape.scale};
-  std::vector<int32_t> scored_heads;
-  if (step.probe != nullptr) {
-    // The probe's heads are sorted by layer, so this layer's scores lie together.
-    int64_t first = 0;
-    for (const HeadIndex index : step.probe->heads) {
-      first += index.layer < layer ? 1 : 0;
-      if (index.layer == layer) scored_heads.push_back(index.head);
-    }
-    const int64_t count = std::ssize(scored_heads);
-    const Tensor& scores = step.probe->scores;
-    options.scored_heads = scored_heads;
-    options.scores =
-        reshape(slice(scores, 0, first, first + count), {count * step.rows(), scores.size(2)});
+  const auto attend = [&](const AttentionOptions& options) {
+    return output(attention(query(x), {step.layout, layer, step.memory}, options),
+                  {.residual = residual});
+  };
+  if (step.probe == nullptr) return attend({.scale = shape.scale});
+  // The probe's heads are sorted by layer, so this layer's scores lie together.
+  std::vector<int32_t> heads;
+  int64_t first = 0;
+  for (const HeadIndex index : step.probe->heads) {
+    first += index.layer < layer ? 1 : 0;
+    if (index.layer == layer) heads.push_back(index.head);
   }
-  return output(attention(query(x), {step.layout, layer, step.memory}, options),
-                {.residual = residual});
+  const int64_t count = std::ssize(heads);
+  const Tensor& all = step.probe->scores;
+  const Tensor scores =
+      reshape(slice(all, 0, first, first + count), {count * step.rows(), all.size(2)});
+  return attend({.scale = shape.scale, .scored_heads = heads, .scores = scores});
 }
 
 Tensor TransformerLayer::operator()(Tensor x, const Step& step, const Placement& placement) const {

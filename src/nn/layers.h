@@ -31,7 +31,7 @@ struct LowRankUpdate {
 struct Linear {
   struct Options {
     Activation activation = Activation::none;
-    Tensor residual;
+    const Tensor& residual = absent;
   };
 
   PackedWeight weight;
@@ -40,9 +40,8 @@ struct Linear {
 
   Tensor operator()(const Tensor& x) const { return (*this)(x, Options()); }
   Tensor operator()(const Tensor& x, const Options& options) const {
-    return linear(
-        x, weight,
-        {bias, options.activation, options.residual, updates.empty() ? Tensor() : update(x)});
+    if (updates.empty()) return linear(x, weight, {bias, options.activation, options.residual});
+    return linear(x, weight, {bias, options.activation, options.residual, update(x)});
   }
   // The updates side by side, with zeros for the outputs that have none.
   Tensor update(const Tensor& x) const;

@@ -123,10 +123,11 @@ struct RotaryAngles final : ValueOp<RotaryAngles> {
   std::string_view name() const override { return "rotary_angles"; }
 
   OutputTypes check(Inputs inputs) const override {
-    require_vector(inputs[0], "the positions", -1, DType::int32);
+    require_list(inputs[0], "the positions");
     require_vector(inputs[1], "the frequencies");
     return TensorType{{inputs[0].size(0), 2 * inputs[1].size(0)}};
   }
+  Device device_for(Inputs inputs) const override { return inputs[1].device(); }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     backend.rotary_angles(inputs[0].data<int32_t>(), inputs[1].data<float>(),
@@ -134,7 +135,7 @@ struct RotaryAngles final : ValueOp<RotaryAngles> {
   }
 };
 
-// Its output is its input, or else gets a copy of that.
+// Its output may be its input.
 struct Rotate final : ValueOp<Rotate> {
   std::string_view name() const override { return "rotate"; }
 
@@ -148,12 +149,7 @@ struct Rotate final : ValueOp<Rotate> {
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    const InputRows heads = input_rows(inputs[0]);
-    const OutputRows turned = output_rows(outputs[0]);
-    for (int64_t row = 0; turned.data != heads.data && row < heads.rows; ++row) {
-      std::copy_n(heads[row], heads.columns, turned[row]);
-    }
-    backend.rotate(turned, input_rows(inputs[1]));
+    backend.rotate(input_rows(inputs[0]), input_rows(inputs[1]), output_rows(outputs[0]));
   }
 
   Kept keeps(Positions /*wanted*/) const override { return {.inputs = {Positions::bit(1)}}; }
@@ -244,9 +240,10 @@ Tensor rotary_angles(const Tensor& positions, const Tensor& frequencies) {
 }
 
 Tensor rotate(const Tensor& rows, int64_t columns, const Tensor& angles) {
-  const std::array inputs{slice(rows, 1, 0, columns), angles};
+  const Tensor heads = slice(rows, 1, 0, columns);
+  const std::array<TensorReference, 2> inputs{heads, angles};
   if (!tracks(inputs)) {
-    dispatch_into(Rotate(), inputs, inputs[0]);
+    dispatch_into(Rotate(), inputs, heads);
     return rows;
   }
   return contiguous(concat({dispatch(Rotate(), inputs), slice(rows, 1, columns, rows.size(1))}, 1));

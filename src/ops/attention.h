@@ -3,19 +3,21 @@
 #include <span>
 
 #include "core/backend.h"
+#include "core/inputs.h"
 #include "treadle/tensor.h"
 
 namespace treadle {
 
 // Queries, keys and values are [rows, heads × head_size].
 
+// It only refers to its tensors.
 struct AttentionOptions {
   float scale = 1;
   bool causal = false;
-  Tensor relative_bias;  // as in AttentionArgs
+  const Tensor& relative_bias = absent;  // as in AttentionArgs
   // Receives the scores of these heads, before the softmax: [heads × rows, keys].
   std::span<const int32_t> scored_heads;
-  Tensor scores;
+  const Tensor& scores = absent;
 };
 
 // Writes each span's rows into its pages.

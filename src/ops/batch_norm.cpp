@@ -30,9 +30,9 @@ struct ChannelMoments final : ValueOp<ChannelMoments> {
   std::string_view name() const override { return "batch_moments"; }
   OutputTypes check(Inputs inputs) const override { return two_for_each_channel(inputs[0]); }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    NormalizationKernels::of(backend).column_moments(
-        channel_rows(inputs[0]), outputs[0].data<float>(), outputs[1].data<float>());
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    NormalizationKernels::on_cpu().column_moments(channel_rows(inputs[0]), outputs[0].data<float>(),
+                                                  outputs[1].data<float>());
   }
 };
 
@@ -41,10 +41,10 @@ struct ChannelSums final : ValueOp<ChannelSums> {
   std::string_view name() const override { return "batch_norm_sums"; }
   OutputTypes check(Inputs inputs) const override { return two_for_each_channel(inputs[0]); }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    NormalizationKernels::of(backend).column_sums(channel_rows(inputs[0]), channel_rows(inputs[1]),
-                                                  inputs[2].data<float>(), outputs[0].data<float>(),
-                                                  outputs[1].data<float>());
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    NormalizationKernels::on_cpu().column_sums(channel_rows(inputs[0]), channel_rows(inputs[1]),
+                                               inputs[2].data<float>(), outputs[0].data<float>(),
+                                               outputs[1].data<float>());
   }
 };
 
@@ -57,11 +57,11 @@ struct ChannelAffine final : ValueOp<ChannelAffine> {
     return channels_last_type(shape[0], shape[1], Shape(std::span(shape.begin() + 2, shape.end())));
   }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    NormalizationKernels::of(backend).column_affine(
-        {channel_rows(inputs[0]), inputs[1].data<float>(), inputs[2].data<float>(),
-         inputs[3].data<float>(), channel_rows(inputs[4]), inputs[5].data<float>(),
-         channel_rows<float>(outputs[0])});
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    NormalizationKernels::on_cpu().column_affine({channel_rows(inputs[0]), inputs[1].data<float>(),
+                                                  inputs[2].data<float>(), inputs[3].data<float>(),
+                                                  channel_rows(inputs[4]), inputs[5].data<float>(),
+                                                  channel_rows<float>(outputs[0])});
   }
 };
 
@@ -114,7 +114,7 @@ Tensor fused(const Moments& moments, const Tensor& x, const Tensor& weight, cons
                       {x, moments.mean, scale_and_shift(moments.factor(), weight),
                        bias.defined() ? contiguous(bias) : zeros({x.size(1)}), Tensor(), Tensor()});
   }
-  if (const Tensor inputs[] = {x, weight, bias}; tracks(inputs)) {
+  if (const std::array<TensorReference, 3> inputs{x, weight, bias}; tracks(inputs)) {
     attach_gradient(
         op_name, inputs, {&result, 1}, {.inputs = {0b11}}, [moments](const Backward& backward) {
           const auto rule = GradMode::enabled() ? decomposed_gradients : fused_gradients;

@@ -37,7 +37,7 @@ struct ContinueConvolution final : CheckedOp {
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    StateSpaceKernels::of(backend).convolve(arguments(inputs, silu, states, outputs[0]));
+    kernels_of<StateSpaceKernels>(backend).convolve(arguments(inputs, silu, states, outputs[0]));
   }
 };
 
@@ -60,7 +60,7 @@ struct Convolve final : ValueOp<Convolve, ConvolutionParameters> {
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     std::copy_n(inputs[3].data<float>(), inputs[3].element_count(), outputs[1].data<float>());
     const std::vector<StateSpan> spans = spans_over(outputs[1], lengths);
-    StateSpaceKernels::of(backend).convolve(arguments(inputs, silu, {spans}, outputs[0]));
+    kernels_of<StateSpaceKernels>(backend).convolve(arguments(inputs, silu, {spans}, outputs[0]));
   }
 };
 

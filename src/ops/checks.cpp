@@ -90,9 +90,14 @@ void CheckedOp::require_vector(const Tensor& tensor, std::string_view role, int6
          describe_layout(tensor));
 }
 
+void CheckedOp::require_list(const Tensor& tensor, std::string_view role) const {
+  require_vector(tensor, role, -1, DType::int32);
+  if (!tensor.device().is_cpu())
+    refuse("{} must be on the CPU, not on {}", role, to_string(tensor.device()));
+}
+
 void CheckedOp::require_indices(const Tensor& tensor, std::string_view role, int64_t lowest,
                                 int64_t limit) const {
-  require_vector(tensor, role, -1, DType::int32);
   for (const int32_t index : std::span(tensor.data<int32_t>(), tensor.size(0))) {
     require(index >= lowest && index < limit, "{} holds {}, but must stay within 0 to {}", role,
             index, limit - 1);

@@ -42,7 +42,9 @@ class CheckedOp : public Op {
   // A contiguous vector.
   void require_vector(const Tensor& tensor, std::string_view role, int64_t size = -1,
                       DType dtype = DType::float32) const;
-  // An int32 vector whose values are at least `lowest` and below `limit`. This reads them.
+  // One of int32 on the CPU, wherever the op runs.
+  void require_list(const Tensor& tensor, std::string_view role) const;
+  // Of such a list, that its values are at least `lowest` and below `limit`. This reads them.
   void require_indices(const Tensor& tensor, std::string_view role, int64_t lowest,
                        int64_t limit) const;
 };

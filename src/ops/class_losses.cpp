@@ -30,7 +30,7 @@ struct CrossEntropyGradient final : ValueOp<CrossEntropyGradient, CrossEntropyPa
   std::string_view name() const override { return "cross_entropy_gradient"; }
   OutputTypes check(Inputs inputs) const override { return TensorType{inputs[0].shape()}; }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
     const auto used = static_cast<float>(range.count_used(inputs[1]));
     const float* gradients = inputs[2].data<float>();
     std::vector<float> repeated;
@@ -39,9 +39,9 @@ struct CrossEntropyGradient final : ValueOp<CrossEntropyGradient, CrossEntropyPa
                       reduction == Reduction::mean ? *gradients / used : *gradients);
       gradients = repeated.data();
     }
-    NormalizationKernels::of(backend).cross_entropy_gradient(
-        last_axis_input(inputs[0]), inputs[1].data<int64_t>(), *range.ignored, gradients,
-        last_axis_output(outputs[0]));
+    NormalizationKernels::on_cpu().cross_entropy_gradient(last_axis_input(inputs[0]),
+                                                          inputs[1].data<int64_t>(), *range.ignored,
+                                                          gradients, last_axis_output(outputs[0]));
   }
 };
 
@@ -54,13 +54,13 @@ struct CrossEntropy final : ValueOp<CrossEntropy, CrossEntropyParameters> {
     return TensorType{reduction == Reduction::none ? inputs[1].shape() : Shape()};
   }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
     const auto used = static_cast<double>(range.count_used(inputs[1]));
     const Tensor each =
         reduction == Reduction::none ? outputs[0] : Tensor::empty(inputs[1].shape());
     float* losses = each.data<float>();
-    NormalizationKernels::of(backend).cross_entropy(
-        last_axis_input(inputs[0]), inputs[1].data<int64_t>(), *range.ignored, losses);
+    NormalizationKernels::on_cpu().cross_entropy(last_axis_input(inputs[0]),
+                                                 inputs[1].data<int64_t>(), *range.ignored, losses);
     if (reduction == Reduction::none) return;
     const double total = std::accumulate(losses, losses + each.element_count(), 0.0);
     *outputs[0].data<float>() =

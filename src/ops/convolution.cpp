@@ -54,8 +54,8 @@ struct Convolve final : ValueOp<Convolve, ConvolveParameters> {
                : channels_last_type(windows.batch, shape.groups * shape.outputs, windows.output);
   }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    const ConvolutionKernels& kernels = ConvolutionKernels::of(backend);
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    const ConvolutionKernels& kernels = ConvolutionKernels::on_cpu();
     const float* first = inputs[0].data<float>();
     const float* second = inputs[1].data<float>();
     const float* bias = inputs[2].data<float>();

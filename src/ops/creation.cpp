@@ -79,25 +79,26 @@ Tensor on_diagonal(std::string_view op, const Shape& shape, int64_t k, const Ten
 
 }  // namespace
 
-Tensor empty(const Shape& shape, DType dtype) {
-  return allocate({shape, dtype});
+Tensor empty(const Shape& shape, DType dtype, Device device) {
+  return allocate({shape, dtype, 0, device});
 }
 
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype) {
   require_defined(x, "empty_like");
-  return empty(x.shape(), dtype.value_or(x.dtype()));
+  return empty(x.shape(), dtype.value_or(x.dtype()), x.device());
 }
 
 Tensor full_like(const Tensor& x, Scalar value, std::optional<DType> dtype) {
   require_defined(x, "full_like");
-  return full(x.shape(), value, dtype.value_or(x.dtype()));
+  return full(x.shape(), value, dtype.value_or(x.dtype()), x.device());
 }
 
 Tensor arange(Scalar stop) {
   return arange(0, stop);
 }
 
-Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype) {
+Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype,
+              Device /*device*/) {
   if (step.as<double>() == 0) refuse_range(start, stop, step);
   if (!is_real(start) && !is_real(stop) && !is_real(step)) {
     return integer_range(start, stop, step, dtype.value_or(DType::int64));
@@ -123,13 +124,15 @@ Tensor linspace(double start, double stop, int64_t count, const LinspaceOptions&
   return astype(is_integer(options.dtype) ? floor(numbers) : numbers, options.dtype);
 }
 
-Tensor eye(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype) {
+Tensor eye(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype,
+           Device /*device*/) {
   require_size("eye", "rows", rows);
   require_size("eye", "columns", columns.value_or(rows));
   return on_diagonal("eye", {rows, columns.value_or(rows)}, k, ones({}, dtype));
 }
 
-Tensor tri(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype) {
+Tensor tri(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype,
+           Device /*device*/) {
   return astype(compare_diagonals("tri", less_equal, rows, columns.value_or(rows), k), dtype);
 }
 

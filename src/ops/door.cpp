@@ -7,6 +7,7 @@
 #include "compiler/recorder.h"
 #include "treadle/autograd.h"
 #include "treadle/elementwise.h"
+#include "treadle/values.h"
 
 namespace treadle {
 namespace {
@@ -28,11 +29,6 @@ class ClosureRule final : public GradientRule {
   std::function<Tensors(const Backward&)> rule_;
 };
 
-Device device_of(Inputs inputs) {
-  const auto first = std::ranges::find_if(inputs, &Tensor::defined);
-  return first == inputs.end() ? Device() : first->device();
-}
-
 void run(const Op& op, Inputs inputs, Outputs outputs) {
   const Backend& backend = backend_for(outputs.front().device());
   if (!profile::is_recording()) return op.run(backend, inputs, outputs);
@@ -43,12 +39,12 @@ void run(const Op& op, Inputs inputs, Outputs outputs) {
                       outputs.front().shape(), op.work(inputs)});
 }
 
-void compute(const Op& op, Inputs inputs, const OutputTypes& types, std::span<Tensor> outputs) {
-  Recorder* recorder = Recorder::current();
-  const Device device = device_of(inputs);
-  for (int i = 0; i < types.size(); ++i) {
-    outputs[i] = recorder ? recorder->allocate(types[i], device) : dense_tensor(types[i], device);
-  }
+Tensor new_output(TensorType& type, Device device, Recorder* recorder) {
+  type.device = device;
+  return recorder ? recorder->allocate(type) : dense_tensor(type);
+}
+
+void compute(const Op& op, Inputs inputs, std::span<Tensor> outputs, Recorder* recorder) {
   const bool tracked = tracks(inputs);
   if (recorder != nullptr) {
     recorder->record(op, inputs, outputs, false);
@@ -66,9 +62,13 @@ void compute(const Op& op, Inputs inputs, const OutputTypes& types, std::span<Te
 
 void require_writable(const Op& op, Inputs inputs, const Tensor& target) {
   require_defined(target, op.name());
-  if (tracks(inputs) || tracks(Inputs(&target, 1))) {
+  if (tracks(inputs) || tracks({target})) {
     fail<GradientError>("{}: this write in place has no gradient; turn gradients off for it",
                         op.name());
+  }
+  if (const Device device = op.device_for(inputs); device != target.device()) {
+    fail<ArgumentError>("{}: the target is on {} and the values on {}; move one with to_device",
+                        op.name(), to_string(target.device()), to_string(device));
   }
   if (!target.storage()->writable()) {
     fail<ArgumentError>("{}: the target, {}, is read-only", op.name(), describe(target));
@@ -83,17 +83,22 @@ void require_writable(const Op& op, Inputs inputs, const Tensor& target) {
 }  // namespace
 
 Tensor dispatch(const Op& op, Inputs inputs) {
-  const OutputTypes types = op.check(inputs);
+  OutputTypes types = op.check(inputs);
   assert(types.size() == 1);
-  Tensor output;
-  compute(op, inputs, types, {&output, 1});
+  Recorder* recorder = Recorder::current();
+  Tensor output = new_output(types[0], op.device_for(inputs), recorder);
+  compute(op, inputs, {&output, 1}, recorder);
   return output;
 }
 
 Tensors dispatch_many(const Op& op, Inputs inputs) {
-  const OutputTypes types = op.check(inputs);
-  Tensors outputs(types.size());
-  compute(op, inputs, types, outputs);
+  OutputTypes types = op.check(inputs);
+  const Device device = op.device_for(inputs);
+  Recorder* recorder = Recorder::current();
+  Tensors outputs;
+  outputs.reserve(types.size());
+  for (TensorType& type : types) outputs.push_back(new_output(type, device, recorder));
+  compute(op, inputs, outputs, recorder);
   return outputs;
 }
 
@@ -103,7 +108,7 @@ void dispatch_into(const Op& op, Inputs inputs, const Tensor& target) {
   Tensors separate;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!may_overlap(inputs[i], target) || same_view(inputs[i], target)) continue;
-    if (separate.empty()) separate.assign(inputs.begin(), inputs.end());
+    if (separate.empty()) separate = inputs.copies();
     separate[i] = copy(inputs[i]);
   }
   if (!separate.empty()) inputs = separate;
@@ -117,10 +122,11 @@ void dispatch_into(const Op& op, Inputs inputs, const Tensor& target) {
 
 Tensor allocate(const TensorType& type) {
   Recorder* recorder = Recorder::current();
-  return recorder ? recorder->allocate(type, {}) : dense_tensor(type);
+  return recorder ? recorder->allocate(type) : dense_tensor(type);
 }
 
-Tensor constant(const Tensor& filled) {
+Tensor constant(const Tensor& filled, Device device) {
+  if (!device.is_cpu()) return to_device(filled, device);
   const Recorder* recorder = Recorder::current();
   return recorder && recorder->purpose() == Recorder::Purpose::function ? copy(filled) : filled;
 }

@@ -4,7 +4,6 @@
 // needs a gradient, and then runs it or records it.
 
 #include <functional>
-#include <initializer_list>
 #include <string_view>
 #include <typeinfo>
 
@@ -44,31 +43,17 @@ Tensors dispatch_many(const Op& op, Inputs inputs);
 // involved.
 void dispatch_into(const Op& op, Inputs inputs, const Tensor& target);
 
-inline Tensor dispatch(const Op& op, std::initializer_list<Tensor> inputs) {
-  return dispatch(op, Inputs(inputs.begin(), inputs.size()));
-}
-inline Tensors dispatch_many(const Op& op, std::initializer_list<Tensor> inputs) {
-  return dispatch_many(op, Inputs(inputs.begin(), inputs.size()));
-}
-inline void dispatch_into(const Op& op, std::initializer_list<Tensor> inputs,
-                          const Tensor& target) {
-  dispatch_into(op, Inputs(inputs.begin(), inputs.size()), target);
-}
-
 // Uninitialized, for writes to fill. Unlike Tensor::empty, it is new at each replay of a plan.
 Tensor allocate(const TensorType& type);
-// A result from a tensor that the caller has just filled in directly. A plan replays it as a copy,
-// so that writes to it don't reach the next call.
-Tensor constant(const Tensor& filled);
+// A result from a tensor that the caller has just filled in on the host. A plan replays it as a
+// copy, so that writes to it don't reach the next call.
+Tensor constant(const Tensor& filled, Device device = {});
 // Throws a RecordingError, which names `reader`, unless the values of `x` may be read now.
 void require_values(const Tensor& x, std::string_view reader);
 bool is_recording();
 
 // Whether an op on these would be noted on the tape.
 bool tracks(Inputs inputs);
-inline bool tracks(std::initializer_list<Tensor> inputs) {
-  return tracks(Inputs(inputs.begin(), inputs.size()));
-}
 
 // Gives a rule to `outputs` that were made from `inputs` with the tape off: for views, and for
 // composites with a better rule than their parts'. Call it only if `tracks(inputs)`. `name` is a

@@ -117,8 +117,8 @@ class Factorize final : public ValueOp<Factorize, Settings> {
     return types;
   }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    const auto failure = LinalgKernels::of(backend).run(task, inputs, outputs);
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    const auto failure = LinalgKernels::on_cpu().run(task, inputs, outputs);
     if (!failure) return;
     constexpr std::array faults{"", "holds NaN or infinity", "is singular",
                                 "is not positive definite", "did not converge"};

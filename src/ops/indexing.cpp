@@ -33,8 +33,7 @@ Tensor fitted(std::string_view op, const Tensor& value, const Shape& destination
 
 // Whether a write computes a new tensor for `target`, which is then known to be allowed.
 bool rebinds(std::string_view op, const Tensor& target, const Operand& value) {
-  const bool tracked = tracks(Inputs(&target, 1)) ||
-                       (value.tensor() != nullptr && tracks(Inputs(value.tensor(), 1)));
+  const bool tracked = tracks({target}) || (value.tensor() != nullptr && tracks({*value.tensor()}));
   if (!tracked || !is_floating(target.dtype())) return false;
   require_rebindable(target, op);
   return true;
@@ -125,7 +124,7 @@ Tensor index(const Tensor& x, const Indices& indices) {
   require_defined(x, "index");
   const Subscript subscript("index", x.shape(), indices);
   const BasicView& view = subscript.view();
-  if (subscript.is_basic()) return tracks(Inputs(&x, 1)) ? partial_view("index", x, view) : view(x);
+  if (subscript.is_basic()) return tracks({x}) ? partial_view("index", x, view) : view(x);
   Tensors positions;
   const Selection selection = subscript.selection(positions);
   return gather(viewed(x, view), selection, positions);

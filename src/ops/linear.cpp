@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "backends/backends.h"
+#include "backends/cpu/pack.h"
 #include "backends/packed_kernels.h"
 #include "ops/door.h"
 #include "ops/rows.h"
@@ -14,13 +14,14 @@ namespace treadle {
 namespace {
 
 struct Pack final : CheckedOp {
-  PackedWeight weight;  // all but its data
+  PackedView weight;  // all but its data
 
   std::string_view name() const override { return "pack_weight"; }
 
   OutputTypes check(Inputs parts) const override {
     require(!parts.empty() && (!weight.gated || parts.size() == 2), "cannot pack {} matrices",
             parts.size());
+    require(parts[0].device().is_cpu(), "the matrices must be on the CPU");
     for (const Tensor& part : parts) {
       require(part.rank() == 2 && is_floating(part.dtype()) && part.element_count() > 0 &&
                   part.size(1) == weight.inputs &&
@@ -28,13 +29,13 @@ struct Pack final : CheckedOp {
               "cannot pack {} {} into a matrix of {} outputs and {} inputs", name_of(part.dtype()),
               to_string(part.shape()), weight.outputs, weight.inputs);
     }
-    return TensorType{{backend_for(parts[0].device()).packed_bytes(weight)}, DType::uint8};
+    return TensorType{{cpu::packed_bytes(weight)}, DType::uint8};
   }
 
-  void run(const Backend& backend, Inputs parts, Outputs outputs) const override {
-    PackedWeight target = weight;
-    target.data = outputs[0];
-    backend.pack(parts, target);
+  void run(const Backend& /*backend*/, Inputs parts, Outputs outputs) const override {
+    PackedView target = weight;
+    target.data = outputs[0].data();
+    cpu::pack(parts, target);
   }
 };
 
@@ -43,7 +44,7 @@ struct Packing {
   explicit Packing(const PackedWeight& weight)
       : type(weight.type), outputs(weight.outputs), inputs(weight.inputs), gated(weight.gated) {}
 
-  PackedWeight with(const Tensor& data) const { return {data, type, outputs, inputs, gated}; }
+  PackedView with(const Tensor& data) const { return {data.data(), type, outputs, inputs, gated}; }
   int64_t stacked_outputs() const { return outputs * (gated ? 2 : 1); }
   profile::Work work(const Tensor& input, const Tensor& data) const {
     return {.weight = {stacked_outputs(), inputs},
@@ -82,8 +83,8 @@ struct PackedProduct final : ValueOp<PackedProduct, ProductParameters> {
     if (inputs[0].size(0) == 0) return;
     const auto multiply =
         transposed ? &PackedKernels::multiply_transposed : &PackedKernels::multiply;
-    (PackedKernels::of(backend).*multiply)(input_rows(inputs[0]), packing.with(inputs[1]),
-                                           output_rows(outputs[0]));
+    (kernels_of<PackedKernels>(backend).*multiply)(input_rows(inputs[0]), packing.with(inputs[1]),
+                                                   output_rows(outputs[0]));
   }
 
   Kept keeps(Positions /*wanted*/) const override { return {.inputs = {Positions::bit(1)}}; }
@@ -117,9 +118,8 @@ struct Linear final : ValueOp<Linear, LinearParameters> {
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    const PackedWeight weight = packing.with(inputs[3]);
     backend.linear({.input = input_rows(inputs[0]),
-                    .weight = &weight,
+                    .weight = packing.with(inputs[3]),
                     .bias = inputs[1].data<float>(),
                     .activation = activation,
                     .residual = input_rows(inputs[2]),
@@ -154,9 +154,10 @@ struct Embedding final : ValueOp<Embedding, EmbeddingParameters> {
 
   OutputTypes check(Inputs inputs) const override {
     require(inputs[1].defined() && !packing.gated, "the table is undefined or gated");
-    require_vector(inputs[0], "the list of ids", -1, DType::int32);
+    require_list(inputs[0], "the list of ids");
     return TensorType{{inputs[0].size(0), packing.inputs}};
   }
+  Device device_for(Inputs inputs) const override { return inputs[1].device(); }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     require_indices(inputs[0], "the list of ids", 0, packing.outputs);
@@ -202,19 +203,18 @@ Tensor decomposed_linear(const Tensor& input, const PackedWeight& weight,
 
 }  // namespace
 
-PackedWeight pack_weight(std::span<const Tensor> parts, WeightType type, bool gated) {
+PackedWeight pack_weight(Inputs parts, WeightType type, bool gated) {
   Pack op;
   op.weight = {.type = type, .gated = gated};
   for (const Tensor& part : parts) {
     op.weight.outputs = (gated ? 0 : op.weight.outputs) + part.shape()[0];
     op.weight.inputs = part.shape()[1];
   }
-  op.weight.data = dispatch(op, parts);
-  return op.weight;
+  return {dispatch(op, parts), type, op.weight.outputs, op.weight.inputs, gated};
 }
 
 Tensor linear(const Tensor& input, const PackedWeight& weight, const LinearOptions& options) {
-  const std::array inputs{input, options.bias, options.residual, weight.data};
+  const std::array<TensorReference, 4> inputs{input, options.bias, options.residual, weight.data};
   const bool affine = !weight.gated && options.activation == Activation::none;
   if (options.update.defined() || (!affine && tracks(inputs))) {
     return decomposed_linear(input, weight, options);

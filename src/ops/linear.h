@@ -1,28 +1,29 @@
 #pragma once
 
-#include <span>
-
 #include "core/backend.h"
+#include "core/inputs.h"
 #include "treadle/tensor.h"
 
 namespace treadle {
 
 // Stacks floating-point [outputs, inputs] matrices, which may be strided views of a mapped file. A
 // gated weight is two of one shape: the gate, and what it multiplies.
-PackedWeight pack_weight(std::span<const Tensor> parts, WeightType type, bool gated = false);
+PackedWeight pack_weight(Inputs parts, WeightType type, bool gated = false);
 
+// It only refers to its tensors.
 struct LinearOptions {
-  Tensor bias;  // of a gated weight: the gate's, then the other's
+  const Tensor& bias = absent;  // of a gated weight: the gate's, then the other's
   Activation activation = Activation::none;
-  Tensor residual;
-  Tensor update;  // of the product, such as LoRA's: a row for each input row, laid out as the bias
+  const Tensor& residual = absent;
+  // Of the product, such as LoRA's: a row for each input row, laid out as the bias.
+  const Tensor& update = absent;
 };
 
 // activation(input × weightᵀ + update + bias) + residual, for [rows, inputs]. It has gradients by
 // all but the weight, which treat a quantized input as exact.
 Tensor linear(const Tensor& input, const PackedWeight& weight, const LinearOptions& options = {});
 
-// The rows of `table` that the int32 `ids` name, times `scale`.
+// The rows of `table` that the int32 `ids` name, times `scale`. The ids are on the CPU.
 Tensor embedding(const PackedWeight& table, const Tensor& ids, float scale = 1);
 
 struct Window {

@@ -35,8 +35,8 @@ struct NormGradient final : ValueOp<NormGradient, NormParameters> {
     return types;
   }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    NormalizationKernels::of(backend).norm_gradient(
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    NormalizationKernels::on_cpu().norm_gradient(
         {.centers = kind == NormKind::layer,
          .input = last_axis_input(inputs[0]),
          .gain = inputs[1].data<float>(),
@@ -181,7 +181,8 @@ Tensor norm(const Tensor& input, const NormOptions& options) {
   const auto is_plain = [](const Tensor& x) {
     return x.dtype() == DType::float32 && x.is_contiguous();
   };
-  const std::array inputs{input, options.gain, options.bias};
+  const std::array<TensorReference, 3> operands{input, options.gain, options.bias};
+  const Inputs inputs(operands);
   if (input.rank() > 0 && input.element_count() > 0 && std::ranges::all_of(inputs, is_plain) &&
       !tracks(inputs)) {
     return dispatch(Normalize({options.kind, options.epsilon}), inputs);

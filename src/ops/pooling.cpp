@@ -27,9 +27,9 @@ struct SpreadMaximum final : ValueOp<SpreadMaximum, PoolingShape> {
   std::string_view name() const override { return "max_pool_gradient"; }
   OutputTypes check(Inputs /*inputs*/) const override { return input_type(*this); }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    PoolingKernels::of(backend).spread_maximum(*this, inputs[0].data<float>(),
-                                               inputs[1].data<int32_t>(), outputs[0].data<float>());
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    PoolingKernels::on_cpu().spread_maximum(*this, inputs[0].data<float>(),
+                                            inputs[1].data<int32_t>(), outputs[0].data<float>());
   }
 
   Kept keeps(Positions /*wanted*/) const override { return {.inputs = {0b10}}; }
@@ -51,9 +51,9 @@ struct PoolMaximum final : ValueOp<PoolMaximum, PoolingShape> {
     return {values, {values.shape, DType::int32, values.order}};
   }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    PoolingKernels::of(backend).maximum(*this, inputs[0].data<float>(), outputs[0].data<float>(),
-                                        outputs[1].data<int32_t>());
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    PoolingKernels::on_cpu().maximum(*this, inputs[0].data<float>(), outputs[0].data<float>(),
+                                     outputs[1].data<int32_t>());
   }
 
   Kept keeps(Positions /*wanted*/) const override { return {.outputs = {0b10}}; }
@@ -79,8 +79,8 @@ struct PoolAverage final : ValueOp<PoolAverage, AverageParameters> {
     return spreads ? input_type(shape) : output_type(shape);
   }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    const PoolingKernels& kernels = PoolingKernels::of(backend);
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    const PoolingKernels& kernels = PoolingKernels::on_cpu();
     const float* source = inputs[0].data<float>();
     float* target = outputs[0].data<float>();
     spreads ? kernels.spread_average(shape, source, target)

@@ -61,7 +61,7 @@ struct Matmul final : ValueOp<Matmul, Layouts> {
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    MatmulKernels::of(backend).matmul(inputs[0], inputs[1], inputs[2], outputs[0]);
+    kernels_of<MatmulKernels>(backend).matmul(inputs[0], inputs[1], inputs[2], outputs[0]);
   }
 
   profile::Work work(Inputs inputs) const override {

@@ -36,7 +36,7 @@ struct Draw final : ValueOp<Draw, DrawParameters> {
   std::string_view name() const override { return "random"; }
   OutputTypes check(Inputs /*inputs*/) const override { return TensorType{shape, dtype}; }
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    const RandomKernels& kernels = RandomKernels::of(backend);
+    const RandomKernels& kernels = kernels_of<RandomKernels>(backend);
     if (dtype == DType::boolean) return kernels.coins(inputs[0], range, outputs[0]);
     if (dtype == DType::int64) return kernels.integers(inputs[0], low, range, outputs[0]);
     kernels.fractions(inputs[0], outputs[0]);

@@ -59,7 +59,7 @@ struct Reduce final : ValueOp<Reduce, ReduceParameters> {
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     Program program;
     lower(inputs, outputs, program);
-    ProgramKernels::of(backend).run(program, inputs, outputs);
+    kernels_of<ProgramKernels>(backend).run(program, inputs, outputs);
   }
 
   Kept keeps(Positions /*wanted*/) const override {

@@ -1,5 +1,6 @@
 #include "ops/rows.h"
 
+#include "backends/cpu/pack.h"
 #include "ops/door.h"
 #include "treadle/indexing.h"
 #include "treadle/values.h"
@@ -14,11 +15,12 @@ struct ToFloat32 final : CheckedOp {
     require(inputs[0].defined() && is_floating(inputs[0].dtype()),
             "the input must be floating-point, not {}",
             inputs[0].defined() ? name_of(inputs[0].dtype()) : "undefined");
+    require(inputs[0].device().is_cpu(), "the input must be on the CPU");
     return TensorType{inputs[0].shape()};
   }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    backend.to_float32(inputs[0], outputs[0].data<float>());
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    cpu::to_float32(inputs[0], outputs[0].data<float>());
   }
 };
 
@@ -27,9 +29,10 @@ struct TakeRows final : ValueOp<TakeRows> {
 
   OutputTypes check(Inputs inputs) const override {
     require_rows(inputs[0], "the input");
-    require_vector(inputs[1], "the list of indices", -1, DType::int32);
+    require_list(inputs[1], "the list of indices");
     return TensorType{{inputs[1].size(0), inputs[0].size(1)}};
   }
+  Device device_for(Inputs inputs) const override { return inputs[0].device(); }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     require_indices(inputs[1], "the list of indices", -1, inputs[0].size(0));

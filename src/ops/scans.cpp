@@ -44,7 +44,7 @@ struct Scan final : ValueOp<Scan, ScanParameters> {
     return TensorType{operand.shape(), operand.dtype()};
   }
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    SequenceKernels::of(backend).scan(inputs[0], inputs[1], axis, outputs[0]);
+    kernels_of<SequenceKernels>(backend).scan(inputs[0], inputs[1], axis, outputs[0]);
   }
   Kept keeps(Positions wanted) const override {
     return {.inputs = {has_factors ? 1U : 0U}, .outputs = {wanted.has(0) ? 1U : 0U}};

@@ -36,12 +36,12 @@ struct Gather final : ValueOp<Gather, Selection> {
   std::string_view name() const override { return "gather"; }
   OutputTypes check(Inputs inputs) const override { return TensorType{shape, inputs[0].dtype()}; }
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    IndexingKernels::of(backend).gather(*this, inputs[0], inputs.subspan(1), outputs[0]);
+    kernels_of<IndexingKernels>(backend).gather(*this, inputs[0], inputs.subspan(1), outputs[0]);
   }
   Kept keeps(Positions /*wanted*/) const override { return inputs_from(1); }
   Tensors gradients(const Backward& backward) const override {
     const Tensor& gradient = backward.gradient();
-    const Tensors indices(backward.inputs.begin() + 1, backward.inputs.end());
+    const Tensors indices = backward.inputs.subspan(1).copies();
     const Tensor base = uniform_base(backward.input_types[0].shape, 0, gradient.dtype());
     return {scatter(base, *this, indices, gradient, Write::add)};
   }
@@ -64,7 +64,7 @@ struct Scatter final : ValueOp<Scatter, ScatterParameters> {
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    const IndexingKernels& kernels = IndexingKernels::of(backend);
+    const IndexingKernels& kernels = kernels_of<IndexingKernels>(backend);
     const Tensor& base = inputs[0];
     const Tensor& values = inputs[1];
     const Inputs indices = inputs.subspan(2);
@@ -83,7 +83,7 @@ struct Scatter final : ValueOp<Scatter, ScatterParameters> {
 
   Tensors gradients(const Backward& backward) const override {
     const Tensor& gradient = backward.gradient();
-    const Tensors indices(backward.inputs.begin() + 2, backward.inputs.end());
+    const Tensors indices = backward.inputs.subspan(2).copies();
     Tensors results(2);
     if (backward.wants(0)) {
       results[0] = write == Write::add
@@ -119,7 +119,7 @@ struct CountUp final : ValueOp<CountUp, CountUpParameters> {
   std::string_view name() const override { return "arange"; }
   OutputTypes check(Inputs /*inputs*/) const override { return TensorType{shape, DType::int64}; }
   void run(const Backend& backend, Inputs /*inputs*/, Outputs outputs) const override {
-    IndexingKernels::of(backend).count_up(outputs[0]);
+    kernels_of<IndexingKernels>(backend).count_up(outputs[0]);
   }
 };
 
@@ -170,7 +170,7 @@ Tensor with_view_set(std::string_view op, const Tensor& base, const TakeView& ta
     assign(take_view(result), value);
   }
   if (!tracks({base, value})) return result;
-  const Tensor inputs[] = {base, value};
+  const std::array<TensorReference, 2> inputs{base, value};
   attach_gradient(op, inputs, {&result, 1}, {}, [op, take_view](const Backward& backward) {
     const Tensor& gradient = backward.gradient();
     Tensors results(2);

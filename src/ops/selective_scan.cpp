@@ -29,7 +29,7 @@ void run_forward(const Backend& backend, ScanArgs args, const Tensor& d, const T
   args.z = input_rows(z);
   args.softplus = softplus;
   args.output = output_rows(output);
-  StateSpaceKernels::of(backend).scan(args);
+  kernels_of<StateSpaceKernels>(backend).scan(args);
 }
 
 void copy_floats(const Tensor& source, const Tensor& target) {
@@ -104,14 +104,14 @@ struct ScanBackward final : ValueOp<ScanBackward, ScanParameters> {
     };
     copy_floats(inputs[7], outputs[3]);
     const std::vector<StateSpan> spans = spans_over(inputs[5], lengths);
-    StateSpaceKernels::of(backend).scan_backward(arguments(inputs, {spans}),
-                                                 {.output = input_rows(inputs[6]),
-                                                  .states = outputs[3].data<float>(),
-                                                  .x = half(0, 0),
-                                                  .delta = half(0, 1),
-                                                  .a = output_rows(outputs[2]),
-                                                  .b = half(1, 0),
-                                                  .c = half(1, 1)});
+    kernels_of<StateSpaceKernels>(backend).scan_backward(arguments(inputs, {spans}),
+                                                         {.output = input_rows(inputs[6]),
+                                                          .states = outputs[3].data<float>(),
+                                                          .x = half(0, 0),
+                                                          .delta = half(0, 1),
+                                                          .a = output_rows(outputs[2]),
+                                                          .b = half(1, 0),
+                                                          .c = half(1, 1)});
   }
 };
 
@@ -132,7 +132,8 @@ struct Scan final : ValueOp<Scan, ScanParameters> {
   }
 
   Tensors gradients(const Backward& backward) const override {
-    Tensors inputs(backward.inputs.begin(), backward.inputs.begin() + 6);
+    Tensors inputs = backward.inputs.copies();
+    inputs.resize(6);
     if (GradMode::enabled()) {
       // Each needs a node of its own, since one input may have been computed from another.
       for (Tensor& input : inputs) input = requires_grad(input) ? copy(input) : parameter(input);

@@ -19,10 +19,10 @@ struct SoftmaxGradient final : ValueOp<SoftmaxGradient, SoftmaxParameters> {
   std::string_view name() const override { return "softmax_gradient"; }
   OutputTypes check(Inputs inputs) const override { return TensorType{inputs[0].shape()}; }
 
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    NormalizationKernels::of(backend).softmax_gradient(last_axis_input(inputs[0]),
-                                                       last_axis_input(inputs[1]), logarithm,
-                                                       last_axis_output(outputs[0]));
+  void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    NormalizationKernels::on_cpu().softmax_gradient(last_axis_input(inputs[0]),
+                                                    last_axis_input(inputs[1]), logarithm,
+                                                    last_axis_output(outputs[0]));
   }
 };
 

@@ -29,7 +29,7 @@ struct Order final : ValueOp<Order, OrderParameters> {
     return TensorType{shape, DType::int64};
   }
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    SequenceKernels::of(backend).order(inputs[0], descending, outputs[0]);
+    kernels_of<SequenceKernels>(backend).order(inputs[0], descending, outputs[0]);
   }
 };
 
@@ -52,7 +52,8 @@ struct Extreme final : ValueOp<Extreme, ExtremeParameters> {
     return TensorType{Shape(std::span(shape.begin(), shape.end() - 1)), DType::int64};
   }
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    if (!SequenceKernels::of(backend).find_extremes(inputs[0], largest, skip_nan, outputs[0])) {
+    if (!kernels_of<SequenceKernels>(backend).find_extremes(inputs[0], largest, skip_nan,
+                                                            outputs[0])) {
       refuse("a slice holds nothing but NaN");
     }
   }
@@ -72,7 +73,7 @@ struct SearchSorted final : ValueOp<SearchSorted, SearchParameters> {
     return TensorType{inputs[1].shape(), DType::int64};
   }
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    SequenceKernels::of(backend).search(inputs[0], inputs[1], side, outputs[0]);
+    kernels_of<SequenceKernels>(backend).search(inputs[0], inputs[1], side, outputs[0]);
   }
 };
 
@@ -143,7 +144,7 @@ Unique find_unique(std::string_view op, const Tensor& x) {
   const int64_t count = x.element_count();
   const Tensor values = readable(x, sequence_dtype(x.dtype())).as_strided({count}, {1});
   const Tensor positions = Tensor::empty({count}, DType::int64);
-  SequenceKernels::of(backend_for(x.device())).order(values, false, positions);
+  kernels_of<SequenceKernels>(backend_for(x.device())).order(values, false, positions);
   const std::span<const int64_t> ordered(positions.data<int64_t>(), count);
 
   std::vector<bool> starts(count, true);

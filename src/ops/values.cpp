@@ -49,42 +49,44 @@ void append_values(const Tensor& x, bool shortened, int depth, int64_t& budget, 
 
 }  // namespace
 
-Tensor full(const Shape& shape, Scalar value, DType dtype) {
-  return elements::convert("full", value, {shape, dtype});
+Tensor full(const Shape& shape, Scalar value, DType dtype, Device device) {
+  return elements::convert("full", value, {shape, dtype, 0, device});
 }
 
-Tensor zeros(const Shape& shape, DType dtype) {
-  return full(shape, 0, dtype);
+Tensor zeros(const Shape& shape, DType dtype, Device device) {
+  return full(shape, 0, dtype, device);
 }
 
-Tensor ones(const Shape& shape, DType dtype) {
-  return full(shape, 1, dtype);
+Tensor ones(const Shape& shape, DType dtype, Device device) {
+  return full(shape, 1, dtype, device);
 }
 
 Tensor zeros_like(const Tensor& x) {
   require_defined(x, "zeros_like");
-  return zeros(x.shape(), x.dtype());
+  return zeros(x.shape(), x.dtype(), x.device());
 }
 
 Tensor ones_like(const Tensor& x) {
   require_defined(x, "ones_like");
-  return ones(x.shape(), x.dtype());
+  return ones(x.shape(), x.dtype(), x.device());
 }
 
-Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype) {
+Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype,
+                  Device device) {
   if (bytes_of(shape, dtype) != std::ssize(bytes)) {
     fail<ArgumentError>("{} bytes don't fill a {} tensor of shape {}", bytes.size(), dtype, shape);
   }
   const Tensor filled = Tensor::empty(shape, dtype);
   std::ranges::copy(bytes, filled.data());
-  return constant(filled);
+  return constant(filled, device);
 }
 
 Tensor readable(const Tensor& x, DType dtype) {
   require_values(x, "converting to numbers");
-  if (x.dtype() == dtype && x.is_contiguous() && dtype != DType::boolean) return stop_gradient(x);
   const compiler::RecorderScope paused(nullptr);
-  return elements::convert("astype", stop_gradient(x), {x.shape(), dtype});
+  Tensor values = to_device(stop_gradient(x), {});
+  if (x.dtype() == dtype && values.is_contiguous() && dtype != DType::boolean) return values;
+  return elements::convert("astype", values, {x.shape(), dtype});
 }
 
 Scalar item(const Tensor& x) {
@@ -95,7 +97,7 @@ Scalar item(const Tensor& x) {
   if (is_floating(x.dtype())) return *readable(x, DType::float64).data<double>();
   if (is_unsigned(x.dtype())) return *readable(x, DType::uint64).data<uint64_t>();
   if (is_integer(x.dtype())) return *readable(x, DType::int64).data<int64_t>();
-  return *x.data<uint8_t>() != 0;
+  return *readable(x, DType::boolean).data<bool>();
 }
 
 std::string to_string(const Tensor& x) {

@@ -14,7 +14,7 @@ namespace {
 // `undo` maps the view's gradient, given x's shape, to x's.
 template <class Undo>
 Tensor view_of(std::string_view name, const Tensor& x, Tensor view, const Undo& undo) {
-  if (!tracks(Inputs(&x, 1))) return view;
+  if (!tracks({x})) return view;
   attach_gradient(name, {&x, 1}, {&view, 1}, {}, [undo](const Backward& backward) {
     return Tensors{undo(backward.gradient(), backward.input_types[0].shape)};
   });
@@ -30,7 +30,7 @@ Tensor reshaped(std::string_view name, const Tensor& x, const Shape& shape, cons
 // `take` goes on the heap only for the tape.
 template <class Take>
 Tensor part_of(std::string_view name, const Tensor& x, const Take& take) {
-  return tracks(Inputs(&x, 1)) ? partial_view(name, x, take) : take(x);
+  return tracks({x}) ? partial_view(name, x, take) : take(x);
 }
 
 Shape with_inferred_size(const Tensor& x, const Shape& wanted) {

@@ -16,7 +16,7 @@ using testing::Number;
 TREADLE_ON_EACH_ISA(Programs);
 
 const ProgramKernels& kernels() {
-  return ProgramKernels::of(backend_for({}));
+  return kernels_of<ProgramKernels>(backend_for({}));
 }
 
 struct Case {

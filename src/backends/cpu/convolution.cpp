@@ -424,7 +424,7 @@ class CpuConvolution final : public ConvolutionKernels {
 }  // namespace
 }  // namespace treadle::cpu
 
-const treadle::ConvolutionKernels& treadle::ConvolutionKernels::of(const Backend& /*backend*/) {
+const treadle::ConvolutionKernels& treadle::ConvolutionKernels::on_cpu() {
   static const auto* const kernels = new cpu::CpuConvolution;
   return *kernels;
 }

@@ -7,10 +7,11 @@ namespace treadle::cpu {
 // Each kernel is defined in the file named for its family.
 class CpuBackend final : public Backend {
  public:
-  int64_t packed_bytes(const PackedWeight& weight) const override;
-  void pack(std::span<const Tensor> parts, const PackedWeight& weight) const override;
+  CpuBackend() : Backend({}) {}
+
+  PackedWeight adopt(const PackedWeight& weight) const override { return weight; }
   void linear(const LinearArgs& args) const override;
-  void embedding(const PackedWeight& table, const int32_t* ids, float scale,
+  void embedding(const PackedView& table, const int32_t* ids, float scale,
                  OutputRows output) const override;
 
   bool converts_float16() const override;
@@ -18,7 +19,7 @@ class CpuBackend final : public Backend {
   void attention(const AttentionArgs& args) const override;
   void rotary_angles(const int32_t* positions, const float* frequencies,
                      OutputRows angles) const override;
-  void rotate(OutputRows heads, InputRows angles) const override;
+  void rotate(InputRows heads, InputRows angles, OutputRows output) const override;
 
   void norm(const NormArgs& args) const override;
   void softmax(InputRows input, bool logarithm, OutputRows output) const override;
@@ -27,7 +28,6 @@ class CpuBackend final : public Backend {
   void choose_tokens(OutputRows logits, std::span<const TokenRules> rules,
                      std::span<TokenChoice> choices) const override;
 
-  void to_float32(const Tensor& input, float* output) const override;
   void take_rows(InputRows input, const int32_t* indices, OutputRows output) const override;
 };
 

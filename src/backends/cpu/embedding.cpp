@@ -69,7 +69,7 @@ void unpack_row(const PackedLayout& layout, int64_t row, std::span<float> output
 
 }  // namespace
 
-void CpuBackend::embedding(const PackedWeight& table, const int32_t* ids, float scale,
+void CpuBackend::embedding(const PackedView& table, const int32_t* ids, float scale,
                            OutputRows output) const {
   const PackedLayout layout(table);
   for_rows(output.rows, output.columns, [&](int64_t row) {

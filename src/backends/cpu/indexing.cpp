@@ -284,7 +284,7 @@ class CpuIndexingKernels final : public IndexingKernels {
 }  // namespace
 }  // namespace cpu
 
-const IndexingKernels& IndexingKernels::of(const Backend& /*backend*/) {
+const IndexingKernels& IndexingKernels::on_cpu() {
   static const auto* const kernels = new cpu::CpuIndexingKernels;
   return *kernels;
 }

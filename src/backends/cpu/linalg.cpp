@@ -254,7 +254,7 @@ class CpuLinalgKernels final : public LinalgKernels {
 }  // namespace
 }  // namespace cpu
 
-const LinalgKernels& LinalgKernels::of(const Backend& /*backend*/) {
+const LinalgKernels& LinalgKernels::on_cpu() {
   // Never destroyed: other threads may still be running when the process exits.
   static const auto* const kernels = new cpu::CpuLinalgKernels;
   return *kernels;

@@ -62,9 +62,9 @@ class Multiplier {
  public:
   explicit Multiplier(const LinearArgs& args)
       : args_(args),
-        layout_(*args.weight),
+        layout_(args.weight),
         kernel_(kernel_for(layout_.type, *active_isa().products)),
-        parts_(args.weight->gated ? 2 : 1),
+        parts_(args.weight.gated ? 2 : 1),
         whole_{.rows = args.input.rows,
                .depth = layout_.depth,
                .inputs = reinterpret_cast<const std::byte*>(args.input.data),

@@ -64,7 +64,7 @@ class CpuMatmulKernels final : public MatmulKernels {
 }  // namespace
 }  // namespace cpu
 
-const MatmulKernels& MatmulKernels::of(const Backend& /*backend*/) {
+const MatmulKernels& MatmulKernels::on_cpu() {
   // Never destroyed: other threads may still be running when the process exits.
   static const auto* const kernels = new cpu::CpuMatmulKernels;
   return *kernels;

@@ -8,6 +8,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/element_reader.h"
 #include "backends/cpu/for_rows.h"
+#include "backends/cpu/pack.h"
 
 namespace treadle::cpu {
 namespace {
@@ -41,7 +42,7 @@ void CpuBackend::pool(InputRows input, std::span<const int64_t> lengths, Pooling
   });
 }
 
-void CpuBackend::to_float32(const Tensor& input, float* output) const {
+void to_float32(const Tensor& input, float* output) {
   if (input.element_count() == 0) return;
   const int64_t columns = input.rank() > 0 ? input.size(-1) : 1;
   const int64_t stride = input.rank() > 0 ? input.stride(-1) : 1;

@@ -1,10 +1,11 @@
 // Turns checkpoint matrices into panels.
 
+#include "backends/cpu/pack.h"
+
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
-#include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/element_reader.h"
 #include "backends/cpu/input_statistics.h"
 #include "backends/cpu/packed_layout.h"
@@ -24,8 +25,7 @@ constexpr int64_t sampled_panels = 32;
 // The stacked parts, seen as float32 panels.
 class PanelSource {
  public:
-  PanelSource(std::span<const Tensor> parts, const PackedWeight& weight)
-      : parts_(parts), weight_(weight) {}
+  PanelSource(Inputs parts, const PackedView& weight) : parts_(parts), weight_(weight) {}
 
   // Fills `panel`, which is [inputs][16], and returns how many of the 16 outputs exist.
   int64_t read(int64_t index, float* panel) const {
@@ -70,8 +70,8 @@ class PanelSource {
     });
   }
 
-  std::span<const Tensor> parts_;
-  const PackedWeight& weight_;
+  Inputs parts_;
+  const PackedView& weight_;
 };
 
 void measure_inputs(const PanelSource& source, int64_t inputs, const PackedLayout& layout) {
@@ -113,11 +113,11 @@ void pack_panel(const PanelSource& source, int64_t inputs, const PackedLayout& l
 
 }  // namespace
 
-int64_t CpuBackend::packed_bytes(const PackedWeight& weight) const {
+int64_t packed_bytes(const PackedView& weight) {
   return PackedLayout(weight).bytes();
 }
 
-void CpuBackend::pack(std::span<const Tensor> parts, const PackedWeight& weight) const {
+void pack(Inputs parts, const PackedView& weight) {
   const PackedLayout layout(weight);
   const PanelSource source(parts, weight);
   if (layout.quantized()) measure_inputs(source, weight.inputs, layout);

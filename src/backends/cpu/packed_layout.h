@@ -28,13 +28,13 @@ constexpr int bit_in_word(int bits, int index) {
 // inputs from magnifying the rounding errors. H shares what outliers remain among their neighbours,
 // in weights and activations alike, so that they don't set a block's scale.
 struct PackedLayout {
-  explicit PackedLayout(const PackedWeight& weight)
+  explicit PackedLayout(const PackedView& weight)
       : type(weight.type),
         format(format_of(type)),
         depth(weight.inputs),
         panel_count(divide_up(weight.outputs, panel_width) * (weight.gated ? 2 : 1)),
         panel_bytes(depth * panel_width * (type == WeightType::float32 ? 4 : 2)),
-        data(weight.data.data()) {
+        data(weight.data) {
     if (!quantized()) return;
     depth = round_up(depth, format->step_inputs);
     blocks = divide_up(depth, format->block_inputs);

@@ -15,14 +15,14 @@ namespace {
 constexpr int64_t slice_rows = 384;
 
 // The same bytes as one matrix, whose rows alternate between a gated weight's halves by panels.
-PackedWeight ungated(PackedWeight weight) {
+PackedView ungated(PackedView weight) {
   if (weight.gated) weight.outputs = 2 * round_up(weight.outputs, panel_width);
   weight.gated = false;
   return weight;
 }
 
 // Where a row of the stacked matrices is in `ungated(weight)`.
-int64_t ungated_row(const PackedWeight& weight, int64_t row) {
+int64_t ungated_row(const PackedView& weight, int64_t row) {
   if (!weight.gated) return row;
   const int64_t within = row % weight.outputs;
   return (within / panel_width * 2 + row / weight.outputs) * panel_width + within % panel_width;
@@ -40,13 +40,12 @@ void pack_transposed(InputRows rows, float* panels) {
 
 class CpuPackedKernels final : public PackedKernels {
  public:
-  void multiply(InputRows input, const PackedWeight& weight, OutputRows output) const override {
-    if (!weight.gated)
-      return backend_.linear({.input = input, .weight = &weight, .output = output});
-    const PackedWeight plain = ungated(weight);
+  void multiply(InputRows input, const PackedView& weight, OutputRows output) const override {
+    if (!weight.gated) return backend_.linear({.input = input, .weight = weight, .output = output});
+    const PackedView plain = ungated(weight);
     const Tensor scratch = Tensor::empty({input.rows, plain.outputs});
     const OutputRows mixed{scratch.data<float>(), input.rows, plain.outputs, plain.outputs};
-    backend_.linear({.input = input, .weight = &plain, .output = mixed});
+    backend_.linear({.input = input, .weight = plain, .output = mixed});
     for_rows(output.rows, output.columns, [&](int64_t row) {
       for (int64_t column = 0, count = 0; column < output.columns; column += count) {
         count = std::min(panel_width, weight.outputs - column % weight.outputs);
@@ -55,12 +54,13 @@ class CpuPackedKernels final : public PackedKernels {
     });
   }
 
-  void multiply_transposed(InputRows input, const PackedWeight& weight,
+  void multiply_transposed(InputRows input, const PackedView& weight,
                            OutputRows output) const override {
-    const PackedWeight plain = ungated(weight);
+    const PackedView plain = ungated(weight);
     const int64_t stride = round_up(weight.inputs, panel_width);
     const Tensor unpacked = Tensor::zeros({slice_rows, stride});
-    PackedWeight transposed{.data = Tensor::empty({slice_rows, stride}), .outputs = weight.inputs};
+    const Tensor panels = Tensor::empty({slice_rows, stride});
+    PackedView transposed{.data = panels.data(), .outputs = weight.inputs};
     std::vector<int32_t> ids(slice_rows);
     for (int64_t first = 0; first < input.columns; first += slice_rows) {
       const int64_t count = transposed.inputs = std::min(slice_rows, input.columns - first);
@@ -69,11 +69,10 @@ class CpuPackedKernels final : public PackedKernels {
       }
       backend_.embedding(plain, ids.data(), 1,
                          {unpacked.data<float>(), count, weight.inputs, stride});
-      pack_transposed({unpacked.data<float>(), count, weight.inputs, stride},
-                      transposed.data.data<float>());
+      pack_transposed({unpacked.data<float>(), count, weight.inputs, stride}, panels.data<float>());
       const InputRows so_far{output.data, output.rows, output.columns, output.stride};
       backend_.linear({.input = {input.data + first, input.rows, count, input.stride},
-                       .weight = &transposed,
+                       .weight = transposed,
                        .residual = first > 0 ? so_far : InputRows(),
                        .output = output});
     }
@@ -86,7 +85,7 @@ class CpuPackedKernels final : public PackedKernels {
 }  // namespace
 }  // namespace treadle::cpu
 
-const treadle::PackedKernels& treadle::PackedKernels::of(const Backend& /*backend*/) {
+const treadle::PackedKernels& treadle::PackedKernels::on_cpu() {
   static const cpu::CpuPackedKernels kernels;
   return kernels;
 }

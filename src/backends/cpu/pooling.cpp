@@ -129,7 +129,7 @@ class CpuPooling final : public PoolingKernels {
 }  // namespace
 }  // namespace treadle::cpu
 
-const treadle::PoolingKernels& treadle::PoolingKernels::of(const Backend& /*backend*/) {
+const treadle::PoolingKernels& treadle::PoolingKernels::on_cpu() {
   static const auto* const kernels = new cpu::CpuPooling;
   return *kernels;
 }

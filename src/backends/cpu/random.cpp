@@ -75,7 +75,7 @@ class CpuRandomKernels final : public RandomKernels {
 }  // namespace
 }  // namespace cpu
 
-const RandomKernels& RandomKernels::of(const Backend& /*backend*/) {
+const RandomKernels& RandomKernels::on_cpu() {
   static const auto* const kernels = new cpu::CpuRandomKernels;
   return *kernels;
 }

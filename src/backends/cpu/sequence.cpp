@@ -227,7 +227,7 @@ class CpuSequenceKernels final : public SequenceKernels {
 }  // namespace
 }  // namespace cpu
 
-const SequenceKernels& SequenceKernels::of(const Backend& /*backend*/) {
+const SequenceKernels& SequenceKernels::on_cpu() {
   static const auto* const kernels = new cpu::CpuSequenceKernels;
   return *kernels;
 }

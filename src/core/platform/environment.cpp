@@ -23,18 +23,14 @@ fs::path own_binary() {
 }
 
 std::vector<fs::path> program_folders() {
-  std::error_code ignored;
-  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path(),
-                                own_binary().parent_path()};
-  for (fs::path folder = folders.back(); folder.has_filename(); folder = folder.parent_path()) {
+  std::vector<fs::path> folders = own_folders();
+  for (fs::path folder = own_binary().parent_path(); folder.is_absolute() && folder.has_filename();
+       folder = folder.parent_path()) {
     if (folder.filename() == "lib" || folder.filename() == "lib64") {
       folders.push_back(folder.parent_path() / "bin");
       break;
     }
   }
-  // Either is empty or relative if it is unknown, and must not stand for the working folder.
-  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
-
   std::istringstream path(environment_variable("PATH").value_or(""));
   for (std::string folder; std::getline(path, folder, ':');) {
     if (!folder.empty()) folders.emplace_back(folder);
@@ -63,6 +59,15 @@ fs::path home_folder() {
   std::array<char, 4096> buffer{};
   getpwuid_r(getuid(), &account, buffer.data(), buffer.size(), &found);
   return found != nullptr ? found->pw_dir : "";
+}
+
+std::vector<fs::path> own_folders() {
+  std::error_code ignored;
+  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path(),
+                                own_binary().parent_path()};
+  // Either is empty or relative if it is unknown, and must not stand for the working folder.
+  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
+  return folders;
 }
 
 std::optional<fs::path> find_program(std::string_view name) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace treadle::platform {
 
@@ -15,6 +16,9 @@ bool environment_flag(const char* name);
 
 // $HOME, or else the account's home folder. Empty if there is neither.
 std::filesystem::path home_folder();
+
+// The folders of the running executable and of the library that holds this code, where known.
+std::vector<std::filesystem::path> own_folders();
 
 // Looks beside the running executable, then beside the library that holds this code and in the
 // `bin` folder of that library's prefix (a virtual environment, say), then on PATH.

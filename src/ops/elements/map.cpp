@@ -24,6 +24,7 @@ struct MapParameters {
   Shape shape;
   DType result = DType::float32;
   AxisOrder order = 0;
+  Device device;  // if no operand is a tensor
 
   bool operator==(const MapParameters&) const = default;
 };
@@ -36,6 +37,9 @@ std::string_view name_of(const ElementFunction& function) {
 struct Map final : ValueOp<Map, MapParameters> {
   std::string_view name() const override { return name_of(function); }
   OutputTypes check(Inputs /*inputs*/) const override { return TensorType{shape, result, order}; }
+  Device device_for(Inputs inputs) const override {
+    return inputs.empty() ? device : Op::device_for(inputs);
+  }
 
   bool lower(Inputs inputs, Outputs /*outputs*/, Program& program) const override {
     auto& code = program.code;
@@ -61,7 +65,7 @@ struct Map final : ValueOp<Map, MapParameters> {
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     Program program;
     lower(inputs, outputs, program);
-    ProgramKernels::of(backend).run(program, inputs, outputs);
+    kernels_of<ProgramKernels>(backend).run(program, inputs, outputs);
   }
 
   Kept keeps(Positions wanted) const override {
@@ -144,7 +148,7 @@ bool scales_beyond_float16(Opcode opcode, const Scalar& number) {
 template <size_t Count>
 struct Call {
   Map op;
-  std::array<Tensor, Count> tensors;
+  std::array<TensorReference, Count> tensors;
   size_t count = 0;
 
   Call(const ElementFunction& function, DType dtype,
@@ -194,15 +198,13 @@ struct Call {
     op.shape = type.shape;
     op.result = type.dtype;
     op.order = type.order;
+    op.device = type.device;
   }
 
   void write_to(Tensor& target) {
-    aim_at({target.shape(), target.dtype()});
-    if (!tracks(inputs()) && !tracks(Inputs(&target, 1)))
-      return dispatch_into(op, inputs(), target);
-    Tensor result = dispatch(op, inputs());
-    tensors = {};
-    target = std::move(result);
+    aim_at({target.shape(), target.dtype(), 0, target.device()});
+    if (!tracks(inputs()) && !tracks({target})) return dispatch_into(op, inputs(), target);
+    target = dispatch(op, inputs());
   }
 };
 
@@ -213,7 +215,7 @@ ElementFunction conversion(std::string_view name) {
 void require_writable(std::string_view name, const Tensor& target, const Operand& value) {
   require_defined(target, name);
   const Tensor* source = value.tensor();
-  if (tracks(Inputs(&target, 1)) || (source != nullptr && tracks(Inputs(source, 1)))) {
+  if (tracks({target}) || (source != nullptr && tracks({*source}))) {
     require_rebindable(target, name);
   }
 }

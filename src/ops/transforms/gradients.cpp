@@ -99,7 +99,7 @@ Tensors gradients_of(const Tensors& inputs, BackwardPass& pass, std::string_view
 Tensor variable(const Tensor& argument) {
   require_floating(argument, "grad");
   Tensor alias = stop_gradient(argument);
-  if (tracks(Inputs(&argument, 1))) {
+  if (tracks({argument})) {
     attach_gradient("grad", {&argument, 1}, {&alias, 1}, {},
                     [](const Backward& backward) { return Tensors{backward.gradient()}; });
   } else {

@@ -62,7 +62,7 @@ class CpuProgramKernels final : public ProgramKernels {
 
 namespace treadle {
 
-const ProgramKernels& ProgramKernels::of(const Backend& /*backend*/) {
+const ProgramKernels& ProgramKernels::on_cpu() {
   // Never destroyed: other threads may still be running when the process exits.
   static const auto* const kernels = new cpu::programs::CpuProgramKernels;
   return *kernels;

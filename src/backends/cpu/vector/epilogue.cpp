@@ -63,7 +63,7 @@ void finish(const LinearArgs& args, const TileSums& tile) {
 
 template <Activation Kind>
 void finish(const LinearArgs& args, const TileSums& tile) {
-  if (args.weight->gated) return finish<Kind, true>(args, tile);
+  if (args.weight.gated) return finish<Kind, true>(args, tile);
   finish<Kind, false>(args, tile);
 }
 

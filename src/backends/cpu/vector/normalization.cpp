@@ -274,7 +274,7 @@ class CpuNormalization final : public NormalizationKernels {
 }  // namespace
 }  // namespace treadle::cpu
 
-const treadle::NormalizationKernels& treadle::NormalizationKernels::of(const Backend& /*backend*/) {
+const treadle::NormalizationKernels& treadle::NormalizationKernels::on_cpu() {
   static const auto* const kernels = new cpu::CpuNormalization;
   return *kernels;
 }

@@ -48,15 +48,16 @@ void norm_row(const NormArgs& args, int64_t row) {
   }
 }
 
-void rotate_row(float* heads, int64_t count, const float* angles, int64_t half) {
-  for (float* head = heads; head < heads + count; head += 2 * half) {
+void rotate_row(const float* heads, int64_t count, const float* angles, int64_t half,
+                float* output) {
+  for (const float* head = heads; head < heads + count; head += 2 * half, output += 2 * half) {
     for (int64_t i = 0; i < half; i += lanes) {
       const Floats cosine = load(angles + i, half - i);
       const Floats sine = load(angles + half + i, half - i);
       const Floats x = load(head + i, half - i);
       const Floats y = load(head + half + i, half - i);
-      store(x * cosine - y * sine, head + i, half - i);
-      store(y * cosine + x * sine, head + half + i, half - i);
+      store(x * cosine - y * sine, output + i, half - i);
+      store(y * cosine + x * sine, output + half + i, half - i);
     }
   }
 }
@@ -88,9 +89,10 @@ void CpuBackend::rotary_angles(const int32_t* positions, const float* frequencie
   });
 }
 
-void CpuBackend::rotate(OutputRows heads, InputRows angles) const {
+void CpuBackend::rotate(InputRows heads, InputRows angles, OutputRows output) const {
   for_rows(heads.rows, heads.columns, [&](int64_t row) {
-    HWY_DYNAMIC_DISPATCH(rotate_row)(heads[row], heads.columns, angles[row], angles.columns / 2);
+    HWY_DYNAMIC_DISPATCH(rotate_row)(heads[row], heads.columns, angles[row], angles.columns / 2,
+                                     output[row]);
   });
 }
 

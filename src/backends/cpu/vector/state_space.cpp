@@ -310,7 +310,7 @@ class CpuStateSpaceKernels final : public StateSpaceKernels {
 }  // namespace
 }  // namespace treadle::cpu
 
-const treadle::StateSpaceKernels& treadle::StateSpaceKernels::of(const Backend& /*backend*/) {
+const treadle::StateSpaceKernels& treadle::StateSpaceKernels::on_cpu() {
   static const cpu::CpuStateSpaceKernels kernels;
   return kernels;
 }

@@ -1,0 +1,118 @@
+// Streams and events, as programs see them.
+
+#include <utility>
+
+#include "core/errors.h"
+#include "core/gpu/state.h"
+#include "treadle/device.h"
+
+namespace treadle {
+namespace gpu {
+
+struct EventState {
+  // Marks the end of the queue's work so far.
+  EventState(const Queue& queue, bool timed)
+      : device(queue.stream().device), handle(device.driver.create_event(timed)) {
+    device.flush();
+    device.driver.record(handle, queue.stream().handle);
+  }
+  EventState(const EventState&) = delete;
+  EventState& operator=(const EventState&) = delete;
+  ~EventState() {
+    if (!device.is_inherited()) device.driver.destroy(handle);
+  }
+
+  Driver& driver() const { return DeviceState::of(device.device).driver; }
+
+  DeviceState& device;
+  EventHandle handle;
+};
+
+void make_wait(Device device, StreamHandle foreign) {
+  const Queue queue(device);
+  queue.driver().wait(foreign, EventState(queue, false).handle);
+}
+
+namespace {
+
+std::shared_ptr<StreamState> take_stream(Device device) {
+  const Queue queue(device);
+  DeviceState& state = queue.stream().device;
+  const auto held = [](StreamState& stream) {
+    return std::shared_ptr<StreamState>(&stream, [](StreamState* idle) { idle->taken = false; });
+  };
+  for (StreamState& stream : state.streams) {
+    if (!stream.taken.exchange(true)) return held(stream);
+  }
+  return held(state.streams.emplace_back(state));
+}
+
+// The streams that scopes have chosen, the innermost last.
+thread_local std::vector<std::shared_ptr<StreamState>> scoped;
+
+}  // namespace
+}  // namespace gpu
+
+bool Event::done() const {
+  return state_->driver().done(state_->handle);
+}
+
+void Event::synchronize() const {
+  state_->driver().synchronize(state_->handle);
+}
+
+double Event::seconds_since(const Event& earlier) const {
+  if (&earlier.state_->device != &state_->device) {
+    fail<ArgumentError>("seconds_since: the events are of {} and of {}",
+                        to_string(earlier.state_->device.device), to_string(state_->device.device));
+  }
+  earlier.synchronize();
+  synchronize();
+  return state_->driver().seconds_between(earlier.state_->handle, state_->handle);
+}
+
+Stream::Stream(Device device) : state_(gpu::take_stream(device)) {}
+
+Stream Stream::current(Device device) {
+  gpu::StreamState* current = &gpu::Queue(device).stream();
+  for (const auto& stream : gpu::scoped) {
+    if (stream.get() == current) return Stream(stream);
+  }
+  return Stream(std::shared_ptr<gpu::StreamState>(current, [](gpu::StreamState* /*first*/) {}));
+}
+
+Device Stream::device() const {
+  return state_->device.device;
+}
+
+Event Stream::record() const {
+  const StreamScope scope(*this);
+  return Event(std::make_shared<gpu::EventState>(gpu::Queue(device()), true));
+}
+
+void Stream::wait(const Event& event) const {
+  if (event.state_->device.device.kind != device().kind) return event.synchronize();
+  const gpu::Queue queue(device());
+  state_->device.flush();
+  queue.driver().wait(state_->handle, event.state_->handle);
+}
+
+void Stream::synchronize() const {
+  record().synchronize();
+}
+
+void* Stream::handle() const {
+  return state_->handle;
+}
+
+StreamScope::StreamScope(const Stream& stream) : chosen_(stream.state_) {
+  gpu::scoped.push_back(chosen_);
+  previous_ = std::exchange(chosen_->device.chosen_stream(), chosen_.get());
+}
+
+StreamScope::~StreamScope() {
+  chosen_->device.chosen_stream() = previous_;
+  gpu::scoped.pop_back();
+}
+
+}  // namespace treadle
