@@ -24,6 +24,8 @@ ROW_OF = {layer: index for index, row in enumerate(ROWS) for layer in row}
 SYSTEM_HEADER = re.compile(
     r"(sys|linux)/.*|(dirent|dlfcn|fcntl|poll|pthread|pwd|sched|signal|spawn|termios|unistd)\.h"
 )
+VENDOR_HEADER = re.compile(r"(cuda|cublas|nvrtc).*\.h|hip/.*")
+VENDOR_FOLDERS = ("src/backends/gpu/device/", "src/backends/gpu/driver/")
 
 
 def fault_in(file, header):
@@ -35,6 +37,10 @@ def fault_in(file, header):
         return None if standard or header.startswith("treadle/") else "not a public header"
     if SYSTEM_HEADER.fullmatch(header) and not file.startswith("src/core/platform/"):
         return "system calls belong in core/platform"
+    if VENDOR_HEADER.fullmatch(header) and not file.startswith(VENDOR_FOLDERS):
+        return "CUDA and HIP belong in backends/gpu/device and backends/gpu/driver"
+    if header.endswith(".cuh") and not file.endswith((".cu", ".cuh")):
+        return "only a GPU's library can use this header"
     if not file.startswith("src/"):
         return None
     own, other = file.split("/")[1], header.split("/")[0]
@@ -48,7 +54,7 @@ def fault_in(file, header):
 def includes():
     for folder in ("include", "src", "apps", "python"):
         for path in sorted((ROOT / folder).rglob("*")):
-            if path.suffix in (".h", ".cpp"):
+            if path.suffix in (".h", ".cpp", ".cuh", ".cu"):
                 text = path.read_text("utf-8")
                 for header in re.findall(r'^\s*#\s*include\s*["<]([^">]+)', text, re.MULTILINE):
                     yield path.relative_to(ROOT).as_posix(), header
@@ -57,6 +63,7 @@ def includes():
 def test_every_include_keeps_to_the_layers():
     pairs = list(includes())
     assert ("src/formats/json.cpp", "core/errors.h") in pairs
+    assert ("src/backends/gpu/driver/vendor.cuh", "cuda_runtime.h") in pairs
     assert [(*pair, fault) for pair in pairs if (fault := fault_in(*pair))] == []
 
 
@@ -68,6 +75,8 @@ def test_every_include_keeps_to_the_layers():
         ("src/core/tensor.cpp", "../ops/linear.h"),
         ("src/unknown/file.cpp", "vector"),
         ("src/audio/reader.cpp", "unistd.h"),
+        ("src/backends/gpu/rows/norm.cu", "cuda_fp16.h"),
+        ("src/backends/gpu/rows/norm.cpp", "backends/gpu/device/device.cuh"),
         ("include/treadle/tensor.h", "fmt/core.h"),
         ("include/treadle/tensor.h", "core/storage.h"),
     ],
