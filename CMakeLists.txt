@@ -22,6 +22,7 @@ if(CCACHE_PROGRAM AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LA
 endif()
 
 include(cmake/layers.cmake)
+include(cmake/gpu.cmake)
 
 add_subdirectory(src)
 if(TREADLE_BUILD_CLI)

@@ -5,12 +5,14 @@ find_package(fmt REQUIRED)
 # Settings shared by everything that is compiled here. Contraction is off so that the compiler never
 # fuses a multiply and an add in one copy of a loop and not in another, which would make results
 # depend on the batch.
-add_library(treadle_settings INTERFACE)
-target_include_directories(treadle_settings INTERFACE
+add_library(treadle_flags INTERFACE)
+target_include_directories(treadle_flags INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_compile_options(treadle_settings INTERFACE
+target_compile_options(treadle_flags INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
-target_link_libraries(treadle_settings INTERFACE fmt::fmt Threads::Threads)
+# The same, and the libraries that all but the GPUs' libraries link.
+add_library(treadle_settings INTERFACE)
+target_link_libraries(treadle_settings INTERFACE treadle_flags fmt::fmt Threads::Threads)
 # Sources take fmt::format from fmt/core.h, which in Debian's fmt 9 compiles much faster than
 # fmt/format.h. Later versions keep it there only on request.
 if(fmt_VERSION VERSION_GREATER_EQUAL 11)

@@ -25,6 +25,10 @@ foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/treadle/${module} ${package}/${module}
     SYMBOLIC COPY_ON_ERROR)
 endforeach()
+add_dependencies(treadle_python treadle_gpu_libraries)
+foreach(kind ${TREADLE_GPU_BACKENDS})
+  file(CREATE_LINK ../../lib/libtreadle_${kind}.so ${package}/libtreadle_${kind}.so SYMBOLIC)
+endforeach()
 
 if(SKBUILD)
   install(TARGETS treadle_python LIBRARY DESTINATION treadle COMPONENT wheel)

@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(treadle_cli ${sources})
 target_link_libraries(treadle_cli PRIVATE treadle::treadle treadle_settings CLI11::CLI11)
+add_dependencies(treadle_cli treadle_gpu_libraries)
 target_compile_definitions(treadle_cli PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
 set_target_properties(treadle_cli PROPERTIES OUTPUT_NAME treadle)
 

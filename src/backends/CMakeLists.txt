@@ -1,5 +1,6 @@
 find_package(hwy CONFIG REQUIRED)
 treadle_layer(backends treadle_core hwy::hwy)
+add_subdirectory(gpu)
 
 # LAPACK is not linked, but loaded on first use. BLA_VENDOR chooses the one that is tried first.
 find_package(LAPACK QUIET)

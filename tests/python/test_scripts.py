@@ -17,6 +17,7 @@ project(toy NONE)
 add_custom_target(treadle_cli
   COMMAND install -D ${PROJECT_SOURCE_DIR}/src/program bin/treadle
   COMMAND echo built >> ${PROJECT_SOURCE_DIR}/../builds)
+file(WRITE ${PROJECT_SOURCE_DIR}/../gpu "${TREADLE_GPU}")
 """
 # Each noisily swallows stdin, as real ones may.
 STAND_INS = {
@@ -97,6 +98,20 @@ def test_run_rebuilds_after_an_edit_and_never_runs_a_stale_program(checkout, tmp
     for _ in range(2):
         result = run([checkout / "run"], environment)
         assert (result.returncode, result.stdout) == (1, "")
+
+
+def test_run_follows_and_remembers_the_choice_of_gpu(checkout, tmp_path):
+    environment = machine(tmp_path, ["python3"], TREADLE_PACKAGES="system")
+
+    def configured_after_run(**variables):
+        assert run([checkout / "run"], {**environment, **variables}).returncode == 3
+        return (tmp_path / "gpu").read_text()
+
+    assert configured_after_run() == ""
+    assert configured_after_run(TREADLE_GPU="cuda") == "cuda"
+    (checkout / "src/program").touch()
+    assert configured_after_run() == "cuda"
+    assert configured_after_run(TREADLE_GPU="off") == "off"
 
 
 @pytest.mark.parametrize(("user_id", "through_sudo"), [("0", False), ("1000", True)])
