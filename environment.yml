@@ -28,4 +28,5 @@ dependencies:
 
   - gmock
   - gtest
+  - libboost-devel
   - simde

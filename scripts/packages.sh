@@ -17,7 +17,10 @@ debian_packages() {
         echo libopenblas-dev
         if [[ $(uname -m) == x86_64 ]]; then echo libxbyak-dev; fi
         ;;
-      test) echo dataset-fashion-mnist libgmock-dev libgtest-dev libsimde-dev python3-dev ;;
+      test)
+        echo dataset-fashion-mnist libboost-context-dev libgmock-dev libgtest-dev libsimde-dev
+        echo python3-dev
+        ;;
       hip) echo hipcc libamdhip64-dev ;;
       lint) echo clang-format-19 clang-tidy-19 git shellcheck ;;
       emulate) echo g++-aarch64-linux-gnu qemu-user ;;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backends/cpu/isa.h"
+#include "support/gaussian.h"
 #include "treadle/tensor.h"
 
 namespace treadle::testing {
@@ -42,14 +43,6 @@ inline std::vector<float> copy_of(const Tensor& tensor) {
 
 inline float& at(const Tensor& matrix, int64_t row, int64_t column) {
   return matrix.data<float>()[row * matrix.strides()[0] + column * matrix.strides()[1]];
-}
-
-inline Tensor gaussian(const Shape& shape, unsigned seed, float deviation = 1) {
-  std::mt19937 random(seed);
-  std::normal_distribution<float> normal(0, deviation);
-  Tensor tensor = Tensor::empty(shape);
-  for (float& value : values_of(tensor)) value = normal(random);
-  return tensor;
 }
 
 // The norm of the difference over the norm of `expected`. NaN if the sizes differ.
