@@ -66,6 +66,7 @@ lint() {
     mapfile -t cpp_files < <(for_tidy "${cpp_files[@]}")
   fi
   if ((${#cpp_files[@]} > 0)); then
+    say "clang-tidy reads the GPUs' code as the emulator does, without what only nvcc or hipcc see"
     configure_tests
     # Regenerating picks up new source files.
     build test build.ninja

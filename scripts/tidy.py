@@ -14,12 +14,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path.cwd()
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+SANITIZER_FLAG = re.compile(r" (-f(no-)?sanitize|--param=asan)\S*")  # some are GCC's alone
 # Highway would otherwise have each kernel file read once for every instruction set.
 OPTIONS = ["--quiet", "--extra-arg=-DHWY_COMPILE_ONLY_STATIC"]
 
@@ -27,11 +29,12 @@ OPTIONS = ["--quiet", "--extra-arg=-DHWY_COMPILE_ONLY_STATIC"]
 @dataclass(frozen=True)
 class Source:
     path: Path
-    command: str
+    entry: dict[str, str]  # the first of its entries in compile_commands.json
     files: frozenset[Path]  # itself, and the project's headers that it reaches
 
     def fingerprint(self, settings: str) -> str:
-        digest = hashlib.sha256((settings + self.command.replace(str(ROOT), "")).encode())
+        command = self.entry["command"].replace(str(ROOT), "")
+        digest = hashlib.sha256((settings + command).encode())
         for file in sorted(self.files):
             digest.update(hashlib.sha256(file.read_bytes()).digest())
         return digest.hexdigest()
@@ -57,8 +60,17 @@ def read_sources(build: Path) -> list[Source]:
         path, command = Path(entry["file"]), entry["command"]
         if path.is_relative_to(ROOT) and path not in sources:
             folders = [Path(word[2:]) for word in shlex.split(command) if word.startswith("-I")]
-            sources[path] = Source(path, command, reachable_files(path, folders))
+            sources[path] = Source(path, entry, reachable_files(path, folders))
     return list(sources.values())
+
+
+def run_tidy(program: str, source: Source) -> subprocess.CompletedProcess[str]:
+    """Once, though a GPU's source is compiled for each of the emulator's cards."""
+    entry = {**source.entry, "command": SANITIZER_FLAG.sub("", source.entry["command"])}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]), "utf-8")
+        command = [program, *OPTIONS, "-p", folder, str(source.path)]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def main() -> int:
@@ -80,8 +92,7 @@ def main() -> int:
         record = arguments.passes / fingerprint
         if record.exists():
             return True
-        command = [program, *OPTIONS, "-p", arguments.build, source.path]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        result = run_tidy(program, source)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
         elif source.fingerprint(settings) == fingerprint:  # or it was edited meanwhile
@@ -91,6 +102,8 @@ def main() -> int:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(passes, sources))
     print(f"{sum(results)} of {len(results)} sources are clean")
+    if unread := sorted(file.name for file in chosen.difference(*(s.files for s in sources))):
+        print(f"not read, since this build compiles nothing that includes them: {' '.join(unread)}")
     return 0 if all(results) else 1
 
 

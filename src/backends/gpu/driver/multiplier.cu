@@ -105,6 +105,11 @@ struct Problem {
 
   auto operator<=>(const Problem&) const = default;
 
+  // No preference tells cuBLASLt of a bias that its wide loads can't read.
+  bool is_possible() const {
+    return bias_alignment % 16 == 0 && std::ranges::all_of(matrices, &Columns::is_possible);
+  }
+
   std::array<Columns, 4> matrices;  // A, B, C and D
   std::array<bool, 2> transposed;
   uint32_t bias_alignment;
@@ -164,9 +169,7 @@ class CublasLt final : public Multiplier {
 
   std::optional<Method> method_for(const LibraryProduct& product) {
     const Problem problem(product);
-    if (!is_floating(product.dtype) ||
-        !std::ranges::all_of(problem.matrices, &Columns::is_possible))
-      return std::nullopt;
+    if (!is_floating(product.dtype) || !problem.is_possible()) return std::nullopt;
     if (const auto known = methods_.find(problem); known != methods_.end()) return known->second;
     if (methods_.size() == max_methods) methods_.clear();
     return methods_.emplace(problem, choose_method(product, problem)).first->second;
