@@ -9,6 +9,9 @@ import pytest
 from support.resources import MissingDataError, MissingResourceError, data_path, model_folder
 from support.tiny import write_model
 
+# So that the device "auto" finds no GPU to warn of, whatever this machine has.
+os.environ["TREADLE_DEVICE_FILES"] = os.devnull
+
 
 def _skip_what_is_missing():
     """Skips a test that lacks a resource. CI has every model, but may lack the public data."""

@@ -12,6 +12,8 @@
 namespace treadle::cli {
 namespace {
 
+constexpr size_t label_width = 17;
+
 // A named value, written for people and as JSON.
 struct Fact {
   Fact(const char* name, const std::string& value)
@@ -25,8 +27,8 @@ struct Fact {
     for (int64_t at = std::ssize(text) - 3; at > 0; at -= 3) text.insert(at, 1, ',');
   }
 
-  Fact(const char* name, std::vector<std::string> values)
-      : key(name), text(fmt::to_string(fmt::join(values, ", "))) {
+  Fact(const char* name, std::vector<std::string> values, std::string_view separator = ", ")
+      : key(name), text(fmt::to_string(fmt::join(values, separator))) {
     for (std::string& value : values) value = json_quote(value);
     json = fmt::format("[{}]", fmt::join(values, ", "));
   }
@@ -43,7 +45,7 @@ ExitStatus print_facts(const Arguments& arguments, const std::vector<Fact>& fact
     std::string label = fact.key;
     std::ranges::replace(label, '_', ' ');
     lines.push_back(arguments.json ? fmt::format("  \"{}\": {}", fact.key, fact.json)
-                                   : fmt::format("{:<17}{}", label, fact.text));
+                                   : fmt::format("{:<{}}{}", label, label_width, fact.text));
   }
   print(arguments.json ? fmt::format("{{\n{}\n}}\n", fmt::join(lines, ",\n"))
                        : fmt::format("{}\n", fmt::join(lines, "\n")));
@@ -80,6 +82,7 @@ ExitStatus run_info(const Arguments& arguments) {
                                     {"threads", info.threads},
                                     {"devices", info.devices},
                                     {"compute_types", info.compute_types},
+                                    {"gpus", info.gpus, "\n" + std::string(label_width, ' ')},
                                 });
 }
 

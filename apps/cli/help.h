@@ -67,6 +67,7 @@ inline constexpr Page inspect{"Describe a model without loading it", R"(Example:
   treadle inspect google-t5/t5-small)"};
 
 inline constexpr Page info{"Print the version, the instruction set and the devices",
+                           "It also says why a GPU backend can't be used.\n"
                            "The variable TREADLE_CPU_ISA forces an instruction set."};
 
 }  // namespace treadle::cli::help

@@ -73,7 +73,8 @@ CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::strin
   CLI::Option* model =
       section.value("-m,--model", "MODEL", description.c_str(), into(arguments.model, read_name));
   ModelOptions& options = arguments.model_options;
-  section.value("--device", "DEVICE", "auto (default) or cpu", into(options.device, read_device));
+  section.value("--device", "DEVICE", "auto (default; the CPU for now), cpu, cuda[:N] or hip[:N]",
+                into(options.device, read_device));
   add_computing(section, options);
   section.flag("--profile", "Print the time of each op, and write treadle-trace.json",
                arguments.profile);

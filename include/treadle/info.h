@@ -12,10 +12,13 @@ struct SystemInfo {
   std::string cpu_isa;                // in use; the variable TREADLE_CPU_ISA forces one
   std::vector<std::string> cpu_isas;  // all that this CPU runs, best first
   int threads = 0;                    // the default count
-  std::vector<std::string> devices;
+  std::vector<std::string> devices;   // those that can be used
   std::vector<std::string> compute_types;
+  // For people: what each GPU is, or why a GPU backend can't be used.
+  std::vector<std::string> gpus;
 };
 
+// It loads the GPU backends.
 SystemInfo system_info();
 
 struct ModelInfo {

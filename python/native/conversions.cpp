@@ -208,7 +208,8 @@ nb::object to_python(const Transcript& transcript) {
 nb::object to_python(const SystemInfo& info) {
   return record("version"_a = info.version, "cpu_isa"_a = info.cpu_isa,
                 "cpu_isas"_a = info.cpu_isas, "threads"_a = info.threads,
-                "devices"_a = info.devices, "compute_types"_a = info.compute_types);
+                "devices"_a = info.devices, "compute_types"_a = info.compute_types,
+                "gpus"_a = info.gpus);
 }
 
 nb::object to_python(const ModelInfo& info) {

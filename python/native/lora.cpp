@@ -10,7 +10,8 @@ using Lengths = std::vector<int64_t>;
 
 LoraOptions lora_options(const nb::dict& values) {
   const ModelOptions loading = model_options(values);
-  LoraOptions options{.adapter = loading.adapter, .compute_type = loading.compute_type};
+  LoraOptions options{
+      .adapter = loading.adapter, .compute_type = loading.compute_type, .device = loading.device};
   if (values.contains("rank")) options.rank = nb::cast<int>(values["rank"]);
   if (values.contains("alpha")) options.alpha = nb::cast<double>(values["alpha"]);
   if (values.contains("dropout")) options.dropout = nb::cast<double>(values["dropout"]);

@@ -9,7 +9,10 @@ from treadle._task import Location
 
 @dataclass(frozen=True, slots=True)
 class SystemInfo:
-    """`cpu_isa` is the instruction set in use, and `threads` the default count."""
+    """`cpu_isa` is the instruction set in use, and `threads` the default count.
+
+    `devices` can be used. `gpus` says what each GPU is, or why a GPU backend can't be used.
+    """
 
     version: str
     cpu_isa: str
@@ -17,6 +20,7 @@ class SystemInfo:
     threads: int
     devices: list[str]
     compute_types: list[str]
+    gpus: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +46,7 @@ class ModelInfo:
 
 
 def info() -> SystemInfo:
-    """Treadle's version, and what it can use on this machine."""
+    """Treadle's version, and what it can use on this machine. It loads the GPU backends."""
     return SystemInfo(**_native.system_info())
 
 

@@ -72,6 +72,7 @@ class LoraModel:
         targets: str | Iterable[str] | None = None,
         adapter: Location | None = None,
         compute_type: str = "auto",
+        device: str = "auto",
     ) -> None:
         """Loads a GPT-2, Llama or Mamba model, with a new adapter that changes nothing yet.
 
@@ -81,9 +82,11 @@ class LoraModel:
         targets: Modules such as "q_proj", or "all-linear". By default the family's usual ones.
         adapter: A saved adapter to go on from, which brings its own values for the four above.
         compute_type: Of the frozen weights. Here "auto" is float32, or a converted model's own.
+        device: As for Generator. The parameters, logits and losses lie there.
         """
         shape = {"rank": rank, "alpha": alpha, "dropout": dropout, "targets": targets}
-        options = checked(LoraOptions, {**shape, "adapter": adapter, "compute_type": compute_type})
+        loading = {"adapter": adapter, "compute_type": compute_type, "device": device}
+        options = checked(LoraOptions, {**shape, **loading})
         if options.get("targets") == []:
             raise ArgumentError("targets is empty; name a module, or leave it out")
         self._native = lora.LoraModel(_checks.path("model", model), options)

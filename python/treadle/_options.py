@@ -25,6 +25,7 @@ class LoraOptions(TypedDict, total=False):
     targets: Annotated[str | Iterable[str] | None, _checks.texts]
     adapter: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
     compute_type: Annotated[str, text]
+    device: Annotated[str, text]
 
 
 class EncodeOptions(TypedDict, total=False):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/gpu/queue.h"
 #include "core/profile/events.h"
 #include "ops/choose_tokens.h"
 #include "ops/rows.h"
@@ -24,25 +25,36 @@ void encode_sources(const Model& model, std::span<Job* const> jobs) {
   }
 }
 
+// Every tensor that it makes is gone when it returns, so the next step's get the same addresses.
+std::vector<TokenChoice> choose_next(const Model& model, const Step& step,
+                                     std::span<Job* const> jobs) {
+  Tensor states = model.decoder(step);
+  std::vector<int32_t> rows;
+  std::vector<TokenRules> rules;
+  for (Job* job : jobs) job->read_states(states, rows, rules);
+  if (rows.empty()) return {};
+  if (std::ssize(rows) < step.rows()) {
+    states = take_rows(states, Tensor::of(rows, {std::ssize(rows)}));
+  }
+  return choose_tokens(model.head(states), rules);
+}
+
 }  // namespace
 
 void run_step(const Model& model, std::span<Job* const> jobs) {
   if (jobs.empty()) return;
+  const auto scope = model.use_stream();
   encode_sources(model, jobs);
 
   const bool reads_prompt =
       std::ranges::any_of(jobs, [](const Job* job) { return job->prompt_left() > 1; });
   const profile::Stage stage(reads_prompt ? "prompt" : "step");
-  Step step{.layout = model.cache_layout, .state_size = model.state_size};
-  int64_t prompt_room = max_prompt_rows;
+  Step step = model.new_step();
+  int64_t prompt_room = batch_limits(model.device).prompt_rows;
   for (Job* job : jobs) prompt_room -= job->add_rows(step, prompt_room);
-  const Tensor states = model.decoder(step);
-
-  std::vector<int32_t> rows;
-  std::vector<TokenRules> rules;
-  for (Job* job : jobs) job->read_states(states, rows, rules);
-  const Tensor logits = model.head(take_rows(states, Tensor::of(rows, {std::ssize(rows)})));
-  const std::vector<TokenChoice> choices = choose_tokens(logits, rules);
+  step.cache_memory.finish_copies();
+  std::vector<TokenChoice> choices;
+  gpu::as_graph(model.device, [&] { choices = choose_next(model, step, jobs); });
 
   std::span<const TokenChoice> rest = choices;
   for (Job* job : jobs) rest = job->take_choices(rest);

@@ -6,9 +6,18 @@
 
 namespace treadle {
 
-// Prompts and sources are read in pieces of about this many tokens, which keeps a step short and
-// its activations in cache.
-inline constexpr int64_t max_prompt_rows = 512;
+struct BatchLimits {
+  int64_t beams;
+  int64_t prompt_rows;  // prompts and sources are read in pieces of about this many tokens
+  int64_t queued;       // requests of one call, so that other callers get their turn
+};
+
+// Beyond these a CPU's products gain nothing, and the activations outgrow its cache. A GPU needs
+// far more rows before their arithmetic outweighs the launches.
+constexpr BatchLimits batch_limits(Device device) {
+  return device.kind == Device::Kind::cpu ? BatchLimits{120, 512, 256}
+                                          : BatchLimits{512, 4096, 1024};
+}
 
 // Moves unfinished jobs on by one step of the model: a token for each that is generating, and a
 // chunk of the others' prompts.

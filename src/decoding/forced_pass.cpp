@@ -4,14 +4,17 @@
 
 #include "core/errors.h"
 #include "core/profile/events.h"
+#include "ops/rows.h"
+#include "treadle/values.h"
+#include "treadle/views.h"
 
 namespace treadle {
 
 ForcedPass forced_pass(const Model& model, const Memory& memory, std::span<const int32_t> tokens,
                        std::vector<HeadIndex> heads) {
   const ModelSpec& spec = model.spec;
-  if (tokens.empty() || std::ssize(tokens) > spec.max_positions) {
-    fail<ArgumentError>("the decoder takes 1 to {} tokens, not {}", spec.max_positions,
+  if (tokens.size() < 2 || std::ssize(tokens) > spec.max_positions) {
+    fail<ArgumentError>("the decoder takes 2 to {} tokens, not {}", spec.max_positions,
                         tokens.size());
   }
   for (const auto [layer, head] : heads) {
@@ -22,12 +25,16 @@ ForcedPass forced_pass(const Model& model, const Memory& memory, std::span<const
   }
   const profile::Stage stage("align");
   std::ranges::sort(heads);
-  const Tensor scores = Tensor::empty({std::ssize(heads), std::ssize(tokens), memory.length()});
+  const auto scope = model.use_stream();
+  const Tensor scores = Tensor::empty({std::ssize(heads), std::ssize(tokens), memory.length()},
+                                      DType::float32, model.device);
   const CrossAttentionProbe probe{std::move(heads), scores};
-  Step step{.layout = model.cache_layout, .probe = &probe};
+  Step step = model.new_step();
+  step.probe = &probe;
   KvCache cache;
   step.add_continuation(tokens, cache, &memory);
-  return {scores, model.head(model.decoder(step))};
+  const Tensor logits = model.head(slice(model.decoder(step), 0, 0, step.rows() - 1));
+  return {to_device(scores, {}), read_columns(softmax(logits), tokens.subspan(1))};
 }
 
 }  // namespace treadle

@@ -7,11 +7,12 @@
 
 namespace treadle {
 
+// On the CPU.
 struct ForcedPass {
   // Cross-attention before the softmax: [heads, tokens, memory positions], by layer and then head.
   Tensor scores;
-  // The logits that follow each token: [tokens, vocabulary].
-  Tensor logits;
+  // Of each token but the first, after those before it.
+  std::vector<float> probabilities;
 };
 
 // Runs the decoder over given tokens, outside any batch, to see where some of its heads look.

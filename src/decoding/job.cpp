@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/errors.h"
+#include "core/transfer.h"
 #include "ops/rows.h"
 #include "treadle/views.h"
 
@@ -108,13 +109,10 @@ void Job::read_states(const Tensor& states, std::vector<int32_t>& rows,
 void Job::read_prompt_states(const Tensor& states, int64_t first_position) {
   const int64_t end = first_position + states.size(0);
   const int64_t size = model_.spec.vocabulary_size;
-  const auto logits_of = [&](const Tensor& rows) {
-    Tensor logits = model_.head(rows);
-    const std::span values(logits.data<float>(), logits.element_count());
+  const auto check_numbers = [&](std::span<const float> values) {
     if (!std::ranges::all_of(values, [](float value) { return value < HUGE_VALF; })) {
       fail_on_numbers();
     }
-    return logits;
   };
 
   const auto& wanted = request_.logits_at;
@@ -125,21 +123,24 @@ void Job::read_prompt_states(const Tensor& states, int64_t first_position) {
   }
   if (!rows.empty()) {
     if (!logits_.defined()) logits_ = Tensor::empty({std::ssize(wanted), size});
-    const Tensor logits = logits_of(take_rows(states, Tensor::of(rows, {std::ssize(rows)})));
-    std::copy_n(logits.data<float>(), logits.element_count(),
-                logits_.data<float>() + (first - wanted.begin()) * size);
+    const Tensor logits = model_.head(take_rows(states, Tensor::of(rows, {std::ssize(rows)})));
+    const std::span target(logits_.data<float>() + (first - wanted.begin()) * size,
+                           logits.element_count());
+    copy_memory({std::as_writable_bytes(target).data()}, {logits.data(), logits.device()},
+                static_cast<int64_t>(target.size_bytes()));
+    check_numbers(target);
   }
 
   // The row at a position predicts the token after it.
   const int64_t from = std::max(first_position, request_.score_from.value_or(end + 1) - 1);
   const int64_t to = std::min(end, std::ssize(request_.prompt) - 1);
   if (from >= to) return;
-  const Tensor log_probs =
-      log_softmax(logits_of(slice(states, 0, from - first_position, to - first_position)));
-  for (int64_t position = from; position < to; ++position) {
-    prompt_log_probs_.push_back(
-        log_probs.data<float>()[(position - from) * size + request_.prompt[position + 1]]);
-  }
+  // A logit that is NaN or +infinity makes all its row's log-probabilities NaN.
+  const std::vector<float> log_probs = read_columns(
+      log_softmax(model_.head(slice(states, 0, from - first_position, to - first_position))),
+      std::span(request_.prompt).subspan(from + 1, to - from));
+  check_numbers(log_probs);
+  prompt_log_probs_.insert(prompt_log_probs_.end(), log_probs.begin(), log_probs.end());
 }
 
 std::span<const TokenChoice> Job::take_choices(std::span<const TokenChoice> choices) {

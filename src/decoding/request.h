@@ -37,7 +37,7 @@ struct Outcome {
   FinishReason finish_reason = FinishReason::stop;
 
   std::vector<float> prompt_log_probs;
-  Tensor logits;  // [logits_at, vocabulary]
+  Tensor logits;  // [logits_at, vocabulary], on the CPU
 };
 
 }  // namespace treadle

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "core/errors.h"
+#include "core/gpu/queue.h"
 #include "core/platform/fork.h"
 #include "core/thread_pool.h"
 #include "decoding/batch.h"
@@ -16,8 +17,6 @@
 namespace treadle {
 namespace {
 
-// Beyond this many rows the products gain nothing, and the cache outgrows the CPU's.
-constexpr int64_t max_beams = 120;
 // The tokens that the cache must have room for in each request, before another is let in.
 constexpr int64_t cache_headroom = 512;
 // How often a caller that waits for another's step gets to poll its monitor.
@@ -30,6 +29,11 @@ void refuse_recording() {
   fail<RecordingError>(
       "a model can't be loaded, or run on text or audio, inside compile or a lazy scope; do that "
       "outside, and pass its results in");
+}
+
+int64_t cache_budget(Device device) {
+  if (device.is_cpu()) return int64_t{4} << 30;
+  return (gpu::facts_of(device).memory_bytes - memory_usage(device).in_use) / 2;
 }
 
 struct Ticket::Entry {
@@ -113,7 +117,7 @@ class Scheduler::Queue {
     }
     drop_cancelled(waiting_);
     drop_cancelled(running_);
-    admit();
+    admit(batch_limits(model.device));
     const std::vector<Job*> jobs = jobs_to_step();
     stepping_ = true;
     lock.unlock();
@@ -140,7 +144,7 @@ class Scheduler::Queue {
     });
   }
 
-  void admit() {
+  void admit(BatchLimits limits) {
     int64_t beams = 0;
     int64_t bytes = 0;
     int64_t unread = 0;
@@ -150,9 +154,9 @@ class Scheduler::Queue {
       unread += job.prompt_left() + std::ssize(job.source());
     };
     for (const Entry& entry : running_) count(*entry->job);
-    while (!waiting_.empty() && unread < max_prompt_rows) {
+    while (!waiting_.empty() && unread < limits.prompt_rows) {
       count(*waiting_.front()->job);
-      if (!running_.empty() && (beams > max_beams || bytes > max_cache_bytes_)) return;
+      if (!running_.empty() && (beams > limits.beams || bytes > max_cache_bytes_)) return;
       running_.push_back(std::move(waiting_.front()));
       waiting_.pop_front();
     }
@@ -220,8 +224,7 @@ std::vector<Outcome> Scheduler::run(std::vector<Request> requests, const Monitor
     return std::pair(-std::ssize(requests[index].source), index);
   });
 
-  // Only a window of requests is queued, so that other callers get their turn.
-  constexpr size_t window = 256;
+  const int64_t window = batch_limits(model_.device).queued;
   std::vector<Outcome> outcomes(requests.size(), {.finish_reason = FinishReason::cancelled});
   std::vector<std::pair<size_t, Ticket>> tickets;
   size_t submitted = 0;
@@ -237,7 +240,7 @@ std::vector<Outcome> Scheduler::run(std::vector<Request> requests, const Monitor
       monitor.progress(static_cast<double>(submitted - tickets.size()),
                        static_cast<double>(order.size()));
     }
-    for (; submitted < order.size() && tickets.size() < window; ++submitted) {
+    for (; submitted < order.size() && std::ssize(tickets) < window; ++submitted) {
       tickets.emplace_back(order[submitted], submit(std::move(requests[order[submitted]])));
     }
     return tickets.empty();

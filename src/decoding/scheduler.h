@@ -15,6 +15,9 @@ namespace treadle {
 // all along, and a step may be run for other threads too.
 void refuse_recording();
 
+// What a model's caches may take: on a GPU, half of what its tensors leave free now.
+int64_t cache_budget(Device device);
+
 // A caller's hold on a submitted request. Destroying it cancels the request. For one thread at a
 // time.
 class Ticket {
@@ -45,10 +48,12 @@ class Scheduler {
   // `model` must outlive the scheduler. A request waits unless `max_cache_bytes` has room for it
   // and those that run to grow by 512 tokens; one is always let in. If they outgrow it, only the
   // oldest goes on.
-  Scheduler(const Model& model, int threads, int64_t max_cache_bytes = int64_t{4} << 30);
+  Scheduler(const Model& model, int threads, int64_t max_cache_bytes);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler();
+
+  int64_t max_cache_bytes() const { return max_cache_bytes_; }
 
   // Throws an ArgumentError if the model can't take the request.
   Ticket submit(Request request);

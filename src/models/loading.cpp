@@ -53,16 +53,23 @@ ModelSpec describe_model(const Json& config) {
 Model load_model(Checkpoint checkpoint, const Json& config, const LoadOptions& options) {
   const Family& family = family_of(config);
   Model model{.spec = describe_model(config)};
+  model.device = options.device;
+  if (!model.device.is_cpu()) model.stream = Stream::current(model.device);
   const Weights weights(std::move(checkpoint), std::string(family.prefix), options);
   family.load(config, weights, model);
+  const bool narrow =
+      weights.type() != WeightType::float32 && backend_for(model.device).converts_float16();
+  const DType page_dtype = narrow ? DType::float16 : DType::float32;
+  // Only a GPU's tensor cores gain from narrow pages that are read once.
+  if (!model.device.is_cpu()) model.encoder_page_dtype = page_dtype;
   if (!model.decoder.layers.empty()) {
     const AttentionShape& shape = model.decoder.layers.front().self_attention.shape;
-    const bool narrow = weights.type() != WeightType::float32 && backend_for({}).converts_float16();
     model.cache_layout = {.layers = model.spec.decoder_layers,
                           .heads = shape.key_heads,
                           .head_size = shape.head_size,
-                          .dtype = narrow ? DType::float16 : DType::float32};
+                          .dtype = page_dtype};
   }
+  synchronize(model.device);
   return model;
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "models/transformer.h"
+#include "treadle/device.h"
 
 namespace treadle {
 
@@ -43,6 +45,15 @@ struct Model {
   std::vector<Linear> stem;  // Whisper's two convolutions
   KvLayout cache_layout;
   int64_t state_size = 0;  // the floats that a recurrent model keeps for each sequence
+  DType encoder_page_dtype = DType::float32;
+  Device device;
+  std::optional<Stream> stream;  // on a GPU, the one that was current at loading
+
+  // While the result lives, this thread's work goes to the model's stream. Whatever touches a cache
+  // holds one, so that it needn't matter which thread ran the step before.
+  [[nodiscard]] std::optional<StreamScope> use_stream() const;
+  // One with no rows yet, for the decoder.
+  Step new_step() const;
 
   // The encoder's states for the sequences, one after another: [tokens, width].
   Tensor encode(std::span<const std::span<const int32_t>> sequences) const;

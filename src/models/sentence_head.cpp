@@ -8,6 +8,8 @@
 #include "models/config.h"
 #include "models/weights.h"
 #include "ops/rows.h"
+#include "treadle/device.h"
+#include "treadle/manipulation.h"
 
 namespace treadle {
 namespace {
@@ -58,7 +60,7 @@ Activation dense_activation(const Json& config) {
 
 }  // namespace
 
-SentenceHead::SentenceHead(const std::filesystem::path& folder, int64_t model_width)
+SentenceHead::SentenceHead(const std::filesystem::path& folder, int64_t model_width, Device device)
     : width_(model_width) {
   const Json settings = Json::read_if_present(folder / "sentence_bert_config.json");
   if (!settings["max_seq_length"].is_null()) max_tokens_ = size_in(settings, "max_seq_length");
@@ -78,7 +80,7 @@ SentenceHead::SentenceHead(const std::filesystem::path& folder, int64_t model_wi
       poolings_ = poolings_in(config);
       width_ = model_width * std::ssize(poolings_);
     } else if (type == "Dense") {
-      add_dense(folder / path);
+      add_dense(folder / path, device);
     } else if (type == "Normalize") {
       stages_.emplace_back();
     } else if (type != "Transformer") {
@@ -88,25 +90,20 @@ SentenceHead::SentenceHead(const std::filesystem::path& folder, int64_t model_wi
   }
 }
 
-void SentenceHead::add_dense(const std::filesystem::path& folder) {
+void SentenceHead::add_dense(const std::filesystem::path& folder, Device device) {
   const Json config = Json::read(folder / "config.json");
   const int64_t outputs = size_in(config, "out_features");
-  const Weights weights(open_checkpoint(folder), "", {.type = WeightType::float32});
+  const Weights weights(open_checkpoint(folder), "",
+                        {.type = WeightType::float32, .device = device});
   stages_.push_back({weights.linear({{"linear", outputs}}, width_, {}), dense_activation(config)});
   width_ = outputs;
+  synchronize(device);
 }
 
 Tensor SentenceHead::operator()(const Tensor& states, std::span<const int64_t> lengths) const {
-  const int64_t count = std::ssize(lengths);
-  const int64_t part = states.size(1);
-  Tensor x = Tensor::empty({count, part * std::ssize(poolings_)});
-  for (int64_t index = 0; index < std::ssize(poolings_); ++index) {
-    const Tensor pooled = pool(states, lengths, poolings_[index]);
-    for (int64_t row = 0; row < count; ++row) {
-      std::copy_n(pooled.data<float>() + row * part, part,
-                  x.data<float>() + row * x.size(1) + index * part);
-    }
-  }
+  Tensors parts;
+  for (const Pooling pooling : poolings_) parts.push_back(pool(states, lengths, pooling));
+  Tensor x = parts.size() == 1 ? parts[0] : contiguous(concat(parts, 1));
   for (const Stage& stage : stages_) {
     x = stage.dense ? (*stage.dense)(x, {.activation = stage.activation})
                     : norm(x, {.kind = NormKind::unit_length, .epsilon = 1e-12F});

@@ -13,7 +13,7 @@ namespace treadle {
 // describe it. Without those files it is the mean over tokens.
 class SentenceHead {
  public:
-  SentenceHead(const std::filesystem::path& folder, int64_t model_width);
+  SentenceHead(const std::filesystem::path& folder, int64_t model_width, Device device = {});
 
   int64_t width() const { return width_; }
   // The files' limit on tokens, and whether they lower the text's case first.
@@ -32,7 +32,7 @@ class SentenceHead {
     Activation activation = Activation::none;
   };
 
-  void add_dense(const std::filesystem::path& folder);
+  void add_dense(const std::filesystem::path& folder, Device device);
 
   std::vector<Pooling> poolings_{Pooling::mean};  // side by side
   std::vector<Stage> stages_;

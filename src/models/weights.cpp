@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/backends.h"
 #include "core/storage.h"
 #include "core/thread_pool.h"
 #include "formats/converted.h"
@@ -10,6 +11,7 @@
 #include "ops/rows.h"
 #include "treadle/elementwise.h"
 #include "treadle/products.h"
+#include "treadle/values.h"
 #include "treadle/views.h"
 
 namespace treadle {
@@ -50,7 +52,7 @@ Weights::Weights(Checkpoint checkpoint, std::string prefix, LoadOptions options)
     : checkpoint_(std::move(checkpoint)), prefix_(std::move(prefix)), options_(std::move(options)) {
   const std::optional<WeightType> own = converted_type(checkpoint_);
   converted_ = own.has_value();
-  type_ = options_.type.value_or(own.value_or(default_weight_type));
+  type_ = options_.type.value_or(own.value_or(default_weight_type(options_.device)));
   if (converted_ && type_ != own) {
     fail<ArgumentError>(
         "{}: the model was converted to {}, and can't run in {}; leave compute_type at auto, or "
@@ -99,6 +101,14 @@ bool Weights::equal(const std::string& name, const std::string& other, const Sha
 }
 
 Tensor Weights::floats(const std::string& name, const Shape& shape) const {
+  return place(host_floats(name, shape));
+}
+
+Tensor Weights::place(const Tensor& tensor) const {
+  return to_device(tensor, options_.device);
+}
+
+Tensor Weights::host_floats(const std::string& name, const Shape& shape) const {
   const Tensor source = stored(name, shape);
   Tensor copy = to_float32(source);
   source.storage()->done_reading(source.data(), source.element_count() * size_of(source.dtype()));
@@ -127,7 +137,7 @@ PackedWeight Weights::matrix(const std::string& name, const PackedWeight& wanted
   }
   if (options_.record != nullptr) add_packed(*options_.record, name, weight);
   if (options_.after_each) options_.after_each(element_count(weight));
-  return weight;
+  return backend_for(options_.device).adopt(weight);
 }
 
 PackedWeight Weights::table(const std::string& module, int64_t rows, int64_t width) const {
@@ -176,7 +186,7 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
   for (const Part& part : parts) {
     if (part.needs_bias || has(part.module + ".bias")) {
       if (!layer.bias.defined()) layer.bias = Tensor::zeros({outputs});
-      const Tensor bias = floats(part.module + ".bias", {part.outputs});
+      const Tensor bias = host_floats(part.module + ".bias", {part.outputs});
       std::copy_n(bias.data<float>(), part.outputs, layer.bias.data<float>() + offset);
     }
     if (auto update = options_.merge_updates ? std::nullopt : update_for(part, inputs, how)) {
@@ -185,6 +195,7 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
     }
     offset += part.outputs;
   }
+  if (layer.bias.defined()) layer.bias = place(layer.bias);
   return layer;
 }
 

@@ -11,7 +11,9 @@
 
 namespace treadle {
 
-inline constexpr WeightType default_weight_type = WeightType::int8;
+inline WeightType default_weight_type(Device device) {
+  return device.is_cpu() ? WeightType::int8 : WeightType::float16;
+}
 
 // A linear module of a checkpoint, as adapters see it.
 struct LinearModule {
@@ -33,6 +35,8 @@ struct LoadOptions {
   // weights, which a converted checkpoint doesn't allow.
   std::function<std::optional<LowRankUpdate>(const LinearModule& module)> update_for;
   bool merge_updates = false;
+  // Where each tensor goes once the CPU has packed it. Updates that aren't merged lie there too.
+  Device device;
 };
 
 // Makes layers from a checkpoint's tensors, packing its matrices unless it is a converted one. A
@@ -60,8 +64,11 @@ class Weights {
   WeightType sensitive_type() const { return type_ == WeightType::int4 ? WeightType::int8 : type_; }
   bool has(const std::string& name) const;
   bool equal(const std::string& name, const std::string& other, const Shape& shape) const;
-  // A float32 copy.
+  // A float32 copy, on the model's device.
   Tensor floats(const std::string& name, const Shape& shape) const;
+  // One on the CPU, to make a tensor from, which `place` then moves to the model's device.
+  Tensor host_floats(const std::string& name, const Shape& shape) const;
+  Tensor place(const Tensor& tensor) const;
 
   PackedWeight table(const std::string& module, int64_t rows, int64_t width) const;
   // The parts stacked into one layer.

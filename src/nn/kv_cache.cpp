@@ -2,33 +2,55 @@
 
 #include <cstring>
 
+#include "backends/gpu/forks/forks.h"
 #include "core/storage.h"
+#include "core/transfer.h"
 
 namespace treadle {
 
-void KvCache::grow(int64_t count, const KvLayout& layout) {
+std::shared_ptr<Storage> CacheMemory::allocate(int64_t bytes) const {
+  return Storage::allocate(bytes, device_);
+}
+
+std::shared_ptr<Storage> CacheMemory::copy_of(const Storage& original) {
+  std::shared_ptr<Storage> copy = allocate(original.bytes());
+  if (device_.is_cpu()) {
+    std::memcpy(copy->data(), original.data(), original.bytes());
+  } else {
+    waiting_.push_back({copy->data(), original.data()});
+    waiting_bytes_ = original.bytes();
+  }
+  return copy;
+}
+
+void CacheMemory::finish_copies() {
+  gpu::copy_forks(device_, waiting_, waiting_bytes_);
+  waiting_.clear();
+}
+
+void KvCache::grow(int64_t count, const KvLayout& layout, CacheMemory& memory) {
   if (length_ % KvLayout::page_positions != 0 && pages_.back().use_count() > 1) {
-    std::shared_ptr<Storage> own = Storage::allocate(layout.page_bytes());
-    std::memcpy(own->data(), pages_.back()->data(), layout.page_bytes());
-    addresses_.back() = own->data();
-    pages_.back() = std::move(own);
+    pages_.back() = memory.copy_of(*pages_.back());
+    addresses_.back() = pages_.back()->data();
   }
   while (std::ssize(pages_) * KvLayout::page_positions < length_ + count) {
-    addresses_.push_back(pages_.emplace_back(Storage::allocate(layout.page_bytes()))->data());
+    addresses_.push_back(pages_.emplace_back(memory.allocate(layout.page_bytes()))->data());
   }
   length_ += count;
 }
 
-float* KvCache::advance(int64_t count, int64_t size) {
-  if (state_.use_count() != 1) {
-    const int64_t bytes = size * size_of(DType::float32);
-    std::shared_ptr<Storage> own = Storage::allocate(bytes);
-    if (state_) {
-      std::memcpy(own->data(), state_->data(), bytes);
-    } else {
-      std::memset(own->data(), 0, bytes);
-    }
-    state_ = std::move(own);
+void KvCache::grow(int64_t count, const KvLayout& layout, Device device) {
+  CacheMemory memory(device);
+  grow(count, layout, memory);
+  memory.finish_copies();
+}
+
+float* KvCache::advance(int64_t count, int64_t size, CacheMemory& memory) {
+  if (!state_) {
+    state_ = memory.allocate(size * size_of(DType::float32));
+    zero_memory({state_->data(), state_->device()}, state_->bytes());
+  } else if (state_.use_count() > 1) {
+    state_ = memory.copy_of(*state_);
   }
   length_ += count;
   return reinterpret_cast<float*>(state_->data());

@@ -3,9 +3,27 @@
 #include <memory>
 #include <vector>
 
+#include "backends/gpu/forks/args.h"
 #include "core/kv_layout.h"
 
 namespace treadle {
+
+// Where caches get their pages and states, which are all of one size.
+class CacheMemory {
+ public:
+  explicit CacheMemory(Device device = {}) : device_(device) {}
+
+  std::shared_ptr<Storage> allocate(int64_t bytes) const;
+  // On a GPU, where a launch for each would cost more than a decode step, the copy has its values
+  // only after `finish_copies`. The original must last until then.
+  std::shared_ptr<Storage> copy_of(const Storage& original);
+  void finish_copies();
+
+ private:
+  Device device_;
+  std::vector<gpu::Fork> waiting_;
+  int64_t waiting_bytes_ = 0;  // of each
+};
 
 // What every layer keeps of one sequence: keys and values, or a recurrent state. A copy is a fork:
 // the two share their memory, and the first to go on copies only the last, partly filled page, or
@@ -15,11 +33,13 @@ class KvCache {
   int64_t length() const { return length_; }
 
   // Makes room for `count` more positions, which the caller then writes.
-  void grow(int64_t count, const KvLayout& layout);
+  void grow(int64_t count, const KvLayout& layout, CacheMemory& memory);
+  // The same, with any copy finished.
+  void grow(int64_t count, const KvLayout& layout, Device device = {});
 
   // Counts `count` more positions of a recurrent model, and returns the `size` floats of its state
   // for the caller to update. They start as zeros.
-  float* advance(int64_t count, int64_t size);
+  float* advance(int64_t count, int64_t size, CacheMemory& memory);
 
   // For `rows` rows of a batch from `first_row` on. The span lasts until this cache grows or dies.
   KvSpan span(int64_t first_row, int64_t rows, int64_t first_position) const {

@@ -16,7 +16,7 @@ Tensor Linear::update(const Tensor& x) const {
   Tensors pieces;
   int64_t end = 0;
   const auto fill_up_to = [&](int64_t column) {
-    if (column > end) pieces.push_back(zeros({x.size(0), column - end}));
+    if (column > end) pieces.push_back(zeros({x.size(0), column - end}, x.dtype(), x.device()));
   };
   for (const LowRankUpdate& part : updates) {
     fill_up_to(part.first_output);
@@ -41,8 +41,9 @@ Tensor SelfAttention::operator()(const Tensor& x, const Step& step, const Placem
                                  .causal = step.causal || !step.history.empty(),
                                  .relative_bias = placement.relative_bias};
   if (step.history.empty()) {
-    return output(attention(queries, keys, values, step.lengths, shape.head_size, options),
-                  {.residual = residual});
+    return output(
+        attention(queries, keys, values, step.lengths, shape.head_size, options, step.layout.dtype),
+        {.residual = residual});
   }
   const KvView cache{step.layout, layer, step.history};
   store_keys_values(keys, values, cache);

@@ -11,9 +11,9 @@ void Step::add_continuation(std::span<const int32_t> ids, KvCache& cache, const 
   const int64_t count = std::ssize(ids);
   const int64_t first_position = cache.length();
   if (state_size > 0) {
-    states.push_back({rows(), count, cache.advance(count, state_size)});
+    states.push_back({rows(), count, cache.advance(count, state_size, cache_memory)});
   } else {
-    cache.grow(count, layout);
+    cache.grow(count, layout, cache_memory);
     history.push_back(cache.span(rows(), count, first_position));
   }
   if (source != nullptr) {

@@ -33,7 +33,7 @@ struct Step {
   std::vector<int64_t> lengths;
   bool causal = false;  // whether a row of those sees only the rows up to itself
 
-  KvLayout layout;
+  KvLayout layout;  // with no cache, only its dtype counts
   std::vector<KvSpan> history;
   std::vector<KvSpan> memory;  // for cross-attention
   const CrossAttentionProbe* probe = nullptr;
@@ -41,6 +41,9 @@ struct Step {
   // A recurrent model has no history, but a state of this many floats for each sequence.
   int64_t state_size = 0;
   std::vector<StateSpan> states;
+
+  // Its copies must be finished before the step is run.
+  CacheMemory cache_memory = CacheMemory();
 
   int64_t rows() const { return std::ssize(positions); }
 

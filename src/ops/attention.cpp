@@ -84,6 +84,7 @@ struct Attend final : CacheOp {
               inputs[1].size(1));
     }
     if (!options.scored_heads.empty()) {
+      require(options.scores.device() == inputs[0].device(), "the scores are on another device");
       require_rows(options.scores, "the scores",
                    std::ssize(options.scored_heads) * inputs[0].size(0));
       for (const KvSpan& span : cache.spans) {
@@ -206,9 +207,10 @@ Tensor attention(const Tensor& queries, const KvView& cache, const AttentionOpti
 // The keys and values go through pages that last for this call.
 Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
                  std::span<const int64_t> lengths, int64_t head_size,
-                 const AttentionOptions& options) {
+                 const AttentionOptions& options, DType page_dtype) {
   const KvLayout layout{.heads = keys.shape()[1] / std::max<int64_t>(head_size, 1),
-                        .head_size = head_size};
+                        .head_size = head_size,
+                        .dtype = page_dtype};
   int64_t page_count = 0;
   for (const int64_t length : lengths) {
     if (length < 1) fail<ArgumentError>("attention: a sequence has length {}", length);

@@ -26,10 +26,11 @@ void store_keys_values(const Tensor& keys, const Tensor& values, const KvView& c
 // Over stored keys and values. The spans cover the rows in order.
 Tensor attention(const Tensor& queries, const KvView& cache, const AttentionOptions& options);
 
-// With no cache: each run of `lengths` rows attends to itself. This one has gradients.
+// With no cache: each run of `lengths` rows attends to itself. This one has gradients. Without
+// them, the keys and values are rounded to `page_dtype`.
 Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
                  std::span<const int64_t> lengths, int64_t head_size,
-                 const AttentionOptions& options);
+                 const AttentionOptions& options, DType page_dtype = DType::float32);
 
 // [positions, head_size], from int32 positions and head_size / 2 frequencies.
 Tensor rotary_angles(const Tensor& positions, const Tensor& frequencies);

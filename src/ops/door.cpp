@@ -6,6 +6,7 @@
 #include "backends/backends.h"
 #include "compiler/recorder.h"
 #include "treadle/autograd.h"
+#include "treadle/device.h"
 #include "treadle/elementwise.h"
 #include "treadle/values.h"
 
@@ -32,8 +33,10 @@ class ClosureRule final : public GradientRule {
 void run(const Op& op, Inputs inputs, Outputs outputs) {
   const Backend& backend = backend_for(outputs.front().device());
   if (!profile::is_recording()) return op.run(backend, inputs, outputs);
+  synchronize(backend.device());
   const auto begin = profile::Clock::now();
   op.run(backend, inputs, outputs);
+  synchronize(backend.device());
   const auto end = profile::Clock::now();
   profile::record_op({op.name(), begin, end, inputs.empty() ? Shape() : inputs.front().shape(),
                       outputs.front().shape(), op.work(inputs)});

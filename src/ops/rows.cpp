@@ -43,8 +43,9 @@ struct TakeRows final : ValueOp<TakeRows> {
   // The index -1 names a spare last row.
   Tensors gradients(const Backward& backward) const override {
     const Shape& shape = backward.input_types[0].shape;
-    const Tensor sums =
-        add_at(zeros({shape[0] + 1, shape[1]}), {backward.inputs[1]}, backward.gradient());
+    const Device device = backward.gradient().device();
+    const Tensor sums = add_at(zeros({shape[0] + 1, shape[1]}, DType::float32, device),
+                               {to_device(backward.inputs[1], device)}, backward.gradient());
     return {slice(sums, 0, 0, shape[0])};
   }
 };
@@ -79,6 +80,18 @@ Tensor to_float32(const Tensor& input) {
 
 Tensor take_rows(const Tensor& input, const Tensor& indices) {
   return dispatch(TakeRows(), {input, indices});
+}
+
+std::vector<float> read_columns(const Tensor& input, std::span<const int32_t> columns) {
+  if (input.element_count() - 1 > INT32_MAX) {
+    fail<UnsupportedError>("read_columns: {} has more than 2³¹ elements", describe(input));
+  }
+  std::vector<int32_t> places(columns.begin(), columns.end());
+  for (int64_t row = 0; row < std::ssize(places); ++row) {
+    places[row] += static_cast<int32_t>(row * input.size(1));
+  }
+  return to_vector<float>(take_rows(reshape(input, {input.element_count(), 1}),
+                                    Tensor::of(places, {std::ssize(places)})));
 }
 
 Tensor pool(const Tensor& input, std::span<const int64_t> lengths, Pooling pooling) {

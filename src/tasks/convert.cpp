@@ -63,7 +63,7 @@ void convert(const std::string& model, const fs::path& output, const ModelOption
   if (output.empty() || output.native().find('\0') != std::string::npos) {
     fail<ArgumentError>("output: {} is not a folder's name", json_quote(output.string()));
   }
-  const WeightType type = check_options(options).value_or(default_weight_type);
+  const WeightType type = check_options(options).value_or(default_weight_type({}));
   platform::StagedFolder::check_vacant(output);
   const FoundModel source = find_model(model);
   const Checkpoint original = open_checkpoint(source.folder);

@@ -12,6 +12,7 @@
 #include "tasks/results.h"
 #include "tasks/runtime.h"
 #include "text/unicode.h"
+#include "treadle/values.h"
 
 namespace treadle {
 namespace {
@@ -19,6 +20,7 @@ namespace {
 // Enough rows for the products' full speed, and few enough that the activations stay in cache.
 constexpr int64_t shared_batch_tokens = 720;
 constexpr int64_t own_batch_tokens = 160;
+constexpr int64_t gpu_batch_tokens = 8192;
 // For each thread, so that little time is lost while the last batches finish.
 constexpr int64_t min_own_batches = 8;
 constexpr auto report_interval = std::chrono::milliseconds(500);
@@ -47,7 +49,7 @@ void check_finite(const Tensor& values) {
 
 struct Encoder::Impl : Runtime {
   Impl(const std::string& name, const ModelOptions& options)
-      : Runtime(name, options, Task::embed), head(folder, model.spec.width) {
+      : Runtime(name, options, Task::embed), head(folder, model.spec.width, model.device) {
     const Json settings = Json::read_if_present(folder / "tokenizer_config.json");
     const double stated = settings["model_max_length"].value_or(1e9);
     max_tokens = head.max_tokens().value_or(static_cast<int64_t>(std::clamp(stated, 1.0, 1e9)));
@@ -81,7 +83,8 @@ struct Encoder::Impl : Runtime {
     const std::vector<std::span<const int32_t>> batch(sequences.begin(), sequences.end());
     std::vector<int64_t> lengths;
     for (const auto& tokens : sequences) lengths.push_back(std::ssize(tokens));
-    const Tensor pooled = head(model.encode(batch), lengths);
+    const auto scope = model.use_stream();
+    const Tensor pooled = to_device(head(model.encode(batch), lengths), {});
     check_finite(pooled);
     std::copy_n(pooled.data<float>(), pooled.element_count(), embeddings);
   }
@@ -90,9 +93,12 @@ struct Encoder::Impl : Runtime {
   // `report` gets the number of sequences that are done, while no thread is at work.
   void embed_all(std::span<const std::vector<int32_t>> sequences, float* embeddings,
                  FunctionRef<void(int64_t)> report) const {
-    std::vector<int64_t> bounds = batch_bounds(sequences, own_batch_tokens);
-    const int workers = std::ssize(bounds) > min_own_batches * thread_count() ? thread_count() : 1;
-    if (workers == 1 && thread_count() > 1) bounds = batch_bounds(sequences, shared_batch_tokens);
+    const bool on_cpu = model.device.is_cpu();
+    const int available = on_cpu ? thread_count() : 1;
+    std::vector<int64_t> bounds =
+        batch_bounds(sequences, on_cpu ? own_batch_tokens : gpu_batch_tokens);
+    const int workers = std::ssize(bounds) > min_own_batches * available ? available : 1;
+    if (workers < available) bounds = batch_bounds(sequences, shared_batch_tokens);
     const int64_t batches = std::ssize(bounds) - 1;
     for (std::atomic<int64_t> next = 0; next < batches;) {
       report(bounds[next]);
@@ -146,7 +152,8 @@ Tensor Encoder::hidden_states(std::span<const int32_t> token_ids) const {
                         spec.max_positions);
   }
   const ThreadLimit limit(impl_->threads);
-  Tensor states = impl_->model.encode({&token_ids, 1});
+  const auto scope = impl_->model.use_stream();
+  Tensor states = to_device(impl_->model.encode({&token_ids, 1}), {});
   check_finite(states);
   return states;
 }

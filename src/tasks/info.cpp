@@ -5,7 +5,9 @@
 #include "backends/cpu/isa.h"
 #include "core/thread_pool.h"
 #include "formats/converted.h"
+#include "tasks/devices.h"
 #include "tasks/runtime.h"
+#include "treadle/device.h"
 
 namespace treadle {
 
@@ -13,8 +15,9 @@ SystemInfo system_info() {
   SystemInfo info{.version = TREADLE_VERSION,
                   .cpu_isa = std::string(cpu::active_isa().name),
                   .threads = thread_count(),
-                  .devices = {"cpu"},
-                  .compute_types = {"float32", "float16", "bfloat16", "int16", "int8", "int4"}};
+                  .compute_types = {"float32", "float16", "bfloat16", "int16", "int8", "int4"},
+                  .gpus = describe_gpus()};
+  for (const Device device : available_devices()) info.devices.push_back(to_string(device));
   for (const cpu::Isa& isa : cpu::available_isas()) info.cpu_isas.emplace_back(isa.name);
   return info;
 }

@@ -33,7 +33,8 @@ Tensor states_of(const Model& model, const TokenBatch& batch) {
   }
   // An id beyond int32 stays out of range, and doesn't wrap into it.
   using Limits = std::numeric_limits<int32_t>;
-  const Tensor ids = clip(astype(batch.ids, DType::int64), Limits::min(), Limits::max());
+  const Tensor ids =
+      clip(astype(to_device(batch.ids, {}), DType::int64), Limits::min(), Limits::max());
   return model.decoder(model.decoder.embed(contiguous(astype(ids, DType::int32))), step);
 }
 
@@ -112,9 +113,12 @@ Tensor LoraModel::loss(const TokenBatch& batch, const Tensor& weights) const {
   const Tensor rows = predicting_rows(batch.lengths);
   const Tensor predictions = impl_->model.head(take_rows(states, rows));
   const Tensor next = rows + 1;
-  const Tensor targets = take(batch.ids, next);
+  const auto of_next = [&](const Tensor& values) {
+    return to_device(take(values, to_device(next, values.device())), impl_->model.device);
+  };
+  const Tensor targets = of_next(batch.ids);
   if (!weights.defined()) return nn::cross_entropy(predictions, targets);
-  const Tensor shares = astype(take(weights, next), DType::float32);
+  const Tensor shares = astype(of_next(weights), DType::float32);
   const Tensor total = sum(shares);
   return sum(nn::cross_entropy(predictions, targets, {.reduction = nn::Reduction::none}) * shares) /
          where(equal(total, 0), 1, total);
@@ -127,7 +131,12 @@ void LoraModel::save(const std::filesystem::path& folder) const {
   if (is_recording()) {
     fail<RecordingError>("save: the parameters can't be read inside compile or a lazy scope");
   }
-  write_adapter(impl_->adapter, folder);
+  Adapter on_cpu = impl_->adapter;
+  for (auto& [module, pair] : on_cpu.pairs) {
+    pair.down = readable(pair.down, DType::float32);
+    pair.up = readable(pair.up, DType::float32);
+  }
+  write_adapter(on_cpu, folder);
 }
 
 }  // namespace treadle

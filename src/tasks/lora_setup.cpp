@@ -11,6 +11,7 @@
 #include "formats/converted.h"
 #include "models/adapter_fit.h"
 #include "models/loading.h"
+#include "tasks/devices.h"
 #include "tasks/runtime.h"
 #include "treadle/autograd.h"
 #include "treadle/random.h"
@@ -61,21 +62,23 @@ AdapterSettings checked_settings(const std::string& model, const LoraOptions& op
 // Makes a pair for each module among the targets.
 class NewAdapter {
  public:
-  NewAdapter(AdapterSettings settings, const FamilyTargets& family)
-      : settings_(std::move(settings)), portable_(family.all) {
+  NewAdapter(AdapterSettings settings, const FamilyTargets& family, Device device)
+      : settings_(std::move(settings)), portable_(family.all), device_(device) {
     if (settings_.targets.empty()) settings_.targets = family.usual;
     if (settings_.targets == Names{"all-linear"}) settings_.targets = family.all;
   }
 
-  // As in PEFT, `down` starts as a linear layer's weight does, and `up` as zeros.
+  // As in PEFT, `down` starts as a linear layer's weight does, and `up` as zeros. The CPU draws it,
+  // so that a seed gives the same on any device.
   std::optional<LowRankUpdate> update_for(const LinearModule& module) {
     offered_.insert(last_part(module.name));
     if (!is_among(module.full_name, settings_.targets)) return {};
     settings_.transposed = module.transposed;
     const double bound = 1 / std::sqrt(static_cast<double>(module.inputs));
     const LowRankPair& pair = adapter_.pairs[module.full_name] = {
-        parameter(random::uniform({settings_.rank, module.inputs}, -bound, bound)),
-        parameter(zeros({module.outputs, settings_.rank})),
+        parameter(
+            to_device(random::uniform({settings_.rank, module.inputs}, -bound, bound), device_)),
+        parameter(zeros({module.outputs, settings_.rank}, DType::float32, device_)),
         static_cast<float>(settings_.alpha / static_cast<double>(settings_.rank))};
     return LowRankUpdate{pair.down, pair.up, pair.scale};
   }
@@ -107,15 +110,16 @@ class NewAdapter {
 
   AdapterSettings settings_;
   Names portable_;
+  Device device_;
   std::set<std::string> offered_;
   Adapter adapter_;
 };
 
-Adapter open_as_leaves(const std::string& name) {
+Adapter open_as_leaves(const std::string& name, Device device) {
   Adapter adapter = open_adapter(name);
   for (auto& [module, pair] : adapter.pairs) {
-    pair.down = parameter(pair.down);
-    pair.up = parameter(pair.up);
+    pair.down = parameter(to_device(pair.down, device));
+    pair.up = parameter(to_device(pair.up, device));
   }
   return adapter;
 }
@@ -125,6 +129,7 @@ Adapter open_as_leaves(const std::string& name) {
 AdaptedModel load_adapted(const std::string& name, const LoraOptions& options) {
   std::optional<WeightType> type = check_options({.compute_type = options.compute_type});
   AdapterSettings settings = checked_settings(name, options);
+  const Device device = choose_device(options.device);
   const FoundModel found = find_model(name, Task::generate);
   const Checkpoint checkpoint = open_checkpoint(found.folder);
   if (!type && !converted_type(checkpoint)) type = WeightType::float32;
@@ -136,15 +141,16 @@ AdaptedModel load_adapted(const std::string& name, const LoraOptions& options) {
       if (update && dropout->probability > 0) update->dropout = dropout;
       return update;
     };
-    return load_model(checkpoint, found.config, {.type = type, .update_for = update_for});
+    return load_model(checkpoint, found.config,
+                      {.type = type, .update_for = update_for, .device = device});
   };
   if (options.adapter.empty()) {
     dropout->probability = settings.dropout;
-    NewAdapter fresh(std::move(settings), family_targets().at(found.spec.family));
+    NewAdapter fresh(std::move(settings), family_targets().at(found.spec.family), device);
     Model model = load_with(fresh);
     return {std::move(model), fresh.finish(), dropout};
   }
-  AdapterFit fit(open_as_leaves(options.adapter), name);
+  AdapterFit fit(open_as_leaves(options.adapter, device), name);
   dropout->probability = fit.adapter().dropout();
   Model model = load_with(fit);
   fit.require_all_used();

@@ -1,31 +1,15 @@
 #include "tasks/runtime.h"
 
-#include <algorithm>
-#include <charconv>
-
-#include "backends/backends.h"
 #include "core/errors.h"
 #include "core/log.h"
 #include "core/thread_pool.h"
 #include "formats/hub.h"
 #include "models/adapter_fit.h"
 #include "models/loading.h"
+#include "tasks/devices.h"
 
 namespace treadle {
 namespace {
-
-void check_device(const std::string& device) {
-  if (device == "auto" || device == "cpu") return;
-  const std::string kind = device.substr(0, device.find(':'));
-  if (kind != "cuda" && kind != "hip") {
-    fail<ArgumentError>("device must be auto, cpu, cuda[:N] or hip[:N], not {}",
-                        json_quote(device));
-  }
-  const std::string index = device.substr(std::min(kind.size() + 1, device.size()));
-  Device chosen{.kind = kind == "cuda" ? Device::Kind::cuda : Device::Kind::hip};
-  std::from_chars(index.data(), index.data() + index.size(), chosen.index);
-  backend_for(chosen);  // throws if there is none
-}
 
 std::optional<WeightType> weight_type(const std::string& compute_type) {
   const std::optional<WeightType> type = weight_type_named(compute_type);
@@ -41,15 +25,17 @@ FoundModel describe(const std::filesystem::path& folder) {
 }
 
 // Refuses what it can before the weights are fetched.
-FoundModel find_checked(const std::string& name, const ModelOptions& options, Task task) {
+Device checked_device(const ModelOptions& options) {
   check_options(options);
-  return find_model(name, task);
+  return choose_device(options.device);
 }
 
-Model load_with(const FoundModel& found, const std::string& name, const ModelOptions& options) {
+Model load_with(const FoundModel& found, const std::string& name, const ModelOptions& options,
+                Device device) {
   const ThreadLimit limit(options.threads);
   return load_merged(open_checkpoint(found.folder), found.config,
-                     {.type = weight_type(options.compute_type)}, name, options.adapter);
+                     {.type = weight_type(options.compute_type), .device = device}, name,
+                     options.adapter);
 }
 
 }  // namespace
@@ -57,7 +43,6 @@ Model load_with(const FoundModel& found, const std::string& name, const ModelOpt
 std::optional<WeightType> check_options(const ModelOptions& options) {
   refuse_recording();
   const ThreadLimit checked(options.threads);
-  check_device(options.device);
   return weight_type(options.compute_type);
 }
 
@@ -74,17 +59,17 @@ FoundModel find_model(const std::string& name, std::optional<Task> task) {
 }
 
 Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task)
-    : Runtime(name, options, task, profile::Stage(profile::loading)) {}
+    : Runtime(name, options, task, checked_device(options), profile::Stage(profile::loading)) {}
 
-Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task,
+Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task, Device device,
                  const profile::Stage& /*loading*/)
-    : FoundModel(find_checked(name, options, task)),
+    : FoundModel(find_model(name, task)),
       threads(options.threads),
       tokenizer(folder.string()),
-      model(load_with(*this, name, options)),
+      model(load_with(*this, name, options, device)),
       generation(task == Task::embed ? GenerationConfig()
                                      : read_generation_config(folder, config, model.spec)),
-      scheduler(model, threads) {}
+      scheduler(model, threads, cache_budget(device)) {}
 
 SearchOptions Runtime::search_options(const DecodingOptions& chosen) const {
   SearchOptions options = with_overrides(generation.defaults, chosen, model.spec.vocabulary_size);

@@ -13,7 +13,7 @@
 
 namespace treadle {
 
-// Throws if an option is invalid or unavailable, or if this thread is recording. Returns the
+// Throws if an option other than the device is invalid, or if this thread is recording. Returns the
 // compute type, or nothing for auto.
 std::optional<WeightType> check_options(const ModelOptions& options);
 
@@ -43,7 +43,7 @@ struct Runtime : FoundModel {
 
  private:
   // The stage lasts until every member is ready.
-  Runtime(const std::string& name, const ModelOptions& options, Task task,
+  Runtime(const std::string& name, const ModelOptions& options, Task task, Device device,
           const profile::Stage& loading);
 };
 

@@ -1,5 +1,7 @@
 // Counts the calls of operator new, which this file replaces for the whole program.
 
+#include <gtest/gtest.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <new>

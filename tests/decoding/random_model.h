@@ -1,13 +1,16 @@
 #pragma once
 
-#include "backends/support.h"
+#include "backends/backends.h"
 #include "models/model.h"
+#include "support/gaussian.h"
+#include "treadle/values.h"
 
 namespace treadle::testing {
 
 // A small decoder with rotary positions and gated feed-forward layers. With `cross_attention` it
 // takes a Memory too.
-inline Model random_model(int layers, WeightType type, bool cross_attention = false) {
+inline Model random_model(int layers, WeightType type, bool cross_attention = false,
+                          Device device = {}) {
   constexpr int64_t width = 32;
   constexpr int64_t vocabulary = 96;
   constexpr AttentionShape shape{.heads = 2, .key_heads = 2, .head_size = 16, .scale = 0.25F};
@@ -15,15 +18,16 @@ inline Model random_model(int layers, WeightType type, bool cross_attention = fa
   const auto weight = [&](int64_t outputs, bool gated = false) {
     std::vector<Tensor> parts(gated ? 2 : 1);
     for (Tensor& part : parts) part = gaussian({outputs, width}, ++seed, 0.3F);
-    return pack_weight(parts, type, gated);
+    return backend_for(device).adopt(pack_weight(parts, type, gated));
   };
   const Norm unit_norm{{.epsilon = 1e-5F}};
 
   Model model{.spec = {.vocabulary_size = vocabulary, .max_positions = 1024},
               .head = {weight(vocabulary)},
-              .cache_layout = {.layers = layers, .heads = 2, .head_size = 16}};
+              .cache_layout = {.layers = layers, .heads = 2, .head_size = 16},
+              .device = device};
   model.decoder.token_table = weight(vocabulary);
-  model.decoder.rotary_frequencies = gaussian({8}, ++seed);
+  model.decoder.rotary_frequencies = to_device(gaussian({8}, ++seed), device);
   model.decoder.final_norm = unit_norm;
   for (int index = 0; index < layers; ++index) {
     TransformerLayer& layer = model.decoder.layers.emplace_back();

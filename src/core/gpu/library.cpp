@@ -90,7 +90,8 @@ int device_count(Device::Kind kind) {
 
 bool is_present(Device::Kind kind) {
   std::error_code ignored;
-  return fs::exists(kind == Device::Kind::cuda ? "/dev/nvidiactl" : "/dev/kfd", ignored);
+  const fs::path folder = platform::environment_variable("TREADLE_DEVICE_FILES").value_or("/dev");
+  return fs::exists(folder / (kind == Device::Kind::cuda ? "nvidiactl" : "kfd"), ignored);
 }
 
 }  // namespace treadle::gpu

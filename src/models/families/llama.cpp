@@ -43,9 +43,10 @@ void load(const Json& config, const Weights& weights, Model& model) {
                            .epsilon = config["rms_norm_eps"].value_or(1e-6F),
                            .needs_biases = false};
 
-  model.decoder = {.rotary_frequencies = rotary_frequencies(config, layers.attention.head_size),
-                   .layers = load_layers(weights, names, layers),
-                   .final_norm = weights.norm("norm", spec.width, layers.norm, layers.epsilon)};
+  model.decoder = {
+      .rotary_frequencies = weights.place(rotary_frequencies(config, layers.attention.head_size)),
+      .layers = load_layers(weights, names, layers),
+      .final_norm = weights.norm("norm", spec.width, layers.norm, layers.epsilon)};
   load_vocabulary(weights, {{"embed_tokens"}}, config["tie_word_embeddings"].value_or(false),
                   model);
 }

@@ -25,6 +25,13 @@ Tensor by_channel_columns(const Tensor& stored) {
   return to_float32(matrix_transpose(reshape(stored, {stored.size(0), stored.size(-1)})));
 }
 
+Tensor negated_exponentials(Tensor values) {
+  for (float& value : std::span(values.data<float>(), values.element_count())) {
+    value = -std::exp(value);
+  }
+  return values;
+}
+
 MambaLayer load_layer(const Json& config, const Weights& weights, int64_t index, float epsilon) {
   const int64_t width = size_in(config, "hidden_size");
   const int64_t channels =
@@ -44,20 +51,20 @@ MambaLayer load_layer(const Json& config, const Weights& weights, int64_t index,
   MambaLayer layer{
       .norm = weights.norm(fmt::format("layers.{}.norm", index), width, NormKind::rms, epsilon),
       .expand = weights.linear({{named("in_proj"), 2 * channels, biased}}, width, {}),
-      .filter = {.taps = by_channel_columns(
-                     weights.floats(named("conv1d.weight"), {channels, 1, taps})),
+      .filter = {.taps = weights.place(by_channel_columns(
+                     weights.host_floats(named("conv1d.weight"), {channels, 1, taps}))),
                  .silu = true},
       .selection =
           weights.linear({{named("x_proj"), rank + 2 * size}}, channels, {.sensitive = true}),
       .time_step = weights.linear({{named("dt_proj"), channels, true}}, rank, {.sensitive = true}),
-      .a = by_channel_columns(weights.floats(named("A_log"), {channels, size})),
+      .a = weights.place(negated_exponentials(
+          by_channel_columns(weights.host_floats(named("A_log"), {channels, size})))),
       .d = weights.floats(named("D"), {channels}),
       .contract = weights.linear({{named("out_proj"), width, biased}}, channels, {}),
       .layer = index};
   if (config["use_conv_bias"].value_or(true)) {
     layer.filter.bias = weights.floats(named("conv1d.bias"), {channels});
   }
-  for (float& a : std::span(layer.a.data<float>(), layer.a.element_count())) a = -std::exp(a);
   return layer;
 }
 

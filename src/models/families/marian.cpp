@@ -38,7 +38,8 @@ Tensor sinusoids(int64_t positions, int64_t width) {
 void load(const Json& config, const Weights& weights, Model& model) {
   model.encoder = load_like_bart(config, weights, "encoder", /*norm_first=*/false);
   model.decoder = load_like_bart(config, weights, "decoder", /*norm_first=*/false);
-  model.encoder.position_table = sinusoids(model.spec.max_positions, model.spec.width);
+  model.encoder.position_table =
+      weights.place(sinusoids(model.spec.max_positions, model.spec.width));
   model.decoder.position_table = model.encoder.position_table;
   load_bart_vocabulary(config, weights, model);
 }

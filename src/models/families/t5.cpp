@@ -6,6 +6,7 @@
 #include "models/config.h"
 #include "models/family.h"
 #include "models/layer_loader.h"
+#include "treadle/values.h"
 
 namespace treadle {
 namespace {
@@ -43,7 +44,7 @@ Tensor relative_bias(const Json& config, const Weights& weights, const std::stri
     config["relative_attention_max_distance"].reject(
         "must be above half the number of buckets (4 or more), and at most 65536");
   }
-  const Tensor table = weights.floats(
+  const Tensor table = weights.host_floats(
       side + ".block.0.layer.0.SelfAttention.relative_attention_bias.weight", {buckets, heads});
   Tensor bias = Tensor::empty({heads, 2 * reach + 1});
   for (int64_t offset = -reach; offset <= reach; ++offset) {
@@ -56,7 +57,7 @@ Tensor relative_bias(const Json& config, const Weights& weights, const std::stri
           table.data<float>()[bucket * heads + head];
     }
   }
-  return bias;
+  return weights.place(bias);
 }
 
 LayerNames layer_names(const std::string& side, bool gated) {
@@ -108,9 +109,9 @@ void load(const Json& config, const Weights& weights, Model& model) {
   load_vocabulary(weights, {{"shared", "encoder.embed_tokens"}}, /*tied=*/true, model);
   model.encoder.token_table = model.decoder.token_table;
   if (scaled) {
-    for (float& gain : std::span(model.decoder.final_norm->gain.data<float>(), spec.width)) {
-      gain /= std::sqrt(static_cast<float>(spec.width));
-    }
+    std::vector<float> gains = to_vector<float>(model.decoder.final_norm->gain);
+    for (float& gain : gains) gain /= std::sqrt(static_cast<float>(spec.width));
+    model.decoder.final_norm->gain = weights.place(Tensor::of(gains, {spec.width}));
   }
 }
 

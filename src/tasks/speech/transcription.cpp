@@ -12,10 +12,18 @@
 namespace treadle {
 namespace {
 
-// Windows that are decoded together share each read of the weights, but each holds a large memory.
-constexpr int64_t most_searches = 4;
 // Text that was sampled hotter than this would mislead the next window.
 constexpr float hottest_context = 0.5F;
+
+// Windows that are decoded together share each read of the weights, but each holds a large memory.
+// On a GPU those take up to half of the cache's budget.
+int64_t most_searches(const Runtime& runtime) {
+  const Model& model = runtime.model;
+  if (model.device.is_cpu()) return 4;
+  const int64_t window_bytes = divide_up(model.spec.audio_positions, KvLayout::page_positions) *
+                               model.cache_layout.page_bytes();
+  return std::clamp<int64_t>(runtime.scheduler.max_cache_bytes() / 2 / window_bytes, 1, 32);
+}
 
 }  // namespace
 
@@ -91,7 +99,8 @@ bool Transcription::start_search(const Monitor& monitor) {
   const TranscriptionOptions& options = settings_.options;
   const int64_t searches = std::ranges::count_if(
       windows_, [](const Window& window) { return window.search.has_value(); });
-  if (searches >= (options.condition_on_previous_text ? 1 : most_searches)) return false;
+  if (searches >= (options.condition_on_previous_text ? 1 : most_searches(model_->runtime)))
+    return false;
 
   const auto waiting = std::ranges::find_if(
       windows_, [](const Window& window) { return !window.search && !window.result; });

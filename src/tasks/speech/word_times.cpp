@@ -7,7 +7,6 @@
 #include "decoding/forced_pass.h"
 #include "tasks/speech/alignment.h"
 #include "tasks/speech/segments.h"
-#include "tasks/speech/window_search.h"
 #include "tasks/speech/words.h"
 #include "treadle/views.h"
 
@@ -32,10 +31,9 @@ std::vector<TimedToken> time_tokens(const SpeechModel& model, const Memory& memo
                          divide_up(frames, frames_per_step)));
   std::vector<TimedToken> tokens;
   for (int64_t index = 0; index < std::ssize(text); ++index) {
-    const Tensor logits = slice(pass.logits, 0, first_row + index, first_row + index + 1);
     tokens.push_back({text[index],
                       {steps[index] * frames_per_step, steps[index + 1] * frames_per_step},
-                      probability_of(text[index], logits)});
+                      pass.probabilities[first_row + index]});
   }
   return tokens;
 }
