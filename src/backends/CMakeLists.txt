@@ -50,3 +50,17 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   treadle_optional_isa(neon_i8mm "smmla v0.4s, v1.16b, v2.16b"
     -march=armv8.2-a+dotprod+i8mm ${neon})
 endif()
+
+# Generated GPU kernels are compiled at run time, with these headers.
+set(embedded cstdint=${CMAKE_CURRENT_SOURCE_DIR}/gpu/programs/cstdint.cuh
+  treadle/dtype.h=${PROJECT_SOURCE_DIR}/include/treadle/dtype.h
+  core/opcodes.h=${PROJECT_SOURCE_DIR}/src/core/opcodes.h)
+foreach(header device/cuda.cuh device/hip.cuh device/device.cuh device/arguments.cuh
+    programs/args.h programs/formulas.cuh programs/walk.cuh programs/generated.cuh)
+  list(APPEND embedded backends/gpu/${header}=${CMAKE_CURRENT_SOURCE_DIR}/gpu/${header})
+endforeach()
+list(TRANSFORM embedded REPLACE "^[^=]*=(.*)$" "\\1" OUTPUT_VARIABLE embedded_files)
+set(embedder ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
+add_custom_command(OUTPUT embedded_headers.cpp DEPENDS ${embedder} ${embedded_files} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded_headers.cpp -P ${embedder} -- ${embedded})
+target_sources(treadle_backends PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)

@@ -199,7 +199,7 @@ Number run_alone(Opcode opcode, DType dtype, Number x, Number y) {
   program.code = {{Opcode::load, dtype, {}, 0}, {Opcode::load, dtype, {}, 1}, {opcode, dtype}};
   if (operand_count(opcode) == 2) program.code[2].operands[1] = 1;
   program.results.push_back(2);
-  kernels_of<ProgramKernels>(backend_for({})).run(program, inputs, {inputs, 1});
+  kernels_of<ProgramKernels>(backend_for({})).run(program, Inputs(inputs, 2), {inputs, 1});
   return element(inputs[0], {}, 0);
 }
 

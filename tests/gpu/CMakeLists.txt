@@ -2,7 +2,7 @@
 add_subdirectory(emulator EXCLUDE_FROM_ALL)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-treadle_test_program(gpu_tests ${sources})
+treadle_test_program(gpu_tests ${sources} ../backends/program_reference.cpp)
 target_link_libraries(gpu_tests PRIVATE treadle_tasks)
 set_target_properties(gpu_tests PROPERTIES EXCLUDE_FROM_ALL ON)
 

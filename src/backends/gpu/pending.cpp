@@ -27,7 +27,6 @@ namespace treadle {
 [[gnu::weak]] void gpu::GpuBackend::choose_tokens(OutputRows logits, std::span<const TokenRules> rules,
                      std::span<TokenChoice> choices) const { throw UnsupportedError("NOT LANDED: choose_tokens"); }
 [[gnu::weak]] void gpu::GpuBackend::take_rows(InputRows input, const int32_t* indices, OutputRows output) const { throw UnsupportedError("NOT LANDED: take_rows"); }
-[[gnu::weak]] const ProgramKernels& ProgramKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: ProgramKernels"); }
 [[gnu::weak]] const MatmulKernels& MatmulKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: MatmulKernels"); }
 [[gnu::weak]] const IndexingKernels& IndexingKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: IndexingKernels"); }
 [[gnu::weak]] const SequenceKernels& SequenceKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: SequenceKernels"); }

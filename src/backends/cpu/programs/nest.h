@@ -1,13 +1,13 @@
 #pragma once
 
-// The loops over a program's shape: in the order of memory, merged where strides allow, and cut
-// into tiles along the inner two.
+// The loops over a program's shape, cut into tiles along the inner two.
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
 #include "backends/cpu/programs/schedule.h"
+#include "backends/program_loops.h"
 
 namespace treadle::cpu::programs {
 
@@ -16,12 +16,12 @@ inline constexpr int64_t max_tile = 1024;  // elements
 inline constexpr int64_t scratch_bytes = 64 << 10;
 
 // Operands are the schedule's loads, then the program's outputs.
-inline constexpr int max_operands = Program::max_inputs + Program::max_outputs;
+using program_loops::max_operands;
 
 struct Loop {
   int64_t size;
-  int64_t tile;   // elements in each
-  int64_t tiles;  // how many; the last may be shorter
+  int64_t tile = 1;  // elements in each
+  int64_t tiles;     // how many; the last may be shorter
   bool reduced;
   int64_t strides[max_operands];  // in bytes
 };
