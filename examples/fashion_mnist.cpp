@@ -1,9 +1,10 @@
 // Trains a small convolutional net on Fashion-MNIST, with the whole step compiled.
 //
-// Usage: fashion_mnist_example [FOLDER [EPOCHS]]
+// Usage: fashion_mnist_example [--device DEVICE] [FOLDER [EPOCHS]]
 
 #include <treadle/treadle.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -17,11 +18,11 @@ constexpr const char* default_folder = "/usr/share/datasets/fashion-mnist";
 constexpr int64_t batch_size = 64;
 
 // Images [count, 1, 28, 28] of mean 0 and variance 1, and their labels.
-Tensors read_split(const std::filesystem::path& folder, const std::string& split) {
+Tensors read_split(const std::filesystem::path& folder, const std::string& split, Device device) {
   const Tensor pixels = data::read_idx(folder / (split + "-images-idx3-ubyte.gz"));
   const Tensor labels = data::read_idx(folder / (split + "-labels-idx1-ubyte.gz"));
-  const Tensor images = (astype(pixels, DType::float32) - 72.9) / 90.0;
-  return {expand_dims(images, 1), astype(labels, DType::int64)};
+  const Tensor images = (astype(to_device(pixels, device), DType::float32) - 72.9) / 90.0;
+  return {expand_dims(images, 1), astype(to_device(labels, device), DType::int64)};
 }
 
 nn::Sequential make_model() {
@@ -49,10 +50,11 @@ double accuracy(nn::Layer& model, const Tensors& examples) {
   return right / static_cast<double>(examples[1].size(0));
 }
 
-void train(const std::filesystem::path& folder, int epochs) {
-  data::Batches batches(read_split(folder, "train"), batch_size);
-  const Tensors held_out = read_split(folder, "t10k");
+void train(const std::filesystem::path& folder, int epochs, Device device) {
+  data::Batches batches(read_split(folder, "train", device), batch_size);
+  const Tensors held_out = read_split(folder, "t10k", device);
   nn::Sequential model = make_model();
+  model.to_device(device);
   const int64_t steps = epochs * batches.size();
   optim::Adam optimizer(model.parameters(), {.lr = 3e-3},
                         {.schedule = optim::warmup_cosine(steps / 20, steps)});
@@ -79,13 +81,20 @@ void train(const std::filesystem::path& folder, int epochs) {
 }  // namespace
 
 int main(int count, char** values) {
-  const int epochs = count > 2 ? std::atoi(values[2]) : 3;
-  if (count > 3 || epochs < 1) {
-    std::fputs("usage: fashion_mnist_example [FOLDER [EPOCHS]]\n", stderr);
+  std::vector<std::string> arguments(values + 1, values + count);
+  std::string device = "cpu";
+  const auto option = std::ranges::find(arguments, "--device");
+  if (arguments.end() - option >= 2) {
+    device = option[1];
+    arguments.erase(option, option + 2);
+  }
+  const int epochs = arguments.size() > 1 ? std::atoi(arguments[1].c_str()) : 3;
+  if (arguments.size() > 2 || epochs < 1) {
+    std::fputs("usage: fashion_mnist_example [--device DEVICE] [FOLDER [EPOCHS]]\n", stderr);
     return 2;
   }
   try {
-    train(count > 1 ? values[1] : default_folder, epochs);
+    train(arguments.empty() ? default_folder : arguments[0], epochs, device_named(device));
   } catch (const Error& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

@@ -14,12 +14,12 @@ DEFAULT_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 BATCH_SIZE = 64
 
 
-def read_split(folder: Path, split: str) -> tuple[xp.Array, xp.Array]:
+def read_split(folder: Path, split: str, device: str) -> tuple[xp.Array, xp.Array]:
     """Images [count, 1, 28, 28] of mean 0 and variance 1, and their labels."""
     pixels = data.read_idx(folder / f"{split}-images-idx3-ubyte.gz")
     labels = data.read_idx(folder / f"{split}-labels-idx1-ubyte.gz")
-    images = (xp.astype(pixels, xp.float32) - 72.9) / 90.0
-    return xp.expand_dims(images, axis=1), xp.astype(labels, xp.int64)
+    images = (xp.astype(pixels.to_device(device), xp.float32) - 72.9) / 90.0
+    return xp.expand_dims(images, axis=1), xp.astype(labels, xp.int64, device=device)
 
 
 def make_model() -> nn.Module:
@@ -45,10 +45,10 @@ def accuracy(model: nn.Module, images: xp.Array, labels: xp.Array) -> float:
     return right / labels.shape[0]
 
 
-def train(folder: Path, epochs: int) -> None:
-    batches = data.Batches(read_split(folder, "train"), BATCH_SIZE)
-    held_out = read_split(folder, "t10k")
-    model = make_model()
+def train(folder: Path, epochs: int, device: str) -> None:
+    batches = data.Batches(read_split(folder, "train", device), BATCH_SIZE)
+    held_out = read_split(folder, "t10k", device)
+    model = make_model().to_device(device)
     steps = epochs * len(batches)
     schedule = optim.warmup_cosine(steps // 20, steps)
     optimizer = optim.Adam(model.parameters(), lr=3e-3, schedule=schedule)
@@ -73,8 +73,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("epochs", nargs="?", type=int, default=3)
+    parser.add_argument("--device", default="cpu", help="cpu, cuda[:N] or hip[:N]")
     arguments = parser.parse_args()
     try:
-        train(arguments.folder, arguments.epochs)
+        train(arguments.folder, arguments.epochs, arguments.device)
     except treadle.Error as error:
         raise SystemExit(str(error)) from None

@@ -36,6 +36,8 @@ struct BatchOptions {
   bool shuffle = true;
   uint64_t seed = 0;
   bool drop_last = false;  // leaves out an epoch's last batch if it is short
+  // Where each batch is moved to. By default it stays on its array's device.
+  std::optional<Device> device;
 };
 
 // Minibatches along the first axis of some tensors, epoch after epoch. An epoch's order depends

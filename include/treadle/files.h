@@ -15,12 +15,12 @@ using NamedTensors = std::map<std::string, Tensor>;
 // Keys that start with "treadle." are Treadle's own: they can't be saved, and aren't returned.
 using Metadata = std::map<std::string, std::string>;
 
-// Takes any dtypes and strides.
+// Takes any dtypes, strides and devices. A file doesn't say where its tensors were.
 void save(const std::filesystem::path& path, const NamedTensors& arrays,
           const Metadata& metadata = {});
-// Copies the tensors into memory. `path` is a safetensors file, the `.json` index of several, or a
-// model's folder.
-NamedTensors load(const std::filesystem::path& path);
+// Copies the tensors into a device's memory. `path` is a safetensors file, the `.json` index of
+// several, or a model's folder.
+NamedTensors load(const std::filesystem::path& path, Device device = {});
 // Of one file.
 Metadata load_metadata(const std::filesystem::path& path);
 

@@ -1,7 +1,8 @@
 #pragma once
 
 // NumPy's indexing and assignment, with gradients. Negative positions count from the end, and one
-// that is out of range is an IndexError, thrown before anything is written.
+// that is out of range is an IndexError, thrown before anything is written. Indices and masks lie
+// on the indexed tensor's device, or on the CPU.
 
 #include <concepts>
 #include <cstdint>

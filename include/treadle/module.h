@@ -16,6 +16,7 @@
 // Like tensors, copies of a module share their parameters.
 
 #include <concepts>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -75,6 +76,8 @@ class Module {
   // Replaces floating-point parameters and buffers by converted ones, so call it before making an
   // optimizer or compiling.
   void to(DType dtype);
+  // The same for moving them, whatever their dtypes.
+  void to_device(Device device);
   void zero_grad();
 
   virtual void list(Members& /*members*/) {}
@@ -85,6 +88,8 @@ class Module {
   Module& operator=(const Module&) = default;
 
  private:
+  void replace_state(const std::function<Tensor(const Tensor&)>& change);
+
   bool training_ = true;
 };
 
@@ -108,13 +113,16 @@ class Sequential : public Layer {
   std::vector<std::shared_ptr<Layer>> layers;
 };
 
-// Copies each tensor of `source` into the memory of its namesake in `target`, converting its dtype.
-// If shapes differ, or with `strict` if names do, it throws and writes nothing.
+// Copies each tensor of `source` into the memory of its namesake in `target`, converting its dtype
+// and crossing devices. If shapes differ, or with `strict` if names do, it throws and writes
+// nothing.
 void load_state(const StateDict& target, const StateDict& source, bool strict = true);
 
 // A parameter or buffer in a floating-point dtype; a parameter is a new leaf. One that has the
 // dtype already, or holds integers or bools, stays as it is.
 Tensor converted_state(const Tensor& tensor, DType dtype);
+// The same on a device. One that is there already stays as it is.
+Tensor moved_state(const Tensor& tensor, Device device);
 
 // A float32 parameter, uniform within ±1 / √fan_in, as PyTorch starts most weights and biases.
 Tensor fan_in_parameter(const Shape& shape, int64_t fan_in);

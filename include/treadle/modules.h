@@ -1,7 +1,7 @@
 #pragma once
 
 // The functions of treadle/functional.h as modules, with PyTorch's initial values and state names.
-// They draw from the default random state, and start in float32.
+// They draw from the default random state, and start in float32 on the CPU.
 
 #include <cstdint>
 #include <functional>

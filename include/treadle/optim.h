@@ -108,7 +108,8 @@ struct StepOptions {
 };
 
 // Updates leaves in place from their gradients. It leaves out tensors that require none when it is
-// made. One thread at a time may use it.
+// made. One thread at a time may use it. A parameter's state lies on its device, and the learning
+// rates and the count of updates on the first parameter's.
 class Optimizer {
  public:
   explicit Optimizer(std::vector<ParameterGroup> groups, StepOptions options = {});

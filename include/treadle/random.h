@@ -1,9 +1,11 @@
 #pragma once
 
 // Seeded random numbers, from Philox 4x32-10. They depend on the seed and on the draws before them,
-// and not on the number of threads or on whether the caller is compiled.
+// and not on the number of threads or on whether the caller is compiled. A GPU draws the CPU's
+// numbers, but rounds in its own way the logarithms and sines that some are made with.
 
 #include <cstdint>
+#include <optional>
 
 #include "treadle/scalar.h"
 #include "treadle/tensor.h"
@@ -17,8 +19,8 @@ class State {
   explicit State(uint64_t seed);
 
   void seed(uint64_t seed) const;
-  // uint64 [2]: the seed, and the number of draws since. This is the state's own memory, so copy it
-  // for a checkpoint.
+  // uint64 [2] on the CPU: the seed, and the number of draws since, on any device. This is the
+  // state's own memory, so copy it for a checkpoint.
   const Tensor& tensor() const { return tensor_; }
   // Copies such a tensor in. Compiled functions that use this state go on from there.
   void restore(const Tensor& saved) const;
@@ -36,17 +38,19 @@ void seed(uint64_t seed);
 
 // From `low` up to but not including `high`.
 Tensor uniform(const Shape& shape, double low = 0, double high = 1, DType dtype = DType::float32,
-               const State& state = default_state());
+               const State& state = default_state(), Device device = {});
 Tensor normal(const Shape& shape, double mean = 0, double stddev = 1, DType dtype = DType::float32,
-              const State& state = default_state());
+              const State& state = default_state(), Device device = {});
 // From `low` up to but not including `high`.
 Tensor randint(const Shape& shape, int64_t low, int64_t high, DType dtype = DType::int64,
-               const State& state = default_state());
+               const State& state = default_state(), Device device = {});
 // Bools that are true with probability `p`: a number, or a tensor that broadcasts to the shape.
-Tensor bernoulli(const Shape& shape, Operand p = 0.5, const State& state = default_state());
+// By default they lie on that tensor's device.
+Tensor bernoulli(const Shape& shape, Operand p = 0.5, const State& state = default_state(),
+                 std::optional<Device> device = {});
 
 // The int64 numbers below `count`, shuffled.
-Tensor permutation(int64_t count, const State& state = default_state());
+Tensor permutation(int64_t count, const State& state = default_state(), Device device = {});
 // `x`, shuffled along an axis.
 Tensor permutation(const Tensor& x, int axis = 0, const State& state = default_state());
 // For each vector along `axis`, an int64 position drawn with the probabilities of its softmax.
@@ -61,6 +65,7 @@ struct KaimingOptions {
   double gain = 1.4142135623730951;  // for ReLU
   Fan fan = Fan::in;
   DType dtype = DType::float32;
+  Device device;
 };
 
 // With variance gain² / fan.
@@ -72,6 +77,7 @@ Tensor kaiming_normal(const Shape& shape, const KaimingOptions& options = {},
 struct XavierOptions {
   double gain = 1;
   DType dtype = DType::float32;
+  Device device;
 };
 
 // With variance 2 gain² / (fan in + fan out).

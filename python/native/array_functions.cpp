@@ -7,6 +7,7 @@
 #include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "ops/checks.h"
+#include "treadle/device.h"
 #include "treadle/elementwise.h"
 #include "treadle/reductions.h"
 #include "treadle/values.h"
@@ -184,15 +185,13 @@ void bind_reductions(nb::module_& module) {
 }
 
 template <bool value>
-Tensor filled(const Shape& shape, std::optional<DType> dtype, DeviceName device) {
-  require_cpu(device, value ? "ones" : "zeros");
-  return full(shape, value, dtype.value_or(DType::float32));
+Tensor filled(const Shape& shape, std::optional<DType> dtype, MaybeDevice device) {
+  return full(shape, value, dtype.value_or(DType::float32), device.value_or(Device()));
 }
 
 template <bool value>
-Tensor filled_like(const Tensor& x, std::optional<DType> dtype, DeviceName device) {
-  require_cpu(device, value ? "ones_like" : "zeros_like");
-  return full(x.shape(), value, dtype.value_or(x.dtype()));
+Tensor filled_like(const Tensor& x, std::optional<DType> dtype, MaybeDevice device) {
+  return full(x.shape(), value, dtype.value_or(x.dtype()), device.value_or(x.device()));
 }
 
 void bind_filled(nb::module_& module) {
@@ -206,10 +205,17 @@ void bind_filled(nb::module_& module) {
          filled_like<true>);
   define(
       module, "full(shape, fill_value, *, dtype=None, device=None)", "One number, repeated.",
-      [](const Shape& shape, const Scalar& value, std::optional<DType> dtype, DeviceName device) {
-        require_cpu(device, "full");
-        return full(shape, value, dtype.value_or(value.default_dtype()));
+      [](const Shape& shape, const Scalar& value, std::optional<DType> dtype, MaybeDevice device) {
+        return full(shape, value, dtype.value_or(value.default_dtype()), device.value_or(Device()));
       });
+}
+
+void bind_devices(nb::module_& module) {
+  define(module, "to_device(x, device, /)", "It may share the memory of x.", to_device);
+  define(module, "device_named(device, /)", "A device's name as arrays give it.",
+         [](Device device) { return device; });
+  define(module, "available_devices()", "The CPU, and then each GPU that can be used.",
+         [] { return without_gil(available_devices); });
 }
 
 void bind_resources(nb::module_& module) {
@@ -242,11 +248,10 @@ void bind_arrays(nb::module_ module) {
   bind_views(module);
   bind_reductions(module);
   bind_filled(module);
+  bind_devices(module);
   bind_resources(module);
   bind_indexing(module, type);
   bind_array_routines(module, type);
-  define(module, "require_cpu(device, op, /)", "Checks a `device` argument.",
-         [](DeviceName device, const std::string& op) { require_cpu(device, op); });
 }
 
 }  // namespace treadle::python

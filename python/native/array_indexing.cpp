@@ -66,15 +66,19 @@ Tensor get_item(const Tensor& x, nb::handle key) {
   const Indices indices = indices_of(key);
   const auto is_array = [](const Index& entry) { return std::holds_alternative<Tensor>(entry); };
   const bool gathers = std::ranges::any_of(indices, is_array);
-  return run_sized(gathers ? x.element_count() : 0, [&] { return index(x, indices); });
+  return run_sized(gathers ? elements_in(x) : 0, [&] { return index(x, indices); });
 }
 
 void set_item(Target target, nb::handle key, nb::handle given) {
   const Indices indices = indices_of(key);
   HeldOperand value;
-  if (!load(given, value)) {
+  const bool loaded = load(given, value);
+  // NumPy's values go to the target's device, as a list's do.
+  if (!loaded || (value.tensor.defined() && tensor_in(given) == nullptr &&
+                  !target.tensor->device().is_cpu())) {
     const nb::object convert = nb::module_::import_("treadle.array._creation").attr("value_array");
-    load(call(convert, nb::make_tuple(given, target.tensor->dtype())), value);
+    load(call(convert, nb::make_tuple(given, target.tensor->dtype(), target.tensor->device())),
+         value);
   }
   in_place(target, value.tensor, [&](Tensor& tensor) { assign_at(tensor, indices, value); });
 }
@@ -95,7 +99,7 @@ void bind_indexing(nb::module_& module, nb::handle type) {
          "A copy of x with `values` added at x[key], once for each time an element is named.",
          [](const Tensor& x, nb::handle key, Operand values) {
            const Indices indices = indices_of(key);
-           return run_sized(x.element_count(), [&] { return add_at(x, indices, values); });
+           return run_sized(elements_in(x), [&] { return add_at(x, indices, values); });
          });
   define(module, "take(x, indices, /, *, axis=None, mode='raise')",
          "Elements along an axis. Outside it, indices 'raise' an error, 'wrap' or 'clip'.",

@@ -21,9 +21,7 @@ void bind_dlpack(nb::module_& module);
 void bind_indexing(nb::module_& module, nb::handle type);
 void bind_array_routines(nb::module_& module, nb::handle type);
 
-// A `device` argument.
-using DeviceName = const std::optional<std::string>&;
-void require_cpu(DeviceName device, std::string_view op);
+using MaybeDevice = std::optional<Device>;
 
 // A tensor over the memory of an object with the buffer protocol. `copy` is the standard's.
 Tensor import_buffer(nb::handle source, std::optional<bool> copy);

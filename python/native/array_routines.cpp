@@ -9,6 +9,7 @@
 #include "treadle/manipulation.h"
 #include "treadle/scans.h"
 #include "treadle/sorting.h"
+#include "treadle/values.h"
 
 namespace treadle::python {
 namespace {
@@ -28,46 +29,41 @@ bool is_second(const std::string& given, const char* option, const char* first,
 
 void bind_creation(nb::module_& module) {
   define(module, "empty(shape, *, dtype=None, device=None)", "Uninitialized, float32 by default.",
-         [](const Shape& shape, MaybeDType dtype, DeviceName device) {
-           require_cpu(device, "empty");
-           return empty(shape, dtype.value_or(DType::float32));
+         [](const Shape& shape, MaybeDType dtype, MaybeDevice device) {
+           return empty(shape, dtype.value_or(DType::float32), device.value_or(Device()));
          });
   define(module, "empty_like(x, /, *, dtype=None, device=None)", "Uninitialized, in x's shape.",
-         [](const Tensor& x, MaybeDType dtype, DeviceName device) {
-           require_cpu(device, "empty_like");
-           return empty_like(x, dtype);
+         [](const Tensor& x, MaybeDType dtype, MaybeDevice device) {
+           return empty(x.shape(), dtype.value_or(x.dtype()), device.value_or(x.device()));
          });
   define(module, "full_like(x, /, fill_value, *, dtype=None, device=None)",
          "One number in x's shape.",
-         [](const Tensor& x, const Scalar& value, MaybeDType dtype, DeviceName device) {
-           require_cpu(device, "full_like");
-           return full_like(x, value, dtype);
+         [](const Tensor& x, const Scalar& value, MaybeDType dtype, MaybeDevice device) {
+           return full(x.shape(), value, dtype.value_or(x.dtype()), device.value_or(x.device()));
          });
   define(module, "arange(start, /, stop=None, step=1, *, dtype=None, device=None)",
          "Numbers from `start` up to but not including `stop`; with one bound, from 0.",
          [](const Scalar& start, const std::optional<Scalar>& stop, const Scalar& step,
-            MaybeDType dtype, DeviceName device) {
-           require_cpu(device, "arange");
-           return arange(stop ? start : Scalar(0), stop.value_or(start), step, dtype);
+            MaybeDType dtype, MaybeDevice device) {
+           return arange(stop ? start : Scalar(0), stop.value_or(start), step, dtype,
+                         device.value_or(Device()));
          });
   define(module, "linspace(start, stop, /, num, *, dtype=None, device=None, endpoint=True)",
          "`num` evenly spaced numbers.",
-         [](double start, double stop, int64_t count, MaybeDType dtype, DeviceName device,
+         [](double start, double stop, int64_t count, MaybeDType dtype, MaybeDevice device,
             bool endpoint) {
-           require_cpu(device, "linspace");
-           return linspace(start, stop, count, {dtype.value_or(DType::float32), endpoint});
+           return linspace(start, stop, count,
+                           {dtype.value_or(DType::float32), endpoint, device.value_or(Device())});
          });
   define(module, "eye(n_rows, n_cols=None, /, *, k=0, dtype=None, device=None)",
          "Ones on diagonal k.",
-         [](int64_t rows, MaybeSize columns, int64_t k, MaybeDType dtype, DeviceName device) {
-           require_cpu(device, "eye");
-           return eye(rows, columns, k, dtype.value_or(DType::float32));
+         [](int64_t rows, MaybeSize columns, int64_t k, MaybeDType dtype, MaybeDevice device) {
+           return eye(rows, columns, k, dtype.value_or(DType::float32), device.value_or(Device()));
          });
   define(module, "tri(n_rows, n_cols=None, /, k=0, *, dtype=None, device=None)",
          "Ones on and below diagonal k.",
-         [](int64_t rows, MaybeSize columns, int64_t k, MaybeDType dtype, DeviceName device) {
-           require_cpu(device, "tri");
-           return tri(rows, columns, k, dtype.value_or(DType::float32));
+         [](int64_t rows, MaybeSize columns, int64_t k, MaybeDType dtype, MaybeDevice device) {
+           return tri(rows, columns, k, dtype.value_or(DType::float32), device.value_or(Device()));
          });
   define(module, "tril(x, /, *, k=0)", "Each matrix with zeros above diagonal k.", tril);
   define(module, "triu(x, /, *, k=0)", "Each matrix with zeros below diagonal k.", triu);

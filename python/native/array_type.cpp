@@ -64,7 +64,7 @@ template <Unary function>
 PyObject* unary(PyObject* array) noexcept {
   return guarded([&] {
     const Tensor x = own_tensor(array);
-    return new_array(run_sized(x.element_count(), [&] { return function(x); }));
+    return new_array(run_sized(elements_in(x), [&] { return function(x); }));
   });
 }
 
@@ -184,8 +184,8 @@ int rank_of(const Tensor& x) {
 int64_t count_in(const Tensor& x) {
   return x.element_count();
 }
-std::string device_of(const Tensor& x) {
-  return to_string(x.device());
+Device device_of(const Tensor& x) {
+  return x.device();
 }
 
 Tensor transposed(const Tensor& x) {

@@ -79,7 +79,7 @@ int64_t integer_bits(const Scalar& number, DType dtype) {
   return real <= 0 ? number.as<int64_t>() : static_cast<int64_t>(number.as<uint64_t>());
 }
 
-Tensor from_numbers(nb::handle nested, std::optional<DType> chosen) {
+Tensor from_numbers(nb::handle nested, std::optional<DType> chosen, MaybeDevice device) {
   const Shape shape = nested_shape(nested.ptr());
   const Tensor room = Tensor::empty(shape, DType::int64);
   DType dtype = chosen.value_or(count_of(shape) == 0 ? DType::float32 : DType::boolean);
@@ -97,24 +97,24 @@ Tensor from_numbers(nb::handle nested, std::optional<DType> chosen) {
   };
   if (!visit_numbers(nested, shape, 0, store)) return {};
   const DType wide = is_integer(dtype) ? DType::int64 : DType::float64;
-  return astype(constant(Tensor::over(room.storage(), 0, shape, wide)), dtype);
+  return astype(constant(Tensor::over(room.storage(), 0, shape, wide), device.value_or(Device())),
+                dtype);
 }
 
 nb::object to_bytes(const Tensor& x) {
-  const Tensor values = run_sized(x.element_count(), [&] { return readable(x, x.dtype()); });
+  const Tensor values = run_sized(elements_in(x), [&] { return readable(x, x.dtype()); });
   return nb::bytes(values.data(), bytes_of(values.shape(), values.dtype()));
 }
 
 nb::object converted(const Tensor& x, unaryfunc convert) {
-  PyObject* number = convert(object_of(item(x)).ptr());
+  PyObject* number = convert(object_of(run_sized(elements_in(x), [&] { return item(x); })).ptr());
   if (number == nullptr) throw nb::python_error();
   return nb::steal(number);
 }
 
 void bind_methods(nb::handle type) {
-  define(
-      type, "item(self, /)", "The only element, as a Python number.",
-      [](const Tensor& x) { return item(x); }, Gil::kept);
+  define(type, "item(self, /)", "The only element, as a Python number.",
+         [](const Tensor& x) { return item(x); });
   define(type, "tobytes(self, /)", "The elements in row-major order.", to_bytes);
   define(type, "__bool__(self, /)", "", [](const Tensor& x) { return item(x).as<bool>(); });
   define(type, "__int__(self, /)", "", [](const Tensor& x) { return converted(x, PyNumber_Long); });
@@ -151,12 +151,14 @@ void bind_methods(nb::handle type) {
 }  // namespace
 
 void bind_array_values(nb::module_& module, nb::handle type) {
-  define(module, "from_numbers(nested, dtype, /)",
+  define(module, "from_numbers(nested, dtype, device, /)",
          "An array of nested lists of Python's numbers, or None if they hold anything else.",
          from_numbers);
-  define(module, "from_bytes(data, shape, dtype, /)", "The reverse of `Array.tobytes`.",
-         [](const nb::bytes& data, const Shape& shape, DType dtype) {
-           return from_bytes(std::as_bytes(std::span(data.c_str(), data.size())), shape, dtype);
+  define(module, "from_bytes(data, shape, dtype, device, /)", "The reverse of `Array.tobytes`.",
+         [](const nb::bytes& data, const Shape& shape, DType dtype, Device device) {
+           const auto bytes = std::as_bytes(std::span(data.c_str(), data.size()));
+           return run_sized(elements_in(device),
+                            [&] { return from_bytes(bytes, shape, dtype, device); });
          });
   define(module, "values_text(x, /)", "The values as nested lists.",
          [](const Tensor& x) { return to_string(x); });

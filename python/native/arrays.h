@@ -57,19 +57,38 @@ bool load(nb::handle source, OptionalTensor& tensor) noexcept;
 bool load(nb::handle source, Target& target) noexcept;
 bool load(nb::handle source, Scalar& scalar) noexcept;  // a number of Python's or NumPy's
 bool load(nb::handle source, HeldOperand& operand) noexcept;
-bool load(nb::handle source, Shape& shape) noexcept;  // an integer, or a sequence of them
-bool load(nb::handle source, Axes& axes) noexcept;    // the same, or None for all
-bool load(nb::handle source, DType& dtype) noexcept;  // ours, NumPy's or a name
+bool load(nb::handle source, Shape& shape) noexcept;    // an integer, or a sequence of them
+bool load(nb::handle source, Axes& axes) noexcept;      // the same, or None for all
+bool load(nb::handle source, DType& dtype) noexcept;    // ours, NumPy's or a name
+bool load(nb::handle source, Device& device) noexcept;  // a name, such as "cuda:1"
 
 nb::object object_of(const Scalar& scalar);
 nb::object object_of(const Shape& shape);  // a tuple
 nb::object object_of(DType dtype);
+nb::object object_of(Device device);
 inline nb::object object_of(Tensor tensor) {
   return array_of(std::move(tensor));
 }
 
 // Below this many elements, an op takes less time than getting the GIL back from a busy thread.
 inline constexpr int64_t large_element_count = int64_t{1} << 16;
+
+// How large an argument counts as. Any work for a GPU is large, since it may have to wait.
+inline int64_t elements_in(Device device) {
+  return device.is_cpu() ? 0 : large_element_count;
+}
+inline int64_t elements_in(const std::optional<Device>& device) {
+  return elements_in(device.value_or(Device()));
+}
+inline int64_t elements_in(const Tensor& tensor) {
+  return tensor.device().is_cpu() ? std::min(tensor.element_count(), large_element_count)
+                                  : large_element_count;
+}
+inline int64_t elements_in(const HeldOperand& operand) {
+  return elements_in(operand.tensor);
+}
+int64_t elements_in(const Tensors& tensors);
+int64_t elements_in(const Shape& shape);
 
 // Does `work`, without the GIL if it is large. It must use only its own copies of Arrays' handles.
 template <class Work>
@@ -84,12 +103,12 @@ template <class Write>
 void in_place(Target target, const Tensor& value, const Write& write) {
   if (target.tensor->history().node || value.history().node) return write(*target.tensor);
   Tensor handle = *target.tensor;
-  run_sized(handle.element_count(), [&] { write(handle); });
+  run_sized(elements_in(handle), [&] { write(handle); });
 }
 
 enum class Gil : uint8_t {
-  // Released if the arrays or shapes among the arguments are large, and the function takes and
-  // returns only values: no Python object, no Target and no instance of a bound class.
+  // Released if the arrays, shapes or devices among the arguments are large, and the function takes
+  // and returns only values: no Python object, no Target and no instance of a bound class.
   by_size,
   kept,  // for views, whose cost doesn't grow with their size
 };

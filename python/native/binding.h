@@ -59,6 +59,7 @@ TREADLE_CASTER(python::HeldOperand, "Array | bool | int | float");
 TREADLE_CASTER(Shape, "int | Sequence[int] (at most 10, of 64 bits)");
 TREADLE_CASTER(Axes, "int | Sequence[int] (at most 10, of 64 bits) | None");
 TREADLE_CASTER(DType, "DType");
+TREADLE_CASTER(Device, "'cpu' | 'cuda[:N]' | 'hip[:N]'");
 
 #undef TREADLE_CASTER
 
@@ -101,15 +102,6 @@ struct Binding {
 void add_binding(nb::handle scope, const Binding& binding, const char* documentation);
 [[noreturn]] void refuse_argument(const Binding& binding, int position, const char* expected,
                                   nb::handle given);
-
-inline int64_t elements_in(const Tensor& tensor) {
-  return std::min(tensor.element_count(), large_element_count);
-}
-inline int64_t elements_in(const HeldOperand& operand) {
-  return elements_in(operand.tensor);
-}
-int64_t elements_in(const Tensors& tensors);
-int64_t elements_in(const Shape& shape);
 
 template <class T>
 constexpr bool needs_gil = std::is_base_of_v<nb::handle, T> || std::is_same_v<T, Target> ||

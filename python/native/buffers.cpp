@@ -104,6 +104,11 @@ char wanted_order(int flags) {
 }
 
 void fill_buffer(PyObject* array, Py_buffer& view, int flags) {
+  if (const Device device = tensor_in(array)->device(); !device.is_cpu()) {
+    fail_in_python("ExchangeError",
+                   fmt::format(R"(buffer: the array is on {}; copy it with to_device("cpu"))",
+                               to_string(device)));
+  }
   const auto [tensor, read_only] = lend(*tensor_in(array), "buffer");
   const char* code = format_codes[static_cast<size_t>(tensor.dtype())];
   if (code == nullptr)

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "array_parts.h"
-#include "core/errors.h"
+#include "treadle/device.h"
 
 namespace treadle::python {
 namespace {
@@ -150,6 +150,17 @@ bool load(nb::handle source, DType& dtype) noexcept {
          });
 }
 
+bool load(nb::handle source, Device& device) noexcept {
+  if (!PyUnicode_Check(source.ptr())) return false;
+  Py_ssize_t length = 0;
+  const char* name = PyUnicode_AsUTF8AndSize(source.ptr(), &length);
+  if (name == nullptr) return failed();
+  return attempt([&] {
+    device = device_named({name, static_cast<size_t>(length)});
+    return true;
+  });
+}
+
 nb::object object_of(const Scalar& scalar) {
   return std::visit([](auto value) { return nb::cast(value); }, scalar.value());
 }
@@ -167,10 +178,8 @@ nb::object object_of(DType dtype) {
   return nb::borrow(dtype_objects[static_cast<size_t>(dtype)]);
 }
 
-void require_cpu(DeviceName device, std::string_view op) {
-  if (device && *device != "cpu") {
-    fail<UnsupportedError>(R"({}: there is no device "{}"; arrays live on "cpu")", op, *device);
-  }
+nb::object object_of(Device device) {
+  return nb::str(to_string(device).c_str());
 }
 
 }  // namespace treadle::python

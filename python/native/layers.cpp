@@ -247,6 +247,11 @@ void bind_layers(nb::module_ module) {
            const Tensor old = *x.tensor;  // dies last, since that may run Python code
            *x.tensor = nn::converted_state(old, dtype);
          });
+  define(module, "move(x, device)", "Makes the Array itself refer to its values on a device.",
+         [](Target x, Device device) {
+           const Tensor old = *x.tensor;
+           *x.tensor = without_gil([&] { return nn::moved_state(old, device); });
+         });
 }
 
 }  // namespace treadle::python

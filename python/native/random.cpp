@@ -4,12 +4,14 @@
 #include "bindings.h"
 #include "treadle/elementwise.h"
 #include "treadle/error.h"
+#include "treadle/values.h"
 
 namespace treadle::python {
 namespace {
 
 using random::State;
 using GivenState = std::optional<State>;
+using GivenDevice = std::optional<Device>;
 
 uint64_t seed_of(const Scalar& seed) {
   if (std::holds_alternative<double>(seed.value()) || seed.as<double>() < 0) {
@@ -18,36 +20,38 @@ uint64_t seed_of(const Scalar& seed) {
   return seed.as<uint64_t>();
 }
 
-// Calls `draw(state)`, without the GIL if there are many elements.
+// Calls `draw(state)`, without the GIL if there are many elements or they go to a GPU.
 template <class Draw>
-Tensor drawn(int64_t element_count, const GivenState& given, const Draw& draw) {
+Tensor drawn(int64_t element_count, const GivenState& given, GivenDevice device, const Draw& draw) {
   const State& state = given ? *given : random::default_state();
-  return run_sized(element_count, [&] { return draw(state); });
+  return run_sized(std::max(element_count, elements_in(device)), [&] { return draw(state); });
 }
 
 template <auto initialize>
 Tensor kaiming(const Shape& shape, double gain, const std::string& fan, DType dtype,
-               const GivenState& given) {
+               const GivenState& given, GivenDevice device) {
   if (fan != "in" && fan != "out") {
     throw ArgumentError("fan must be \"in\" or \"out\", not \"" + fan + "\"");
   }
   const random::KaimingOptions options{gain, fan == "in" ? random::Fan::in : random::Fan::out,
-                                       dtype};
-  return drawn(elements_in(shape), given,
+                                       dtype, device.value_or(Device())};
+  return drawn(elements_in(shape), given, device,
                [&](const State& state) { return initialize(shape, options, state); });
 }
 
 template <auto initialize>
-Tensor xavier(const Shape& shape, double gain, DType dtype, const GivenState& given) {
-  return drawn(elements_in(shape), given,
-               [&](const State& state) { return initialize(shape, {gain, dtype}, state); });
+Tensor xavier(const Shape& shape, double gain, DType dtype, const GivenState& given,
+              GivenDevice device) {
+  return drawn(elements_in(shape), given, device, [&](const State& state) {
+    return initialize(shape, {gain, dtype, device.value_or(Device())}, state);
+  });
 }
 
 template <auto distribution, class Number>
 Tensor with_two_numbers(const Shape& shape, Number first, Number second, DType dtype,
-                        const GivenState& given) {
-  return drawn(elements_in(shape), given, [&](const State& state) {
-    return distribution(shape, first, second, dtype, state);
+                        const GivenState& given, GivenDevice device) {
+  return drawn(elements_in(shape), given, device, [&](const State& state) {
+    return distribution(shape, first, second, dtype, state, device.value_or(Device()));
   });
 }
 
@@ -70,55 +74,60 @@ void bind_state(nb::module_& module) {
 
 void bind_random(nb::module_ module) {
   bind_state(module);
-  define(module, "uniform(shape, low=0.0, high=1.0, *, dtype='float32', state=None)",
+  define(module, "uniform(shape, low=0.0, high=1.0, *, dtype='float32', state=None, device=None)",
          "Numbers from low up to but not including high.",
          with_two_numbers<random::uniform, double>);
-  define(module, "normal(shape, mean=0.0, std=1.0, *, dtype='float32', state=None)",
+  define(module, "normal(shape, mean=0.0, std=1.0, *, dtype='float32', state=None, device=None)",
          "Normally distributed numbers.", with_two_numbers<random::normal, double>);
-  define(module, "randint(shape, low, high, *, dtype='int64', state=None)",
+  define(module, "randint(shape, low, high, *, dtype='int64', state=None, device=None)",
          "Integers from low up to but not including high.",
          with_two_numbers<random::randint, int64_t>);
-  define(module, "bernoulli(shape, p=0.5, *, state=None)",
+  define(module, "bernoulli(shape, p=0.5, *, state=None, device=None)",
          "Bools that are true with probability p: a number, or an array that broadcasts.",
-         [](const Shape& shape, Operand p, const GivenState& given) {
-           return drawn(elements_in(shape), given,
-                        [&](const State& state) { return random::bernoulli(shape, p, state); });
+         [](const Shape& shape, Operand p, const GivenState& given, GivenDevice device) {
+           if (!device && p.tensor() != nullptr) device = p.tensor()->device();
+           return drawn(elements_in(shape), given, device, [&](const State& state) {
+             return random::bernoulli(shape, p, state, device);
+           });
          });
-  define(module, "permutation(x, /, axis=0, *, state=None)",
+  define(module, "permutation(x, /, axis=0, *, state=None, device=None)",
          "An array shuffled along an axis; or, given a count, the integers below it, shuffled.",
-         [](Operand x, int axis, const GivenState& given) {
+         [](Operand x, int axis, const GivenState& given, GivenDevice device) {
            if (const Tensor* array = x.tensor()) {
-             return drawn(elements_in(*array), given, [&](const State& state) {
-               return random::permutation(*array, axis, state);
+             return drawn(elements_in(*array), given, device, [&](const State& state) {
+               return random::permutation(to_device(*array, device.value_or(array->device())), axis,
+                                          state);
              });
            }
            const auto* count = std::get_if<int64_t>(&x.scalar().value());
            if (count == nullptr) {
              throw ArgumentError("permutation: the count can't be " + to_string(x.scalar()));
            }
-           return drawn(*count, given,
-                        [&](const State& state) { return random::permutation(*count, state); });
+           return drawn(*count, given, device, [&](const State& state) {
+             return random::permutation(*count, state, device.value_or(Device()));
+           });
          });
   define(module, "categorical(logits, axis=-1, *, state=None)",
          "For each vector along the axis, a position drawn with the probabilities of its softmax.",
          [](const Tensor& logits, int axis, const GivenState& given) {
-           return drawn(elements_in(logits), given, [&](const State& state) {
+           return drawn(elements_in(logits), given, {}, [&](const State& state) {
              return random::categorical(logits, axis, state);
            });
          });
-  define(
-      module,
-      "kaiming_uniform(shape, *, gain=1.4142135623730951, fan='in', dtype='float32', state=None)",
-      "Uniform weights [outputs, inputs, ...] with variance gain**2 / fan.",
-      kaiming<random::kaiming_uniform>);
   define(module,
-         "kaiming_normal(shape, *, gain=1.4142135623730951, fan='in', dtype='float32', state=None)",
+         "kaiming_uniform(shape, *, gain=1.4142135623730951, fan='in', dtype='float32', "
+         "state=None, device=None)",
+         "Uniform weights [outputs, inputs, ...] with variance gain**2 / fan.",
+         kaiming<random::kaiming_uniform>);
+  define(module,
+         "kaiming_normal(shape, *, gain=1.4142135623730951, fan='in', dtype='float32', state=None, "
+         "device=None)",
          "Normal weights [outputs, inputs, ...] with variance gain**2 / fan.",
          kaiming<random::kaiming_normal>);
-  define(module, "xavier_uniform(shape, *, gain=1.0, dtype='float32', state=None)",
+  define(module, "xavier_uniform(shape, *, gain=1.0, dtype='float32', state=None, device=None)",
          "Uniform weights [outputs, inputs, ...] with variance 2 gain**2 / (fan in + fan out).",
          xavier<random::xavier_uniform>);
-  define(module, "xavier_normal(shape, *, gain=1.0, dtype='float32', state=None)",
+  define(module, "xavier_normal(shape, *, gain=1.0, dtype='float32', state=None, device=None)",
          "Normal weights [outputs, inputs, ...] with variance 2 gain**2 / (fan in + fan out).",
          xavier<random::xavier_normal>);
 }

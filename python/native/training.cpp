@@ -83,8 +83,8 @@ void bind_groups(nb::module_ module) {
          });
 }
 
-// `arrays` are those that the optimizer was given. Thawing or converting one makes it a new leaf,
-// which would silently never be updated.
+// `arrays` are those that the optimizer was given. Thawing, converting or moving one makes it a
+// new leaf, which would silently never be updated.
 void checked_step(Optimizer& self, const Tensors& arrays) {
   const Tensors leaves = self.parameters();
   auto known = leaves.begin();
@@ -95,8 +95,9 @@ void checked_step(Optimizer& self, const Tensors& arrays) {
       return leaf.history().node == node && leaf.storage() == arrays[position].storage();
     });
     if (known != leaves.end()) continue;
-    throw ArgumentError("Optimizer: parameter " + std::to_string(position) +
-                        " was unfrozen or converted after the optimizer was made; make a new one");
+    throw ArgumentError(
+        "Optimizer: parameter " + std::to_string(position) +
+        " was unfrozen or converted after the optimizer was made, or moved; make a new one");
   }
   without_gil([&] { self.step(); });
 }
@@ -116,11 +117,13 @@ void bind_optimizer(nb::module_ module) {
   type.def("step", &checked_step)
       .def("zero_grad", &Optimizer::zero_grad)
       .def("state_dict", &Optimizer::state_dict)
-      .def("update_count", &Optimizer::update_count);
+      .def("update_count",
+           [](const Optimizer& self) { return without_gil([&] { return self.update_count(); }); });
   define(type, "set_lr(self, lr, group)", "",
          [](Optimizer& self, double lr, std::optional<int> group) { self.set_lr(lr, group); });
-  define(type, "current_lr(self, group)", "",
-         [](const Optimizer& self, int group) { return self.current_lr(group); });
+  define(type, "current_lr(self, group)", "", [](const Optimizer& self, int group) {
+    return without_gil([&] { return self.current_lr(group); });
+  });
 
   define(module, "clip_grad_norm(parameters, max_norm)", "", optim::clip_grad_norm);
   define(module, "clip_grad_norm_each(parameters, max_norm)", "", optim::clip_grad_norm_each);
@@ -136,7 +139,7 @@ auto on_file(const nb::bytes& path, const Rest&... rest) {
 
 void bind_files(nb::module_ module) {
   define(module, "save(path, arrays, metadata)", "", &on_file<save, NamedTensors, Metadata>);
-  define(module, "load(path)", "", &on_file<treadle::load>);
+  define(module, "load(path, device)", "", &on_file<treadle::load, Device>);
   define(module, "load_metadata(path)", "", &on_file<load_metadata>);
   define(module, "save_checkpoint(path, parts, metadata)", "",
          &on_file<save_checkpoint, CheckpointParts, Metadata>);
@@ -157,9 +160,10 @@ void bind_batches(nb::module_ module) {
       .def("size", &data::Batches::size)
       .def("epoch", &data::Batches::epoch)
       .def("state_dict", &data::Batches::state_dict);
-  define(module, "batches(arrays, batch_size, shuffle, seed, drop_last)", "",
-         [](const Tensors& arrays, int64_t size, bool shuffle, uint64_t seed, bool drop_last) {
-           return data::Batches(arrays, size, {shuffle, seed, drop_last});
+  define(module, "batches(arrays, batch_size, shuffle, seed, drop_last, device)", "",
+         [](const Tensors& arrays, int64_t size, bool shuffle, uint64_t seed, bool drop_last,
+            std::optional<Device> device) {
+           return data::Batches(arrays, size, {shuffle, seed, drop_last, device});
          });
 }
 

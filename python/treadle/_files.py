@@ -60,9 +60,9 @@ def save(path: Path, arrays: Mapping[str, Any], metadata: Mapping[str, str] | No
     _native.save(_checks.path("path", path), _named("arrays", arrays, _array), _metadata(metadata))
 
 
-def load(path: Path) -> dict[str, Array]:
+def load(path: Path, *, device: str = "cpu") -> dict[str, Array]:
     """Reads a safetensors file, the `.json` index of several, or a model's folder."""
-    return _native.load(_checks.path("path", path))
+    return _native.load(_checks.path("path", path), device)
 
 
 def load_metadata(path: Path) -> dict[str, str]:

@@ -47,7 +47,8 @@ class Batches:
     """Minibatches along the first axis of some arrays, epoch after epoch.
 
     A `for` loop takes what is left of the current epoch. An epoch's order depends only on the seed
-    and the epoch's number. With `drop_last`, a short last batch is left out.
+    and the epoch's number. With `drop_last`, a short last batch is left out. With `device`, each
+    batch is moved there.
     """
 
     def __init__(
@@ -58,11 +59,12 @@ class Batches:
         shuffle: bool = True,
         seed: int = 0,
         drop_last: bool = False,
+        device: str | None = None,
     ) -> None:
         if not isinstance(arrays, Sequence):
             raise _checks.wrong_type("arrays", "a tuple or a list of arrays", arrays)
         seed = _checks.unsigned_64("Batches: seed", seed)
-        self._native = _native.batches(arrays, batch_size, shuffle, seed, drop_last)
+        self._native = _native.batches(arrays, batch_size, shuffle, seed, drop_last, device)
 
     def next(self) -> tuple[Array, ...]:
         """A copy of the next batch's rows from each array."""

@@ -3,7 +3,8 @@
     treadle.random.seed(1)
     noise = treadle.random.normal((64, 10), std=0.1)
 
-Each function takes `state=`, and otherwise draws from the default state.
+Each function takes `state=`, and otherwise draws from the default state. Those that take a shape or
+a count take `device=` too. One state serves all devices.
 """
 
 from treadle._native.arrays import Array

@@ -1,5 +1,6 @@
 // Each step in turn takes in the programs that it depends on. A program may move down to it as long
 // as nothing in between depends on that program, so the order of reads and writes is kept.
+// Programs depend on each other through a buffer, so those that are joined share a device.
 
 #include <algorithm>
 #include <numeric>

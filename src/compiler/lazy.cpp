@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <cstring>
 #include <list>
 #include <utility>
 
 #include "compiler/plan.h"
 #include "compiler/recorder.h"
 #include "core/errors.h"
+#include "core/transfer.h"
 #include "treadle/compile.h"
 
 namespace treadle {
@@ -91,8 +91,10 @@ class Remembered {
       }
       if (fresh[index] == nullptr) continue;
       // A copy, since its holder may write to it.
-      if (keeps_)
-        std::memcpy(fresh[index]->data(), pending.addresses[index], fresh[index]->bytes());
+      if (const Storage& result = *fresh[index]; keeps_) {
+        copy_memory({result.data(), result.device()}, {pending.addresses[index], result.device()},
+                    result.bytes());
+      }
       pending.results[index]->adopt(std::move(fresh[index]));
     }
     const int64_t count = std::count(chosen.begin(), chosen.end(), true);

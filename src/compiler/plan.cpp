@@ -4,8 +4,19 @@
 
 #include "backends/backends.h"
 #include "compiler/passes.h"
+#include "core/gpu/queue.h"
+#include "treadle/device.h"
 
 namespace treadle::compiler {
+namespace {
+
+// This holds each GPU until the work is done, so every plan takes them in the same order.
+void as_graphs(std::span<const Arena::Block> blocks, FunctionRef<void()> work) {
+  if (blocks.empty()) return work();
+  gpu::as_graph(blocks.front().device, [&] { as_graphs(blocks.subspan(1), work); });
+}
+
+}  // namespace
 
 Plan::Plan(Graph graph, bool optimize)
     : graph_(std::move(graph)),
@@ -49,12 +60,19 @@ Plan::Kernel Plan::bind(const Step& step) {
 
 void Plan::run(std::span<std::byte* const> addresses, const std::vector<bool>& chosen) const {
   const std::lock_guard lock(running_);
-  std::shared_ptr<Storage> arena;
+  if (profile::is_recording()) return run_steps(addresses, chosen);  // each is timed alone
+  as_graphs(arena_.blocks, [&] { run_steps(addresses, chosen); });
+}
+
+void Plan::run_steps(std::span<std::byte* const> addresses, const std::vector<bool>& chosen) const {
+  std::vector<std::shared_ptr<Storage>> blocks(arena_.blocks.size());
   for (const int buffer : used_buffers_) {
     std::byte* address = addresses[buffer];
     if (address == nullptr && arena_.offsets[buffer] >= 0) {
-      if (arena == nullptr) arena = Storage::allocate(arena_.bytes, graph_.buffers[buffer].device);
-      address = arena->data() + arena_.offsets[buffer];
+      const Device device = graph_.buffers[buffer].device;
+      const size_t block = arena_.block_on(device);
+      if (!blocks[block]) blocks[block] = Storage::allocate(arena_.blocks[block].bytes, device);
+      address = blocks[block]->data() + arena_.offsets[buffer];
     }
     storages_[buffer]->point_to(address);
   }
@@ -67,6 +85,7 @@ void Plan::run_step(size_t index) const {
   const Kernel& kernel = kernels_[index];
   const Step& step = graph_.steps[index];
   const bool timed = profile::is_recording();
+  if (timed) synchronize(kernel.backend->device());
   const auto begin = timed ? profile::Clock::now() : profile::Clock::time_point();
   if (step.is_program()) {
     kernel.program->run(kernel.inputs, kernel.outputs);
@@ -74,6 +93,7 @@ void Plan::run_step(size_t index) const {
     step.op->run(*kernel.backend, kernel.inputs, kernel.outputs);
   }
   if (!timed) return;
+  synchronize(kernel.backend->device());
   profile::record_op({step.is_program() ? "fused" : step.op->name(), begin, profile::Clock::now(),
                       kernel.inputs.empty() ? Shape() : kernel.inputs[0].shape(),
                       kernel.outputs.back().shape(),
@@ -88,6 +108,7 @@ bool writes_overlap(const Graph& graph, const std::vector<int>& writers,
     if (!graph.buffers[other].is_external()) continue;
     for (const size_t suspect : suspects) {
       if (suspect != other && writers[suspect] + writers[other] > 0 &&
+          graph.buffers[suspect].device == graph.buffers[other].device &&
           std::max(begin(suspect), begin(other)) < std::min(end(suspect), end(other))) {
         return true;
       }

@@ -23,7 +23,8 @@ class Plan {
   const std::vector<int>& writer_counts() const { return writers_; }
 
   // Each buffer is at its address, except that temporaries with none go in an arena. `chosen` has
-  // a flag for each step, or is empty for all. Callers take turns.
+  // a flag for each step, or is empty for all. Callers take turns. What it launches on a GPU
+  // replays as graphs.
   void run(std::span<std::byte* const> addresses, const std::vector<bool>& chosen = {}) const;
 
   std::string text() const;
@@ -37,6 +38,7 @@ class Plan {
   };
 
   Kernel bind(const Step& step);
+  void run_steps(std::span<std::byte* const> addresses, const std::vector<bool>& chosen) const;
   void run_step(size_t index) const;
 
   Graph graph_;

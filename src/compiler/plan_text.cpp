@@ -65,15 +65,17 @@ std::string listing_of(const Step& step, const Graph& graph) {
 std::string Plan::text() const {
   std::string text =
       fmt::format("ops recorded: {}, kernels: {}, temporary bytes: {} ({} without reuse)\n",
-                  recorded_steps_, kernels_.size(), arena_.bytes, arena_.bytes_without_sharing);
+                  recorded_steps_, kernels_.size(), arena_.bytes(), arena_.bytes_without_sharing);
   for (size_t index = 0; index < kernels_.size(); ++index) {
     const Step& step = graph_.steps[index];
+    const Device device = graph_.buffers[step.outputs[0].buffer].device;
+    const std::string place = device.is_cpu() ? "" : " on " + to_string(device);
     if (step.is_program()) {
-      text += fmt::format("{}. fused over {}, {}\n{}", index + 1, to_string(step.shape),
+      text += fmt::format("{}. fused over {}{}, {}\n{}", index + 1, to_string(step.shape), place,
                           kernels_[index].program->engine(), listing_of(step, graph_));
     } else {
-      text += fmt::format("{}. {} = {}({})\n", index + 1, list_of(step.outputs, graph_),
-                          step.op->name(), list_of(step.inputs, graph_));
+      text += fmt::format("{}. {} = {}({}){}\n", index + 1, list_of(step.outputs, graph_),
+                          step.op->name(), list_of(step.inputs, graph_), place);
     }
   }
   return text;

@@ -33,8 +33,10 @@ uint64_t hash_of(const Step& step, const std::vector<int>& epochs) {
   return hash;
 }
 
-bool same_layouts(const std::vector<View>& left, const std::vector<View>& right) {
-  return std::ranges::equal(left, right, [](View a, const View& b) {
+bool same_layouts(const std::vector<View>& left, const std::vector<View>& right,
+                  const Graph& graph) {
+  return std::ranges::equal(left, right, [&](View a, const View& b) {
+    if (graph.buffers[a.buffer].device != graph.buffers[b.buffer].device) return false;
     a.buffer = b.buffer;
     return a == b;
   });
@@ -74,7 +76,7 @@ void merge_duplicates(Graph& graph) {
     const auto twin = std::find_if(first, last, [&](const auto& entry) {
       const Step& earlier = graph.steps[entry.second.step];
       return entry.second.epochs == read && earlier.same_work(step) &&
-             same_layouts(earlier.outputs, step.outputs);
+             same_layouts(earlier.outputs, step.outputs, graph);
     });
     if (twin == last) {
       seen.emplace(hash, Seen{index, read});

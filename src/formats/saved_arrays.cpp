@@ -154,13 +154,15 @@ void save(const fs::path& path, const NamedTensors& arrays, const Metadata& meta
   platform::write_file(path, [&](platform::Append append) { write_safetensors(file, append); });
 }
 
-NamedTensors load(const fs::path& path) {
+NamedTensors load(const fs::path& path, Device device) {
   std::error_code ignored;
   const Checkpoint file = fs::is_directory(path, ignored) ? open_checkpoint(path, open_file)
                           : path.extension() == ".json"   ? open_shards(path, open_file)
                                                           : open_file(path);
   NamedTensors arrays;
-  for (const auto& [name, view] : file.tensors) arrays[name] = copy_from_file(view);
+  for (const auto& [name, view] : file.tensors) {
+    arrays[name] = device.is_cpu() ? copy_from_file(view) : constant(copy_from_file(view), device);
+  }
   return arrays;
 }
 
@@ -201,7 +203,9 @@ Metadata load_checkpoint(const fs::path& path, const CheckpointParts& parts) {
   const NoGrad untracked;
   for (auto& [part, tensors] : targets) {
     const NamedTensors saved = part_of(file, part);
-    for (auto& [name, target] : tensors) assign(target, copy_from_file(saved.at(name)));
+    for (auto& [name, target] : tensors) {
+      assign(target, to_device(copy_from_file(saved.at(name)), target.device()));
+    }
   }
   return users_metadata(file.metadata);
 }

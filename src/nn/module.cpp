@@ -8,6 +8,7 @@
 #include "treadle/autograd.h"
 #include "treadle/elementwise.h"
 #include "treadle/random.h"
+#include "treadle/values.h"
 
 namespace treadle::nn {
 namespace {
@@ -93,6 +94,14 @@ void Module::train(bool mode) {
 }
 
 void Module::to(DType dtype) {
+  replace_state([&](const Tensor& tensor) { return converted_state(tensor, dtype); });
+}
+
+void Module::to_device(Device device) {
+  replace_state([&](const Tensor& tensor) { return moved_state(tensor, device); });
+}
+
+void Module::replace_state(const std::function<Tensor(const Tensor&)>& change) {
   const Members members(*this);
   // The old tensors are held, so that no new one takes an old one's identity.
   std::map<Identity, std::pair<Tensor, Tensor>> replaced;
@@ -101,7 +110,7 @@ void Module::to(DType dtype) {
     auto& [old, converted] = replaced[identity_of(tensor)];
     if (!old.defined()) {
       old = tensor;
-      converted = converted_state(tensor, dtype);
+      converted = change(tensor);
     }
     tensor = converted;
   }
@@ -143,7 +152,7 @@ void load_state(const StateDict& target, const StateDict& source, bool strict) {
     writes.emplace_back(tensor, value);
   }
   const NoGrad no_grad;
-  for (auto& [tensor, value] : writes) assign(tensor, value);
+  for (auto& [tensor, value] : writes) assign(tensor, to_device(value, tensor.device()));
 }
 
 Tensor converted_state(const Tensor& tensor, DType dtype) {
@@ -151,6 +160,12 @@ Tensor converted_state(const Tensor& tensor, DType dtype) {
   if (!is_floating(tensor.dtype()) || tensor.dtype() == dtype) return tensor;
   const Tensor converted = astype(stop_gradient(tensor), dtype);
   return requires_grad(tensor) ? parameter(converted) : converted;
+}
+
+Tensor moved_state(const Tensor& tensor, Device device) {
+  if (tensor.device() == device) return tensor;
+  const Tensor moved = to_device(stop_gradient(tensor), device);
+  return requires_grad(tensor) ? parameter(moved) : moved;
 }
 
 Tensor fan_in_parameter(const Shape& shape, int64_t fan_in) {

@@ -1,5 +1,6 @@
 #include "treadle/recurrent.h"
 
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/layer_checks.h"
 #include "treadle/creation.h"
@@ -124,27 +125,28 @@ Tensor steps_within(std::string_view op, const Tensor& lengths, int64_t steps, i
     fail<DTypeError>("{}: lengths must be integers, not {}", op, lengths.dtype());
   }
   require_shape(op, "lengths", lengths, {batch});
+  const Tensor counts = arange(0, steps + 1, 1, {}, lengths.device());
   Tensor checked = lengths;
   if (is_recording()) {
     // This lookup changes nothing, but checks the values at each replay.
-    checked = take(arange(steps + 1), lengths, 0, IndexMode::strict);
+    checked = take(counts, lengths, 0, IndexMode::strict);
   } else {
     for (const int64_t length : to_vector<int64_t>(lengths)) {
       if (length >= 0 && length <= steps) continue;
       fail<IndexError>("{}: lengths must lie between 0 and {}, not {}", op, steps, length);
     }
   }
-  return less(reshape(arange(steps), {steps, 1, 1}), reshape(checked, {batch, 1}));
+  return less(reshape(slice(counts, 0, 0, steps), {steps, 1, 1}), reshape(checked, {batch, 1}));
 }
 
 // The state that each sweep starts from.
 std::vector<RecurrentState> initial_states(Cell cell, const RecurrentState& given,
-                                           const Shape& shape, DType dtype) {
+                                           const Shape& shape, const Tensor& x) {
   const std::string_view op = cell_name(cell);
   if (cell != Cell::lstm && given.c.defined()) fail<ArgumentError>("{}: only lstm has a c", op);
   const auto parts = [&](std::string_view role, const Tensor& tensor) {
     require_shape(op, role, tensor, shape);
-    return unstack(tensor.defined() ? tensor : zeros(shape, dtype));
+    return unstack(tensor.defined() ? tensor : zeros(shape, x.dtype(), x.device()));
   };
   const Tensors h = parts("the state h", given.h);
   const Tensors c = cell == Cell::lstm ? parts("the state c", given.c) : Tensors(h.size());
@@ -177,12 +179,12 @@ RecurrentResult recurrent(Cell cell, const Tensor& x, const std::vector<Recurren
   Tensor sequence = options.batch_first ? swapaxes(x, 0, 1) : x;
   const int64_t batch = sequence.size(1);
   std::vector<RecurrentState> states =
-      initial_states(cell, initial, {std::ssize(weights), batch, hidden}, x.dtype());
+      initial_states(cell, initial, {std::ssize(weights), batch, hidden}, x);
 
   Tensor mask;
   Tensors live;
   if (lengths.defined()) {
-    mask = steps_within(op, lengths, sequence.size(0), batch);
+    mask = indices_on(x.device(), steps_within(op, lengths, sequence.size(0), batch));
     live = unstack(mask);
     // A NaN in the padding would otherwise reach the weights' gradients.
     sequence = where(mask, sequence, 0);

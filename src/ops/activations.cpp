@@ -72,7 +72,8 @@ Tensor dropout(const Tensor& x, double p, bool training) {
   require_between("dropout", "p", p, 0, 1);
   if (!training || p == 0) return x;
   return widened("dropout", x, [&](const Tensor& y) {
-    return where(random::bernoulli(y.shape(), 1 - p), y * (p < 1 ? 1 / (1 - p) : 0), 0);
+    const Tensor kept = random::bernoulli(y.shape(), 1 - p, random::default_state(), y.device());
+    return where(kept, y * (p < 1 ? 1 / (1 - p) : 0), 0);
   });
 }
 

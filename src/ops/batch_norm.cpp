@@ -162,7 +162,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
                   const BatchNormOptions& options) {
   const Precision precision(op_name, {&x}, {&options.weight, &options.bias});
   check_arguments(x, running_mean, running_var, options);
-  const bool has_kernel = precision.is_float32() && x.element_count() > 0 &&
+  const bool has_kernel = x.device().is_cpu() && precision.is_float32() && x.element_count() > 0 &&
                           (options.training || !tracks({running_mean, running_var}));
   const Tensor source = has_kernel ? channels_last(precision.widen(x)) : precision.widen(x);
   Moments moments{.own = options.training, .eps = options.eps};

@@ -1,6 +1,5 @@
-#include <algorithm>
-
 #include "ops/door.h"
+#include "ops/selection.h"
 #include "ops/sequences.h"
 #include "ops/state_space.h"
 #include "treadle/functional.h"
@@ -58,7 +57,7 @@ struct Convolve final : ValueOp<Convolve, ConvolutionParameters> {
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    std::copy_n(inputs[3].data<float>(), inputs[3].element_count(), outputs[1].data<float>());
+    copy_states(inputs[3], outputs[1]);
     const std::vector<StateSpan> spans = spans_over(outputs[1], lengths);
     kernels_of<StateSpaceKernels>(backend).convolve(arguments(inputs, silu, {spans}, outputs[0]));
   }
@@ -82,11 +81,12 @@ nn::OutputAndState decomposed(const Tensor& x, const CausalFilter& filter, const
     first += lengths[sequence];
   }
   const Tensor all = concat({reshape(states, {sequences * kept, x.size(1)}), x});
-  Tensor output =
-      sum(take(all, from_values(windows, {x.size(0), kept + 1}), 0) * filter.taps, {.axes = 1});
+  const auto rows_at = [&](const std::vector<int64_t>& rows, const Shape& shape) {
+    return take(all, from_values(rows, shape, x.device()), 0, unchecked_indices);
+  };
+  Tensor output = sum(rows_at(windows, {x.size(0), kept + 1}) * filter.taps, {.axes = 1});
   if (filter.bias.defined()) output = output + filter.bias;
-  return {filter.silu ? nn::silu(output) : output,
-          take(all, from_values(latest, {sequences, kept}), 0)};
+  return {filter.silu ? nn::silu(output) : output, rows_at(latest, {sequences, kept})};
 }
 
 nn::OutputAndState convolve(const Tensor& x, const CausalFilter& filter, const Tensor& states,

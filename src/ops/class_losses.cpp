@@ -2,11 +2,13 @@
 #include <vector>
 
 #include "backends/normalization_kernels.h"
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/labels.h"
 #include "ops/layer_checks.h"
 #include "ops/losses.h"
 #include "ops/normalization.h"
+#include "ops/selection.h"
 #include "treadle/autograd.h"
 #include "treadle/creation.h"
 #include "treadle/indexing.h"
@@ -77,7 +79,7 @@ struct CrossEntropy final : ValueOp<CrossEntropy, CrossEntropyParameters> {
     const Tensor used = not_equal(labels, *range.ignored);
     Tensor gradient = backward.gradient();
     if (reduction == Reduction::mean) gradient = gradient / maximum(count_nonzero(used), 1);
-    return {(softmax(logits) - one_hot(range.positions(labels), range.count)) *
+    return {(softmax(logits) - one_hot(range.positions(labels, {}), range.count)) *
             expand_dims(where(used, gradient, 0), -1)};
   }
 };
@@ -103,6 +105,12 @@ struct Classified {
     Tensor converted = range.converted(target);
     require_shape(range.op, "the labels", converted, samples);
     return converted;
+  }
+
+  // These two take such labels, and give results on the scores' device.
+  Tensor positions(const Tensor& labels) const { return range.positions(labels, scores.device()); }
+  Tensor used(const Tensor& labels) const {
+    return indices_on(scores.device(), not_equal(labels, *range.ignored));
   }
 
   // In the scores' dtype.
@@ -139,10 +147,11 @@ Tensor weighted_loss(const Classified& classified, const Tensor& losses, const T
 // `plain` is minus the log-probability of each label, and `smoothing` is added to it, weighed.
 Tensor labelled_loss(const Classified& classified, const Tensor& labels, const Tensor& plain,
                      const Tensor& smoothing, const ClassLossOptions& options) {
-  const Tensor used = not_equal(labels, options.ignore_index);
-  const Tensor weights = options.weight.defined() ? take(classified.alike(options.weight),
-                                                         classified.range.positions(labels))
-                                                  : Tensor();
+  const Tensor used = classified.used(labels);
+  const Tensor weights = options.weight.defined()
+                             ? take(classified.alike(options.weight), classified.positions(labels),
+                                    {}, unchecked_indices)
+                             : Tensor();
   return weighted_loss(classified, where(used, scale_and_shift(plain, weights, smoothing), 0),
                        scale_and_shift(classified.alike(used), weights), options);
 }
@@ -156,10 +165,11 @@ Tensor likelihood_loss(const Classified& classified, const Tensor& logs, const T
     Tensor probabilities = classes_last(classified.alike(target));
     if (spread > 0) probabilities = probabilities * kept + spread;
     return weighted_loss(classified, -sum(scale_and_shift(logs * probabilities, weight), {-1}),
-                         ones(classified.samples, logs.dtype()), options);
+                         ones(classified.samples, logs.dtype(), logs.device()), options);
   }
   const Tensor labels = classified.labels(target);
-  const Tensor chosen = take_along_axis(logs, expand_dims(classified.range.positions(labels), -1));
+  const Tensor chosen =
+      take_along_axis(logs, expand_dims(classified.positions(labels), -1), -1, unchecked_indices);
   const Tensor smoothing =
       spread > 0 ? sum(scale_and_shift(logs, weight), {-1}) * -spread : Tensor();
   return labelled_loss(classified, labels, squeeze(chosen, -1) * -kept, smoothing, options);
@@ -170,8 +180,8 @@ Tensor likelihood_loss(const Classified& classified, const Tensor& logs, const T
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const ClassLossOptions& options) {
   const Classified classified = checked_scores("cross_entropy", input, target, options);
   const Tensor& logits = classified.scores;
-  if (logits.dtype() != DType::float32 || logits.element_count() == 0 ||
-      is_floating(target.dtype()) || options.label_smoothing > 0) {
+  if (!logits.device().is_cpu() || logits.dtype() != DType::float32 ||
+      logits.element_count() == 0 || is_floating(target.dtype()) || options.label_smoothing > 0) {
     return likelihood_loss(classified, log_softmax(logits), target, options);
   }
   const Tensor labels = classified.labels(target);
@@ -190,7 +200,7 @@ Tensor hinge_loss(const Tensor& input, const Tensor& labels, double p, const Los
   const Classified classified("hinge_loss", input, {});
   require_between("hinge_loss", "p", p, 1, 100);
   const Tensor& scores = classified.scores;
-  const Tensor is_label = one_hot(classified.range.positions(classified.labels(labels)),
+  const Tensor is_label = one_hot(classified.positions(classified.labels(labels)),
                                   classified.range.count, DType::boolean);
   Tensor losses = relu(where(is_label, -scores, scores) + 1);
   if (p != 1) losses = pow(losses, p);
@@ -201,8 +211,8 @@ Tensor accuracy(const Tensor& input, const Tensor& labels, int64_t ignore_index)
   const NoGrad no_grad;
   const Classified classified("accuracy", input, ignore_index);
   const Tensor wanted = classified.labels(labels);
-  const Tensor used = not_equal(wanted, ignore_index);
-  const Tensor right = equal(argmax(classified.scores, {-1}), classified.range.positions(wanted));
+  const Tensor used = classified.used(wanted);
+  const Tensor right = equal(argmax(classified.scores, {-1}), classified.positions(wanted));
   return count_nonzero(logical_and(right, used)) / count_nonzero(used);
 }
 

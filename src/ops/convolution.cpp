@@ -1,6 +1,7 @@
 #include <array>
 
 #include "backends/convolution_kernels.h"
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/layer_checks.h"
 #include "ops/normalization.h"
@@ -177,9 +178,11 @@ Tensor convolution(std::string_view op, const ConvolveParameters& parameters,
   }
   const Shape channels{shape.groups, transposed ? shape.inputs : shape.outputs};
   require_shape(op, "the bias", bias, {bytes_of(channels, DType::int8)});
+  require_same_device(x, weight, op);
   const Tensor source = precision.widen(x);
   const Tensor weights = precision.widen(weight);
-  if (precision.is_float32() && x.element_count() > 0 && weight.element_count() > 0) {
+  if (x.device().is_cpu() && precision.is_float32() && x.element_count() > 0 &&
+      weight.element_count() > 0) {
     return precision.narrow(convolve(parameters, {source, weights, source}, precision.widen(bias)));
   }
   const Tensor result = transposed ? decomposed_transpose(shape, source, weights)

@@ -33,7 +33,8 @@ __int128_t exact(const Scalar& integer) {
 }
 
 // Arithmetic that wraps around gives the right bits for int64 and uint64 alike.
-Tensor integer_range(const Scalar& start, const Scalar& stop, const Scalar& step, DType dtype) {
+Tensor integer_range(const Scalar& start, const Scalar& stop, const Scalar& step, DType dtype,
+                     Device device) {
   const __int128_t stride = exact(step);
   const __int128_t distance = exact(stop) - exact(start);
   const __int128_t count =
@@ -48,7 +49,7 @@ Tensor integer_range(const Scalar& start, const Scalar& stop, const Scalar& step
                           to_string(stop), dtype);
     }
   }
-  Tensor numbers = count_up({static_cast<int64_t>(count)});
+  Tensor numbers = count_up({static_cast<int64_t>(count)}, device);
   if (stride != 1) numbers = numbers * step.as<int64_t>();
   if (exact(start) != 0) numbers = numbers + start.as<int64_t>();
   return astype(highest >> 63 > 0 ? astype(numbers, DType::uint64) : numbers, dtype);
@@ -56,25 +57,27 @@ Tensor integer_range(const Scalar& start, const Scalar& stop, const Scalar& step
 
 // For each element of a matrix, whether it lies on or below a diagonal, and so on.
 Tensor compare_diagonals(std::string_view op, Tensor (*compare)(Operand, Operand), int64_t rows,
-                         int64_t columns, int64_t k) {
+                         int64_t columns, int64_t k, Device device) {
   require_size(op, "rows", rows);
   require_size(op, "columns", columns);
-  if (rows == 0 || columns == 0) return zeros({rows, columns}, DType::boolean);
-  return compare(count_up({columns}), count_up({rows, 1}) + std::clamp(k, -rows, columns));
+  if (rows == 0 || columns == 0) return zeros({rows, columns}, DType::boolean, device);
+  return compare(count_up({columns}, device),
+                 count_up({rows, 1}, device) + std::clamp(k, -rows, columns));
 }
 
 Tensor triangle(std::string_view op, Tensor (*compare)(Operand, Operand), const Tensor& x,
                 int64_t k) {
   require_defined(x, op);
   if (x.rank() < 2) fail<ArgumentError>("{}: needs matrices, not {}", op, describe(x));
-  return where(compare_diagonals(op, compare, x.size(-2), x.size(-1), k), x, false);
+  return where(compare_diagonals(op, compare, x.size(-2), x.size(-1), k, x.device()), x, false);
 }
 
 Tensor on_diagonal(std::string_view op, const Shape& shape, int64_t k, const Tensor& values) {
   const auto take_diagonal = [k](const Tensor& matrices) {
     return diagonal(matrices.as_strided(matrices.shape(), matrices.strides()), k);
   };
-  return with_view_set(op, uniform_base(shape, false, values.dtype()), take_diagonal, values);
+  return with_view_set(op, uniform_base(shape, false, values.dtype(), values.device()),
+                       take_diagonal, values);
 }
 
 }  // namespace
@@ -97,11 +100,10 @@ Tensor arange(Scalar stop) {
   return arange(0, stop);
 }
 
-Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype,
-              Device /*device*/) {
+Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype, Device device) {
   if (step.as<double>() == 0) refuse_range(start, stop, step);
   if (!is_real(start) && !is_real(stop) && !is_real(step)) {
-    return integer_range(start, stop, step, dtype.value_or(DType::int64));
+    return integer_range(start, stop, step, dtype.value_or(DType::int64), device);
   }
   const double steps = (stop.as<double>() - start.as<double>()) / step.as<double>();
   if (!std::isfinite(steps) || !std::isfinite(step.as<double>()) || steps > max_size) {
@@ -111,29 +113,28 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
   const bool any = step.as<double>() > 0 ? start.as<double>() < stop.as<double>()
                                          : start.as<double>() > stop.as<double>();
   const int64_t count = any ? static_cast<int64_t>(std::max(std::ceil(steps), 1.0)) : 0;
-  const Tensor numbers = astype(count_up({count}), DType::float64);
+  const Tensor numbers = astype(count_up({count}, device), DType::float64);
   return astype(numbers * step.as<double>() + start.as<double>(), dtype.value_or(DType::float32));
 }
 
 Tensor linspace(double start, double stop, int64_t count, const LinspaceOptions& options) {
   require_size("linspace", "the count", count);
   const int64_t steps = std::max<int64_t>(options.endpoint ? count - 1 : count, 1);
-  const Tensor positions = astype(count_up({count}), DType::float64);
+  const Tensor positions = astype(count_up({count}, options.device), DType::float64);
   Tensor numbers = positions * ((stop - start) / static_cast<double>(steps)) + start;
   if (options.endpoint) numbers = where(equal(positions, steps), stop, numbers);
   return astype(is_integer(options.dtype) ? floor(numbers) : numbers, options.dtype);
 }
 
-Tensor eye(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype,
-           Device /*device*/) {
+Tensor eye(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype, Device device) {
   require_size("eye", "rows", rows);
   require_size("eye", "columns", columns.value_or(rows));
-  return on_diagonal("eye", {rows, columns.value_or(rows)}, k, ones({}, dtype));
+  return on_diagonal("eye", {rows, columns.value_or(rows)}, k, ones({}, dtype, device));
 }
 
-Tensor tri(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype,
-           Device /*device*/) {
-  return astype(compare_diagonals("tri", less_equal, rows, columns.value_or(rows), k), dtype);
+Tensor tri(int64_t rows, std::optional<int64_t> columns, int64_t k, DType dtype, Device device) {
+  return astype(compare_diagonals("tri", less_equal, rows, columns.value_or(rows), k, device),
+                dtype);
 }
 
 Tensor tril(const Tensor& x, int64_t k) {
@@ -195,8 +196,9 @@ Tensor one_hot(const Tensor& indices, int64_t classes, DType dtype) {
   Shape shape = column.shape();
   const Selection selection = selection_along("one_hot", shape, axis + 1, axis, IndexMode::strict);
   shape[axis] = classes;
-  return scatter(uniform_base(shape, false, dtype), selection, {column}, ones({}, dtype),
-                 Write::set);
+  const Device device = indices.device();
+  return scatter(uniform_base(shape, false, dtype, device), selection, {column},
+                 ones({}, dtype, device), Write::set);
 }
 
 }  // namespace treadle

@@ -3,6 +3,7 @@
 #include "ops/labels.h"
 #include "ops/layer_checks.h"
 #include "ops/products.h"
+#include "ops/selection.h"
 #include "treadle/autograd.h"
 #include "treadle/functional.h"
 #include "treadle/indexing.h"
@@ -30,8 +31,8 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, std::optional<int64_t>
   if (padding_idx && (*padding_idx < -count || *padding_idx >= count)) {
     fail<IndexError>("embedding: padding_idx {} is not among the {} rows", *padding_idx, count);
   }
-  const Tensor positions = LabelRange{"embedding", count}.positions(ids);
-  Tensor rows = take(weight, positions, 0);
+  const Tensor positions = LabelRange{"embedding", count}.positions(ids, weight.device());
+  Tensor rows = take(weight, positions, 0, unchecked_indices);
   if (!padding_idx || !requires_grad(rows)) return rows;
   const Tensor is_padding = equal(positions, (*padding_idx + count) % count);
   return where(expand_dims(is_padding, -1), stop_gradient(rows), rows);

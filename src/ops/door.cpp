@@ -129,9 +129,13 @@ Tensor allocate(const TensorType& type) {
 }
 
 Tensor constant(const Tensor& filled, Device device) {
-  if (!device.is_cpu()) return to_device(filled, device);
+  Tensor placed = filled;
+  if (!device.is_cpu()) {
+    const compiler::RecorderScope uploaded_only_once(nullptr);
+    placed = to_device(filled, device);
+  }
   const Recorder* recorder = Recorder::current();
-  return recorder && recorder->purpose() == Recorder::Purpose::function ? copy(filled) : filled;
+  return recorder && recorder->purpose() == Recorder::Purpose::function ? copy(placed) : placed;
 }
 
 void require_values(const Tensor& x, std::string_view reader) {

@@ -95,7 +95,7 @@ Attended attend(const Tensor& query, const Tensor& key, const Tensor& value,
       grouped_product(precision.widen(query) * scale, matrix_transpose(precision.widen(key)));
   Tensor bias;
   if (options.is_causal) {
-    const Tensor earlier = tri(query.size(-2), key.size(-2), 0, DType::boolean);
+    const Tensor earlier = tri(query.size(-2), key.size(-2), 0, DType::boolean, query.device());
     bias = score_bias(attention_name, earlier, true, scores.dtype());
   }
   Tensor sees_nothing;

@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "backends/linalg_kernels.h"
+#include "core/transfer.h"
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/products.h"
 #include "treadle/autograd.h"
@@ -27,8 +29,9 @@ Tensor as_column(const Tensor& x) {
   return expand_dims(x, -1);
 }
 
-Tensor diagonal_mask(int64_t size) {
-  return eye(size, size, 0, DType::boolean);
+// Square, of the size of the last axis.
+Tensor diagonal_mask(const Tensor& x) {
+  return eye(x.size(-1), {}, 0, DType::boolean, x.device());
 }
 
 Shape with_axes(Shape batch, std::initializer_list<int64_t> sizes) {
@@ -55,7 +58,7 @@ struct RefuseGradient final : ValueOp<RefuseGradient, Obstacle> {
 
   void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
     if (item(inputs[0]).as<bool>()) refuse<GradientError>("{}", reason);
-    *outputs[0].data<bool>() = false;
+    zero_memory({outputs[0].data(), outputs[0].device()}, sizeof(bool));
   }
 };
 
@@ -88,7 +91,7 @@ Tensor inverse_or_zero(const Tensor& x) {
 // arbitrary, so none of those may be `used`.
 Tensor inverse_gaps(const Tensor& values, const Tensor& used, Obstacle obstacle) {
   const Tensor gaps = as_row(values) - as_column(values);
-  const Tensor ties = logical_and(equal(gaps, 0), logical_not(diagonal_mask(values.size(-1))));
+  const Tensor ties = logical_and(equal(gaps, 0), logical_not(diagonal_mask(values)));
   return inverse_or_zero(unless(logical_and(ties, as_row(used)), obstacle, gaps));
 }
 
@@ -118,6 +121,11 @@ class Factorize final : public ValueOp<Factorize, Settings> {
   }
 
   void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
+    run_on_host(inputs, outputs,
+                [&](Inputs matrices, Outputs factors) { factorize(matrices, factors); });
+  }
+
+  void factorize(Inputs inputs, Outputs outputs) const {
     const auto failure = LinalgKernels::on_cpu().run(task, inputs, outputs);
     if (!failure) return;
     constexpr std::array faults{"", "holds NaN or infinity", "is singular",
@@ -216,7 +224,7 @@ class Factorize final : public ValueOp<Factorize, Settings> {
   Tensor cholesky_gradient(const Tensor& l, const Tensor& gradient) const {
     const Tensor upper = transposed(l);
     const Tensor inner = tril(matmul(upper, gradient));
-    const Tensor halved = where(diagonal_mask(l.size(-1)), inner * 0.5, inner);
+    const Tensor halved = where(diagonal_mask(l), inner * 0.5, inner);
     const Tensor half_solved = solve_triangle(in_rule(), upper, halved, {.upper = true});
     return folded_down(solve_triangle(in_rule(), upper, transposed(half_solved), {.upper = true}));
   }
@@ -300,7 +308,7 @@ struct Cofactors final : ValueOp<Cofactors> {
     const Tensor a = astype(stop_gradient(inputs[0]), DType::float64);
     const Tensor scale = as_column(as_column(determinant(caller, a)));
     const Tensor regular = greater_equal(abs(scale), std::numeric_limits<double>::min());
-    const Tensor stand_in = where(regular, a, diagonal_mask(a.size(-1)));
+    const Tensor stand_in = where(regular, a, diagonal_mask(a));
     Tensor result = scale * transposed(invert(caller, stand_in));
     const Tensor sound = logical_and(regular, isfinite(result));
     if (!item(all(sound)).as<bool>()) result = where(sound, result, from_singular_values(a));
@@ -310,7 +318,7 @@ struct Cofactors final : ValueOp<Cofactors> {
   // ±u diag(the product of the other singular values) vh.
   static Tensor from_singular_values(const Tensor& a) {
     const auto [u, s, vh] = factor_svd(caller, a, Vectors::reduced);
-    const Tensor others = prod(where(diagonal_mask(s.size(-1)), 1, as_row(s)), {.axes = -1});
+    const Tensor others = prod(where(diagonal_mask(s), 1, as_row(s)), {.axes = -1});
     const Tensor orientation = sign(determinant(caller, matmul(u, vh)));
     return matmul(u * as_row(others * as_column(orientation)), vh);
   }
@@ -318,7 +326,7 @@ struct Cofactors final : ValueOp<Cofactors> {
   // Second derivatives commute, so this is the derivative in the gradient's direction. A row of
   // cofactors is linear in each other row of the matrix: replace those in turn, and add up.
   Tensors gradients(const Backward& backward) const override {
-    const Tensor replaced = as_column(diagonal_mask(backward.inputs[0].size(-1)));
+    const Tensor replaced = as_column(diagonal_mask(backward.inputs[0]));
     const Tensor variants =
         where(replaced, expand_dims(backward.gradient(), -3), expand_dims(backward.inputs[0], -3));
     return {sum(where(replaced, 0, dispatch(*this, {variants})), {.axes = -3})};
@@ -370,7 +378,7 @@ Tensor solve_triangle(Caller caller, const Tensor& a, const Tensor& b, Triangula
 }
 
 Tensor invert(Caller caller, const Tensor& a) {
-  return solve_general(caller, a, eye(a.size(-1), {}, 0, a.dtype()));
+  return solve_general(caller, a, eye(a.size(-1), {}, 0, a.dtype(), a.device()));
 }
 
 Tensor determinant(Caller caller, const Tensor& a) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/elementwise.h"
 #include "ops/selection.h"
@@ -11,10 +12,10 @@
 namespace treadle {
 namespace {
 
-Tensor converted(std::string_view op, const Operand& value, DType dtype) {
-  if (value.tensor() == nullptr) return full({}, value.scalar(), dtype);
+Tensor converted(std::string_view op, const Operand& value, const Tensor& target) {
+  if (value.tensor() == nullptr) return full({}, value.scalar(), target.dtype(), target.device());
   require_defined(*value.tensor(), op);
-  return astype(*value.tensor(), dtype);
+  return astype(*value.tensor(), target.dtype());
 }
 
 // As in NumPy, a value may have more axes than its destination, if the extra ones have size 1.
@@ -50,11 +51,12 @@ class SubscriptWrite {
  public:
   SubscriptWrite(std::string_view op, const Tensor& x, const Indices& indices, const Operand& value,
                  Write write)
-      : op_(op), write_(write), value_(converted(op, value, x.dtype())) {
+      : op_(op), write_(write), value_(converted(op, value, x)) {
     const Subscript subscript(op, x.shape(), indices);
     view_ = subscript.view();
     if (write == Write::set && value_.element_count() == 1) mask_ = subscript.lone_mask();
     if (mask_.defined()) {
+      mask_ = indices_on(x.device(), mask_);
       value_ = reshape(value_, {});
     } else if (write == Write::set && subscript.is_basic()) {
       value_ = fitted(op, value_, view_.shape);
@@ -166,7 +168,7 @@ void put_along_axis(Tensor& target, const Tensor& indices, Operand value, int ax
   constexpr std::string_view op = "put_along_axis";
   const Selection selection = along_axis(op, target, indices, axis, IndexMode::raise);
   const bool rebinding = rebinds(op, target, value);
-  const Tensor values = fitted(op, converted(op, value, target.dtype()), selection.shape);
+  const Tensor values = fitted(op, converted(op, value, target), selection.shape);
   if (rebinding) {
     target = scatter(target, selection, {indices}, values, Write::set);
   } else {
@@ -199,7 +201,7 @@ Tensors nonzero(const Tensor& x) {
       flat[i] %= strides[axis];
     }
   }
-  for (Tensor& along : positions) along = constant(along);
+  for (Tensor& along : positions) along = constant(along, x.device());
   return positions;
 }
 

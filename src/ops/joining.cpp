@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/subscript.h"
 #include "treadle/autograd.h"
@@ -45,8 +46,7 @@ Tensors cut(const Tensor& whole, const Cuts& cuts) {
   const Inputs inputs(&whole, 1);
   if (parts.empty() || !tracks(inputs)) return parts;
   attach_gradient("split", inputs, parts, {}, [cuts](const Backward& backward) {
-    const TensorType& type = backward.input_types[0];
-    return Tensors{join(backward.gradients, {type.shape, type.dtype}, cuts)};
+    return Tensors{join(backward.gradients, backward.input_types[0], cuts)};
   });
   return parts;
 }
@@ -64,12 +64,13 @@ Tensor join(Inputs parts, const TensorType& type, const Cuts& cuts) {
   return whole;
 }
 
-// Also checks that there are parts.
+// Also checks that there are parts, and that they share a device.
 DType common_dtype(std::string_view op, const Tensors& parts) {
   if (parts.empty()) fail<ArgumentError>("{}: needs at least one tensor", op);
   DType dtype = parts[0].dtype();
   for (const Tensor& part : parts) {
     require_defined(part, op);
+    require_same_device(parts[0], part, op);
     dtype = result_type(dtype, part.dtype());
   }
   return dtype;
@@ -98,7 +99,7 @@ Tensor concat(const Tensors& parts, std::optional<int> axis) {
     cuts.sizes.push_back(shape[cuts.axis]);
   }
   shape[cuts.axis] = total;
-  return join(parts, {shape, dtype}, cuts);
+  return join(parts, {shape, dtype, 0, parts[0].device()}, cuts);
 }
 
 Tensor stack(const Tensors& parts, int axis) {
@@ -114,7 +115,8 @@ Tensor stack(const Tensors& parts, int axis) {
   for (int i = 0; i <= each.rank(); ++i) {
     shape.push_back(i == axis ? std::ssize(parts) : each[i < axis ? i : i - 1]);
   }
-  return join(parts, {shape, dtype}, {axis, std::vector<int64_t>(parts.size(), 1), true});
+  return join(parts, {shape, dtype, 0, parts[0].device()},
+              {axis, std::vector<int64_t>(parts.size(), 1), true});
 }
 
 Tensor hstack(const Tensors& parts) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "treadle/elementwise.h"
 
@@ -17,10 +18,12 @@ struct LabelPositions final : ValueOp<LabelPositions, LabelRange> {
   }
 
   void run(const Backend& /*backend*/, Inputs inputs, Outputs outputs) const override {
-    count_used(inputs[0]);
-    const int64_t* labels = inputs[0].data<int64_t>();
-    std::replace_copy(labels, labels + inputs[0].element_count(), outputs[0].data<int64_t>(),
-                      ignored.value_or(0), int64_t{0});
+    run_on_host(inputs, outputs, [&](Inputs given, Outputs found) {
+      count_used(given[0]);
+      const int64_t* labels = given[0].data<int64_t>();
+      std::replace_copy(labels, labels + given[0].element_count(), found[0].data<int64_t>(),
+                        ignored.value_or(0), int64_t{0});
+    });
   }
 };
 
@@ -45,8 +48,8 @@ int64_t LabelRange::count_used(const Tensor& labels) const {
   return used;
 }
 
-Tensor LabelRange::positions(const Tensor& labels) const {
-  return dispatch(LabelPositions(*this), {converted(labels)});
+Tensor LabelRange::positions(const Tensor& labels, Device device) const {
+  return indices_on(device, dispatch(LabelPositions(*this), {converted(labels)}));
 }
 
 }  // namespace treadle

@@ -17,10 +17,12 @@ struct LabelRange {
 
   // As contiguous int64.
   Tensor converted(const Tensor& labels) const;
-  // Reads such labels, and returns how many aren't ignored. One out of range is an IndexError.
+  // Reads such labels on the CPU, and returns how many aren't ignored. One out of range is an
+  // IndexError.
   int64_t count_used(const Tensor& labels) const;
-  // The op that does both, and gives 0 for an ignored label.
-  Tensor positions(const Tensor& labels) const;
+  // The op that does both, and gives 0 for an ignored label. It runs on the host, so a GPU is
+  // waited for unless the labels come from the CPU.
+  Tensor positions(const Tensor& labels, Device device) const;
 
   bool operator==(const LabelRange&) const = default;
 };

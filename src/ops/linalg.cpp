@@ -226,7 +226,7 @@ Tensor lstsq(const Tensor& a, const Tensor& b, std::optional<Operand> rtol) {
 Tensor matrix_power(const Tensor& x, int64_t n) {
   require_squares(x, "matrix_power");
   const DType dtype = product_type(x, x, "matrix_power");
-  if (n == 0) return copy(broadcast_to(eye(x.size(-1), {}, 0, dtype), x.shape()));
+  if (n == 0) return copy(broadcast_to(eye(x.size(-1), {}, 0, dtype, x.device()), x.shape()));
   if (n == 1) return copy(x);
   const Precision precision(x);
   Tensor power = n < 0 ? invert({"matrix_power"}, precision.in(x)) : astype(x, summing_type(dtype));

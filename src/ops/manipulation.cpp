@@ -5,7 +5,9 @@
 #include "core/storage.h"
 #include "ops/door.h"
 #include "ops/elementwise.h"
+#include "ops/products.h"
 #include "ops/selection.h"
+#include "treadle/autograd.h"
 #include "treadle/creation.h"
 #include "treadle/values.h"
 
@@ -45,8 +47,32 @@ Shape listed_axes(std::string_view op, const Axes& axes, int rank) {
   return list;
 }
 
+// The sums of `overlap_add` in the same order, as one addition of views for each place in a window.
+Tensor add_tap_by_tap(const Tensor& windows, const Shape& shape, int axis,
+                      const WindowOptions& window) {
+  Tensor sums = zeros(shape, summing_type(windows.dtype()), windows.device());
+  const int64_t reach = (windows.size(axis) - 1) * window.step + 1;
+  for (int64_t tap = 0; tap < window.size; ++tap) {
+    const int64_t first = tap * window.dilation;
+    Tensor part = slice(sums, axis, first, first + reach, window.step);
+    part += select(stop_gradient(windows), -1, tap);
+  }
+  sums = astype(sums, windows.dtype());
+  if (!tracks({windows})) return sums;
+  attach_gradient("sliding_windows", {&windows, 1}, {&sums, 1}, {}, [=](const Backward& backward) {
+    return Tensors{sliding_windows(backward.gradient(), axis, window)};
+  });
+  return sums;
+}
+
 Tensor overlap_add(const Tensor& windows, const Shape& shape, int axis,
                    const WindowOptions& window) {
+  // A GPU's convolutions and pooling come here, and its scatter has to put the writes in order.
+  constexpr int64_t max_taps = 32;
+  const Device device = windows.device();
+  if (!device.is_cpu() && window.size <= max_taps) {
+    return add_tap_by_tap(windows, shape, axis, window);
+  }
   // With the windows' own axis first, the kernel's runs are long.
   const Tensor values = moveaxis(windows, -1, 0);
   Shape starts;
@@ -55,10 +81,11 @@ Tensor overlap_add(const Tensor& windows, const Shape& shape, int axis,
     starts.push_back(i == axis + 1 ? values.shape()[i] : 1);
     offsets.push_back(i == 0 ? window.size : 1);
   }
-  const Tensor positions = count_up(starts) * window.step + count_up(offsets) * window.dilation;
+  const Tensor positions =
+      count_up(starts, device) * window.step + count_up(offsets, device) * window.dilation;
   const Selection selection =
-      selection_along("sliding_windows", values.shape(), shape.rank(), axis, IndexMode::strict, 1);
-  return scatter(uniform_base(shape, 0, values.dtype()), selection, {positions}, values,
+      selection_along("sliding_windows", values.shape(), shape.rank(), axis, unchecked_indices, 1);
+  return scatter(uniform_base(shape, 0, values.dtype(), device), selection, {positions}, values,
                  Write::add);
 }
 
@@ -97,7 +124,7 @@ Tensor repeat(const Tensor& x, const Tensor& repeats, std::optional<int> axis) {
   for (int64_t position = 0; position < size; ++position) {
     next = std::fill_n(next, counts[position], position);
   }
-  return take(x, constant(positions), axis);
+  return take(x, constant(positions, x.device()), axis, unchecked_indices);
 }
 
 Tensor tile(const Tensor& x, const Shape& repetitions) {
@@ -147,7 +174,7 @@ Tensor pad(const Tensor& x, const std::vector<std::array<int64_t, 2>>& widths, S
     for (int axis = 0; axis < starts.rank(); ++axis) shift += starts[axis] * padded.stride(axis);
     return padded.as_strided(interior, padded.strides(), shift);
   };
-  return with_view_set("pad", uniform_base(shape, value, x.dtype()), take_interior, x);
+  return with_view_set("pad", uniform_base(shape, value, x.dtype(), x.device()), take_interior, x);
 }
 
 Tensor flatten(const Tensor& x, int first, int last) {

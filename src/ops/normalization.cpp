@@ -74,7 +74,7 @@ struct Normalize final : ValueOp<Normalize, NormParameters> {
     const Tensor& gain = backward.inputs[1];
     const Tensor& gradient = backward.gradient();
     Tensors results;
-    if (GradMode::enabled()) {
+    if (GradMode::enabled() || !input.device().is_cpu()) {
       const Standardized standardized(input, -1, kind == NormKind::layer, epsilon);
       results = {standardized.input_gradient(scale_and_shift(gradient, gain)),
                  backward.wants(1) ? gradient * standardized.values() : Tensor()};

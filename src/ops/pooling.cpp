@@ -3,6 +3,7 @@
 #include "backends/pooling_kernels.h"
 #include "ops/door.h"
 #include "ops/layer_checks.h"
+#include "ops/selection.h"
 #include "ops/windows.h"
 #include "treadle/indexing.h"
 #include "treadle/manipulation.h"
@@ -98,7 +99,7 @@ struct PoolAverage final : ValueOp<PoolAverage, AverageParameters> {
 Tensor decomposed_maximum(const WindowGeometry& windows, Tensor x) {
   for (int axis = windows.rank() - 1; axis >= 0; --axis) {
     const Tensor taps = windows_along(x, windows, axis, -std::numeric_limits<double>::infinity());
-    x = squeeze(take_along_axis(taps, argmax(taps, {-1, true})), -1);
+    x = squeeze(take_along_axis(taps, argmax(taps, {-1, true}), -1, unchecked_indices), -1);
   }
   return x;
 }
@@ -116,7 +117,8 @@ Tensor decomposed_average(const PoolingShape& shape, const Tensor& x) {
     counted.input[axis] += 2 * counted.padding[axis];
     counted.padding[axis] = 0;
   }
-  const Tensor everywhere = ones(channels_last_type(1, 1, counted.input).shape, x.dtype());
+  const Tensor everywhere =
+      ones(channels_last_type(1, 1, counted.input).shape, x.dtype(), x.device());
   return window_sums(shape.windows, x) / window_sums(counted, everywhere);
 }
 
@@ -146,9 +148,9 @@ PoolingShape pooling_shape(std::string_view op, const Tensor& x, const PerAxis& 
   return {windows, x.size(1), options.count_include_pad};
 }
 
-bool has_kernel(const Precision& precision, const PoolingShape& shape) {
-  return precision.is_float32() && shape.windows.batch > 0 && shape.channels > 0 &&
-         count_of(shape.windows.input) <= std::numeric_limits<int32_t>::max();
+bool has_kernel(const Tensor& source, const PoolingShape& shape) {
+  return source.device().is_cpu() && source.dtype() == DType::float32 && shape.windows.batch > 0 &&
+         shape.channels > 0 && count_of(shape.windows.input) <= std::numeric_limits<int32_t>::max();
 }
 
 }  // namespace
@@ -157,7 +159,7 @@ Tensor max_pool(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& 
   const Precision precision("max_pool", {&x});
   const PoolingShape shape = pooling_shape("max_pool", x, kernel_size, options);
   const Tensor source = precision.widen(x);
-  return precision.narrow(has_kernel(precision, shape)
+  return precision.narrow(has_kernel(source, shape)
                               ? dispatch_many(PoolMaximum(shape), {channels_last(source)})[0]
                               : decomposed_maximum(shape.windows, source));
 }
@@ -169,7 +171,7 @@ Tensor avg_pool(const Tensor& x, const PerAxis& kernel_size, const PoolOptions& 
   }
   const PoolingShape shape = pooling_shape("avg_pool", x, kernel_size, options);
   const Tensor source = precision.widen(x);
-  return precision.narrow(has_kernel(precision, shape)
+  return precision.narrow(has_kernel(source, shape)
                               ? dispatch(PoolAverage({shape}), {channels_last(source)})
                               : decomposed_average(shape, source));
 }

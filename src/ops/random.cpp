@@ -5,10 +5,12 @@
 #include <cmath>
 #include <numbers>
 
+#include "backends/backends.h"
 #include "backends/random_kernels.h"
 #include "core/storage.h"
 #include "ops/door.h"
 #include "ops/elementwise.h"
+#include "ops/selection.h"
 #include "treadle/autograd.h"
 #include "treadle/indexing.h"
 #include "treadle/manipulation.h"
@@ -23,18 +25,20 @@ constexpr double largest_float16 = 65504;
 struct DrawParameters {
   Shape shape;
   DType dtype = DType::float32;  // chooses the kernel
+  Device device;
   int64_t low = 0;
   uint64_t range = 0;  // for bools, the threshold
 
   bool operator==(const DrawParameters&) const = default;
 };
 
-// A pure function of its input: the state as it was before the draw.
+// A pure function of its input: the state as it was before the draw, which is on the CPU.
 struct Draw final : ValueOp<Draw, DrawParameters> {
   using ValueOp::ValueOp;
 
   std::string_view name() const override { return "random"; }
   OutputTypes check(Inputs /*inputs*/) const override { return TensorType{shape, dtype}; }
+  Device device_for(Inputs /*inputs*/) const override { return device; }
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
     const RandomKernels& kernels = kernels_of<RandomKernels>(backend);
     if (dtype == DType::boolean) return kernels.coins(inputs[0], range, outputs[0]);
@@ -61,7 +65,9 @@ Tensor advance(const Tensor& state) {
 }
 
 Tensor draw(const DrawParameters& parameters, const State& state) {
-  bytes_of(parameters.shape, parameters.dtype);  // so that a bad shape leaves the state alone
+  // So that a bad shape or device leaves the state alone.
+  bytes_of(parameters.shape, parameters.dtype);
+  backend_for(parameters.device);
   return dispatch(Draw(parameters), {advance(state.tensor())});
 }
 
@@ -84,9 +90,10 @@ double initial_deviation(std::string_view op, const Shape& shape, double gain,
   return gain / std::sqrt(std::max(fan, 1.0));
 }
 
-Tensor centred_uniform(const Shape& shape, double deviation, DType dtype, const State& state) {
+Tensor centred_uniform(const Shape& shape, double deviation, DType dtype, const State& state,
+                       Device device) {
   const double bound = std::numbers::sqrt3 * deviation;
-  return uniform(shape, -bound, bound, dtype, state);
+  return uniform(shape, -bound, bound, dtype, state, device);
 }
 
 }  // namespace
@@ -106,7 +113,7 @@ void State::restore(const Tensor& saved) const {
     fail<ArgumentError>("restore: a random state is {}, not {}", describe(tensor_),
                         describe(saved));
   }
-  assign(Tensor(tensor_), saved);
+  assign(Tensor(tensor_), to_device(saved, {}));
 }
 
 const State& default_state() {
@@ -118,28 +125,30 @@ void seed(uint64_t seed) {
   default_state().seed(seed);
 }
 
-Tensor uniform(const Shape& shape, double low, double high, DType dtype, const State& state) {
+Tensor uniform(const Shape& shape, double low, double high, DType dtype, const State& state,
+               Device device) {
   const DType working = working_dtype("uniform", dtype);
   const double largest = working == DType::float32 ? FLT_MAX : DBL_MAX;
   const double bound = dtype == DType::float16 ? largest_float16 : largest;
   if (!(low <= high) || !(high - low <= largest) || std::max(high, -low) > bound) {
     fail<ArgumentError>("uniform: can't draw {} from {} up to {}", dtype, low, high);
   }
-  Tensor fractions = draw({shape, working}, state);
+  Tensor fractions = draw({shape, working, device}, state);
   if (low == 0 && high == 1 && dtype == working) return fractions;
   // Rounding may reach `high`.
-  const Tensor highest = nextafter(full({}, high, dtype), low);
+  const Tensor highest = nextafter(full({}, high, dtype, device), low);
   return minimum(astype(fractions * (high - low) + low, dtype), highest);
 }
 
 // Box and Muller's method: each pair of fractions gives a point, whose coordinates are two results.
-Tensor normal(const Shape& shape, double mean, double stddev, DType dtype, const State& state) {
+Tensor normal(const Shape& shape, double mean, double stddev, DType dtype, const State& state,
+              Device device) {
   const DType working = working_dtype("normal", dtype);
   if (!std::isfinite(mean) || !std::isfinite(stddev) || stddev < 0) {
     fail<ArgumentError>("normal: can't draw with mean {} and stddev {}", mean, stddev);
   }
   const int64_t count = bytes_of(shape, dtype) / size_of(dtype);
-  const Tensors fractions = unstack(draw({{2, (count + 1) / 2}, working}, state));
+  const Tensors fractions = unstack(draw({{2, (count + 1) / 2}, working, device}, state));
   const Tensor radius = sqrt(-2 * log(1 - fractions[0])) * stddev;
   const Tensor angle = fractions[1] * (2 * std::numbers::pi);
   Tensor values = slice(concat({radius * cos(angle), radius * sin(angle)}), 0, 0, count);
@@ -147,41 +156,49 @@ Tensor normal(const Shape& shape, double mean, double stddev, DType dtype, const
   return astype(reshape(values, shape), dtype);
 }
 
-Tensor randint(const Shape& shape, int64_t low, int64_t high, DType dtype, const State& state) {
+Tensor randint(const Shape& shape, int64_t low, int64_t high, DType dtype, const State& state,
+               Device device) {
   if (!is_integer(dtype)) fail<DTypeError>("randint: needs an integer dtype, not {}", dtype);
   const int64_t bits = std::min<int64_t>(8 * size_of(dtype) - (is_unsigned(dtype) ? 0 : 1), 63);
   if (low >= high || low >> bits < (is_unsigned(dtype) ? 0 : -1) || (high - 1) >> bits > 0) {
     fail<ArgumentError>("randint: can't draw {} from {} up to {}", dtype, low, high);
   }
   const uint64_t range = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
-  return astype(draw({shape, DType::int64, low, range}, state), dtype);
+  return astype(draw({shape, DType::int64, device, low, range}, state), dtype);
 }
 
-Tensor bernoulli(const Shape& shape, Operand p, const State& state) {
+Tensor bernoulli(const Shape& shape, Operand p, const State& state, std::optional<Device> device) {
   if (const Tensor* chances = p.tensor()) {
     require_defined(*chances, "bernoulli");
     if (broadcast_shapes(shape, chances->shape(), "bernoulli") != shape) {
       fail<ArgumentError>("bernoulli: p has shape {}, which doesn't broadcast to {}",
                           chances->shape(), shape);
     }
-    return less(draw({shape, working_dtype("bernoulli", chances->dtype())}, state), *chances);
+    const DType working = working_dtype("bernoulli", chances->dtype());
+    const Tensor limits = to_device(*chances, device.value_or(chances->device()));
+    return less(draw({shape, working, limits.device()}, state), limits);
   }
   const auto chance = p.scalar().as<double>();
   if (!(chance >= 0 && chance <= 1)) {
     fail<ArgumentError>("bernoulli: p must be from 0 to 1, not {}", chance);
   }
   const auto threshold = static_cast<uint64_t>(std::llround(chance * 0x1p32));
-  return draw({.shape = shape, .dtype = DType::boolean, .range = threshold}, state);
+  return draw({.shape = shape,
+               .dtype = DType::boolean,
+               .device = device.value_or(Device()),
+               .range = threshold},
+              state);
 }
 
-Tensor permutation(int64_t count, const State& state) {
+Tensor permutation(int64_t count, const State& state, Device device) {
   if (count < 0) fail<ArgumentError>("permutation: the count can't be {}", count);
-  return argsort(draw({{count}, DType::float64}, state));
+  return argsort(draw({{count}, DType::float64, device}, state));
 }
 
 Tensor permutation(const Tensor& x, int axis, const State& state) {
   require_defined(x, "permutation");
-  return take(x, permutation(x.size(checked_axis(axis, x.rank(), "permutation")), state), axis);
+  const int64_t count = x.size(checked_axis(axis, x.rank(), "permutation"));
+  return take(x, permutation(count, state, x.device()), axis, unchecked_indices);
 }
 
 // The largest logit after Gumbel noise is added.
@@ -193,30 +210,30 @@ Tensor categorical(const Tensor& logits, int axis, const State& state) {
   }
   // Kept above zero, so that the noise is finite and can't undo a mask of -infinity.
   const double least = working == DType::float32 ? 0x1p-25 : 0x1p-54;
-  const Tensor fractions = maximum(draw({logits.shape(), working}, state), least);
+  const Tensor fractions = maximum(draw({logits.shape(), working, logits.device()}, state), least);
   return argmax(stop_gradient(logits) - log(-log(fractions)), {.axis = axis});
 }
 
 Tensor kaiming_uniform(const Shape& shape, const KaimingOptions& options, const State& state) {
   const double deviation =
       initial_deviation("kaiming_uniform", shape, options.gain, options.fan == Fan::in ? 1 : 0);
-  return centred_uniform(shape, deviation, options.dtype, state);
+  return centred_uniform(shape, deviation, options.dtype, state, options.device);
 }
 
 Tensor kaiming_normal(const Shape& shape, const KaimingOptions& options, const State& state) {
   const double deviation =
       initial_deviation("kaiming_normal", shape, options.gain, options.fan == Fan::in ? 1 : 0);
-  return normal(shape, 0, deviation, options.dtype, state);
+  return normal(shape, 0, deviation, options.dtype, state, options.device);
 }
 
 Tensor xavier_uniform(const Shape& shape, const XavierOptions& options, const State& state) {
   const double deviation = initial_deviation("xavier_uniform", shape, options.gain, 0.5);
-  return centred_uniform(shape, deviation, options.dtype, state);
+  return centred_uniform(shape, deviation, options.dtype, state, options.device);
 }
 
 Tensor xavier_normal(const Shape& shape, const XavierOptions& options, const State& state) {
   const double deviation = initial_deviation("xavier_normal", shape, options.gain, 0.5);
-  return normal(shape, 0, deviation, options.dtype, state);
+  return normal(shape, 0, deviation, options.dtype, state, options.device);
 }
 
 }  // namespace treadle::random

@@ -15,7 +15,7 @@ namespace {
 Tensor edge(const Tensor& x, int axis, Scalar value) {
   Shape shape = x.shape();
   shape[axis] = 1;
-  return uniform_base(shape, value, x.dtype());
+  return uniform_base(shape, value, x.dtype(), x.device());
 }
 
 // Moved one place along the axis, with `first` in front.

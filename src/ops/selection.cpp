@@ -1,6 +1,7 @@
 #include "ops/selection.h"
 
 #include "core/storage.h"
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/elementwise.h"
 #include "treadle/autograd.h"
@@ -15,14 +16,20 @@ Tensors with_indices(std::initializer_list<Tensor> operands, const Selection& se
   Tensors inputs;
   inputs.reserve(operands.size() + indices.size());
   inputs.assign(operands);
+  const Device device = inputs[0].device();
   for (const Tensor& positions : indices) {
     const DType dtype = positions.dtype();
     if (!is_integer(dtype)) {
       fail<DTypeError>("{}: indices must be integers, not {}", selection.op, dtype);
     }
-    inputs.push_back(dtype == DType::uint64 ? positions : astype(positions, DType::int64));
+    Tensor wide = dtype == DType::uint64 ? positions : astype(positions, DType::int64);
+    inputs.push_back(wide.device() == device ? std::move(wide) : indices_on(device, wide));
   }
   return inputs;
+}
+
+Tensor zero_like(const Tensor& x) {
+  return zeros({}, x.dtype(), x.device());
 }
 
 Kept inputs_from(int first) {
@@ -42,7 +49,8 @@ struct Gather final : ValueOp<Gather, Selection> {
   Tensors gradients(const Backward& backward) const override {
     const Tensor& gradient = backward.gradient();
     const Tensors indices = backward.inputs.subspan(1).copies();
-    const Tensor base = uniform_base(backward.input_types[0].shape, 0, gradient.dtype());
+    const Tensor base =
+        uniform_base(backward.input_types[0].shape, 0, gradient.dtype(), gradient.device());
     return {scatter(base, *this, indices, gradient, Write::add)};
   }
 };
@@ -88,27 +96,27 @@ struct Scatter final : ValueOp<Scatter, ScatterParameters> {
     if (backward.wants(0)) {
       results[0] = write == Write::add
                        ? gradient
-                       : scatter(gradient, selection, indices, zeros({}, gradient.dtype()), write);
+                       : scatter(gradient, selection, indices, zero_like(gradient), write);
     }
     if (backward.wants(1)) {
       results[1] = gather(gradient, selection, indices);
-      if (write == Write::set)
-        results[1] = where(winners(gradient.shape(), indices), results[1], 0);
+      if (write == Write::set) results[1] = where(winners(gradient, indices), results[1], 0);
     }
     return results;
   }
 
   // Whether each write is the last to its element: each writes its own number, and reads it back.
-  Tensor winners(const Shape& target_shape, const Tensors& indices) const {
-    const Tensor numbers = count_up(selection.shape);
-    const Tensor last =
-        scatter(uniform_base(target_shape, 0, DType::int64), selection, indices, numbers, write);
+  Tensor winners(const Tensor& target, const Tensors& indices) const {
+    const Tensor numbers = count_up(selection.shape, target.device());
+    const Tensor base = uniform_base(target.shape(), 0, DType::int64, target.device());
+    const Tensor last = scatter(base, selection, indices, numbers, write);
     return equal(gather(last, selection, indices), numbers);
   }
 };
 
 struct CountUpParameters {
   Shape shape;
+  Device device;
 
   bool operator==(const CountUpParameters&) const = default;
 };
@@ -118,6 +126,7 @@ struct CountUp final : ValueOp<CountUp, CountUpParameters> {
 
   std::string_view name() const override { return "arange"; }
   OutputTypes check(Inputs /*inputs*/) const override { return TensorType{shape, DType::int64}; }
+  Device device_for(Inputs /*inputs*/) const override { return device; }
   void run(const Backend& backend, Inputs /*inputs*/, Outputs outputs) const override {
     kernels_of<IndexingKernels>(backend).count_up(outputs[0]);
   }
@@ -153,12 +162,12 @@ void scatter_into(const Tensor& target, const Selection& selection, const Tensor
                 target);
 }
 
-Tensor count_up(const Shape& shape) {
-  return dispatch(CountUp({shape}), Inputs());
+Tensor count_up(const Shape& shape, Device device) {
+  return dispatch(CountUp({shape, device}), Inputs());
 }
 
-Tensor uniform_base(const Shape& shape, Scalar value, DType dtype) {
-  return broadcast_to(full({}, value, dtype), shape);
+Tensor uniform_base(const Shape& shape, Scalar value, DType dtype, Device device) {
+  return broadcast_to(full({}, value, dtype, device), shape);
 }
 
 Tensor with_view_set(std::string_view op, const Tensor& base, const TakeView& take_view,
@@ -175,7 +184,7 @@ Tensor with_view_set(std::string_view op, const Tensor& base, const TakeView& ta
     const Tensor& gradient = backward.gradient();
     Tensors results(2);
     if (backward.wants(0)) {
-      results[0] = with_view_set(op, gradient, take_view, zeros({}, gradient.dtype()));
+      results[0] = with_view_set(op, gradient, take_view, zero_like(gradient));
     }
     if (backward.wants(1)) results[1] = partial_view(op, gradient, take_view);
     return results;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The primitives under indexing. Index tensors hold integers of any dtype.
+// The primitives under indexing. Index tensors hold integers of any dtype, and may lie on the CPU.
 
 #include <functional>
 #include <string_view>
@@ -8,6 +8,9 @@
 #include "backends/indexing_kernels.h"
 
 namespace treadle {
+
+// For indices that are known to be within range. A GPU is waited for only to check them.
+inline constexpr IndexMode unchecked_indices = IndexMode::clip;
 
 // Selects along `axis` of a tensor of that rank, with the other axes running along those of `shape`
 // from `first` on.
@@ -23,9 +26,9 @@ void scatter_into(const Tensor& target, const Selection& selection, const Tensor
                   const Tensor& values, Write write);
 
 // int64 0, 1, 2... in row-major order.
-Tensor count_up(const Shape& shape);
+Tensor count_up(const Shape& shape, Device device);
 // One element, broadcast: a base that costs no memory.
-Tensor uniform_base(const Shape& shape, Scalar value, DType dtype);
+Tensor uniform_base(const Shape& shape, Scalar value, DType dtype, Device device);
 
 // Makes a view as `partial_view` asks.
 using TakeView = std::function<Tensor(const Tensor&)>;

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "ops/door.h"
 #include "ops/sequences.h"
 #include "ops/state_space.h"
@@ -30,10 +28,6 @@ void run_forward(const Backend& backend, ScanArgs args, const Tensor& d, const T
   args.softplus = softplus;
   args.output = output_rows(output);
   kernels_of<StateSpaceKernels>(backend).scan(args);
-}
-
-void copy_floats(const Tensor& source, const Tensor& target) {
-  std::copy_n(source.data<float>(), source.element_count(), target.data<float>());
 }
 
 // Its further inputs are d and z.
@@ -102,7 +96,7 @@ struct ScanBackward final : ValueOp<ScanBackward, ScanParameters> {
     const auto half = [&](int output, int64_t index) {
       return output_rows(select(outputs[output], 0, index));
     };
-    copy_floats(inputs[7], outputs[3]);
+    copy_states(inputs[7], outputs[3]);
     const std::vector<StateSpan> spans = spans_over(inputs[5], lengths);
     kernels_of<StateSpaceKernels>(backend).scan_backward(arguments(inputs, {spans}),
                                                          {.output = input_rows(inputs[6]),
@@ -126,7 +120,7 @@ struct Scan final : ValueOp<Scan, ScanParameters> {
   }
 
   void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    copy_floats(inputs[5], outputs[1]);
+    copy_states(inputs[5], outputs[1]);
     const std::vector<StateSpan> spans = spans_over(outputs[1], lengths);
     run_forward(backend, arguments(inputs, {spans}), inputs[6], inputs[7], softplus, outputs[0]);
   }

@@ -1,5 +1,6 @@
 #include "ops/sequences.h"
 
+#include "core/transfer.h"
 #include "ops/checks.h"
 #include "treadle/elementwise.h"
 #include "treadle/values.h"
@@ -31,6 +32,11 @@ void require_spans(std::span<const StateSpan> spans, int64_t rows, std::string_v
   require_lengths({&total, 1}, rows, op);
 }
 
+void copy_states(const Tensor& source, const Tensor& target) {
+  copy_memory({target.data(), target.device()}, {source.data(), source.device()},
+              bytes_of(source.shape(), source.dtype()));
+}
+
 std::vector<StateSpan> spans_over(const Tensor& states, std::span<const int64_t> lengths) {
   std::vector<StateSpan> spans;
   StateSpan span{.state = states.element_count() > 0 ? states.data<float>() : nullptr};
@@ -46,7 +52,7 @@ std::vector<StateSpan> spans_over(const Tensor& states, std::span<const int64_t>
 SequenceArguments::SequenceArguments(std::string_view op, const Tensor& x,
                                      std::vector<int64_t> lengths,
                                      std::initializer_list<Tensor> operands)
-    : op_(op), shape_(x.shape()), lengths_(std::move(lengths)) {
+    : op_(op), shape_(x.shape()), device_(x.device()), lengths_(std::move(lengths)) {
   require_floating(x, op);
   for (const Tensor& operand : operands) {
     if (operand.defined()) result_dtype_ = result_type(result_dtype_, operand.dtype());
@@ -96,7 +102,8 @@ Tensor SequenceArguments::weights(const Tensor& tensor, std::string_view role) c
 
 Tensor SequenceArguments::states(const Tensor& tensor, int64_t rows, int64_t columns) const {
   const Shape shape{std::ssize(lengths_), rows, columns};
-  return tensor.defined() ? checked(tensor, "the state", shape) : zeros(shape, computed_dtype_);
+  return tensor.defined() ? checked(tensor, "the state", shape)
+                          : zeros(shape, computed_dtype_, device_);
 }
 
 nn::OutputAndState SequenceArguments::results(const Tensor& output, const Tensor& states) const {

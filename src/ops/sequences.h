@@ -16,6 +16,8 @@ namespace treadle {
 void require_lengths(std::span<const int64_t> lengths, int64_t rows, std::string_view op);
 void require_spans(std::span<const StateSpan> spans, int64_t rows, std::string_view op);
 
+// From one contiguous tensor to another like it.
+void copy_states(const Tensor& source, const Tensor& target);
 // Over contiguous float32 states [sequences, ...].
 std::vector<StateSpan> spans_over(const Tensor& states, std::span<const int64_t> lengths);
 
@@ -46,6 +48,7 @@ class SequenceArguments {
 
   std::string_view op_;
   Shape shape_;
+  Device device_;
   std::vector<int64_t> lengths_;
   int64_t rows_ = 0;
   DType result_dtype_ = DType::boolean;

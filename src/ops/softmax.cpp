@@ -41,7 +41,7 @@ struct Softmax final : ValueOp<Softmax, SoftmaxParameters> {
   Tensors gradients(const Backward& backward) const override {
     const Tensor& result = backward.outputs[0];
     const Tensor& gradient = backward.gradient();
-    if (!GradMode::enabled()) {
+    if (!GradMode::enabled() && result.device().is_cpu()) {
       return {dispatch(SoftmaxGradient(parameters()), {result, with_rows(gradient)})};
     }
     const ReduceOptions over{-1, true};

@@ -2,6 +2,7 @@
 
 #include "backends/backends.h"
 #include "backends/sequence_kernels.h"
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/selection.h"
 #include "ops/sequence.h"
@@ -119,12 +120,15 @@ std::pair<Tensor, Tensor> comparable(std::string_view op, const Operand& left,
   } else if (holds_integers(left) || holds_integers(right)) {
     dtype = DType::float64;
   }
-  const auto prepared = [&](const Operand& operand) {
-    if (operand.tensor() == nullptr) return sequence_operand(full({}, operand.scalar(), dtype));
+  const auto prepared = [&](const Operand& operand, const Tensor* other) {
+    if (operand.tensor() == nullptr) {
+      return sequence_operand(
+          full({}, operand.scalar(), dtype, other == nullptr ? Device() : other->device()));
+    }
     require_defined(*operand.tensor(), op);
     return sequence_operand(astype(stop_gradient(*operand.tensor()), dtype));
   };
-  return {prepared(left), prepared(right)};
+  return {prepared(left, right.tensor()), prepared(right, left.tensor())};
 }
 
 // Whether each element of a sorted order differs from the one before it.
@@ -137,14 +141,14 @@ void mark_starts(const Tensor& values, std::span<const int64_t> ordered,
   }
 }
 
-// The sizes depend on values, so this computes at once, even inside a Lazy scope.
+// The sizes depend on values, so this computes at once, on the host, even inside a Lazy scope.
 Unique find_unique(std::string_view op, const Tensor& x) {
   require_defined(x, op);
   require_values(x, op);
   const int64_t count = x.element_count();
   const Tensor values = readable(x, sequence_dtype(x.dtype())).as_strided({count}, {1});
   const Tensor positions = Tensor::empty({count}, DType::int64);
-  kernels_of<SequenceKernels>(backend_for(x.device())).order(values, false, positions);
+  kernels_of<SequenceKernels>(backend_for({})).order(values, false, positions);
   const std::span<const int64_t> ordered(positions.data<int64_t>(), count);
 
   std::vector<bool> starts(count, true);
@@ -163,15 +167,16 @@ Unique find_unique(std::string_view op, const Tensor& x) {
     ++counts.back();
     inverse[ordered[i]] = std::ssize(firsts) - 1;
   }
-  const Tensor indices = from_values(firsts, {std::ssize(firsts)});
-  return {take(x, indices), indices, from_values(inverse, x.shape()),
-          from_values(counts, indices.shape())};
+  const Tensor indices = from_values(firsts, {std::ssize(firsts)}, x.device());
+  return {take(x, indices, {}, unchecked_indices), indices,
+          from_values(inverse, x.shape(), x.device()),
+          from_values(counts, indices.shape(), x.device())};
 }
 
 }  // namespace
 
 Tensor sort(const Tensor& x, const SortOptions& options) {
-  return take_along_axis(x, order("sort", x, options), options.axis);
+  return take_along_axis(x, order("sort", x, options), options.axis, unchecked_indices);
 }
 
 Tensor argsort(const Tensor& x, const SortOptions& options) {
@@ -180,7 +185,7 @@ Tensor argsort(const Tensor& x, const SortOptions& options) {
 
 TopK top_k(const Tensor& x, int64_t k, const TopKOptions& options) {
   const Tensor indices = order("top_k", x, {options.axis, options.largest}, k);
-  return {take_along_axis(x, indices, options.axis), indices};
+  return {take_along_axis(x, indices, options.axis, unchecked_indices), indices};
 }
 
 Tensor argmax(const Tensor& x, const ArgOptions& options) {
@@ -214,7 +219,9 @@ Tensor searchsorted(const Tensor& sorted, Operand values, Side side, const Tenso
 
 Tensor isin(Operand elements, Operand candidates, bool invert) {
   const auto [sought, unsorted] = comparable("isin", elements, candidates);
-  if (unsorted.element_count() == 0) return full(sought.shape(), invert, DType::boolean);
+  require_same_device(sought, unsorted, "isin");
+  if (unsorted.element_count() == 0)
+    return full(sought.shape(), invert, DType::boolean, sought.device());
   const Tensor list = sort(flatten(unsorted));
   const Tensor nearest = take(list, searchsorted(list, sought), 0, IndexMode::clip);
   return invert ? not_equal(nearest, sought) : equal(nearest, sought);

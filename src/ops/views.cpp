@@ -87,7 +87,7 @@ Shape without(const Shape& sizes, uint32_t axes) {
 Tensor partial_view(std::string_view name, const Tensor& x,
                     const std::function<Tensor(const Tensor&)>& take) {
   return view_of(name, x, take(x), [name, take](const Tensor& gradient, const Shape& shape) {
-    const Tensor whole = zeros(shape, gradient.dtype());
+    const Tensor whole = zeros(shape, gradient.dtype(), gradient.device());
     assign(take(whole), stop_gradient(gradient));
     return view_of(name, gradient, whole, [name, take](const Tensor& outer, const Shape& /*part*/) {
       return partial_view(name, outer, take);

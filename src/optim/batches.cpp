@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/door.h"
+#include "ops/selection.h"
 #include "optim/ranges.h"
 #include "treadle/creation.h"
 #include "treadle/data.h"
@@ -97,7 +98,10 @@ Tensors Batches::next() {
   const int64_t end = begin + std::min(batch_size_, examples - begin);
   const Tensor chosen = rows(begin, end);
   Tensors batch;
-  for (const Tensor& array : arrays_) batch.push_back(take(array, chosen, 0));
+  for (const Tensor& array : arrays_) {
+    const Tensor taken = take(array, chosen, 0, unchecked_indices);
+    batch.push_back(to_device(taken, options_.device.value_or(array.device())));
+  }
 
   const bool is_last = examples - end < (options_.drop_last ? batch_size_ : 1);
   assign(offset_, is_last ? 0 : end);

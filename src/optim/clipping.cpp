@@ -1,5 +1,7 @@
 #include "optim/clipping.h"
 
+#include <algorithm>
+
 #include "core/function_ref.h"
 #include "optim/ranges.h"
 #include "treadle/autograd.h"
@@ -45,14 +47,17 @@ void clip_each_norm(Tensors& gradients, double max_norm) {
 }
 
 Tensor clip_joint_norm(Tensors& gradients, double max_norm) {
-  Tensor squares = zeros({});
+  const auto first = std::ranges::find_if(gradients, &Tensor::defined);
+  const Device device = first == gradients.end() ? Device() : first->device();
+  Tensor squares = zeros({}, DType::float32, device);
   for (const Tensor& gradient : gradients) {
-    if (gradient.defined()) squares = squares + sum(square(gradient));
+    if (gradient.defined()) squares = squares + to_device(sum(square(gradient)), device);
   }
   Tensor norm = sqrt(squares);
   const Tensor factor = shrinking_factor(norm, max_norm);
   for (Tensor& gradient : gradients) {
-    if (gradient.defined()) gradient = gradient * astype(factor, gradient.dtype());
+    if (!gradient.defined()) continue;
+    gradient = gradient * to_device(astype(factor, gradient.dtype()), gradient.device());
   }
   return norm;
 }

@@ -102,8 +102,8 @@ struct Optimizer::State {
   StepOptions options;
   std::vector<Group> groups;
   std::vector<Entry> entries;
-  Tensor updates = zeros({}, DType::int64);
-  Tensor accumulated = zeros({}, DType::int64);  // steps since the last update
+  Tensor updates;
+  Tensor accumulated;  // steps since the last update
   Compiled fused_step{[this](const Tensors& /*arguments*/) {
     step();
     return Tensors();
@@ -111,9 +111,18 @@ struct Optimizer::State {
 
   bool accumulates() const { return options.accumulation_steps > 1; }
 
+  void allocate() {
+    const Device device = entries.front().leaf.device();
+    updates = zeros({}, DType::int64, device);
+    accumulated = zeros({}, DType::int64, device);
+    for (Group& group : groups) group.lr = full({}, group.rule->lr(), DType::float64, device);
+    for (Entry& entry : entries) allocate(entry);
+  }
+
   void allocate(Entry& entry) const {
-    const auto blank = [&] { return zeros(entry.leaf.shape(), working_dtype(entry.leaf)); };
-    entry.count = zeros({}, DType::int64);
+    const Device device = entry.leaf.device();
+    const auto blank = [&] { return zeros(entry.leaf.shape(), working_dtype(entry.leaf), device); };
+    entry.count = zeros({}, DType::int64, device);
     entry.state.resize(groups[entry.group].rule->state_names().size());
     for (Tensor& tensor : entry.state) tensor = blank();
     if (options.master_weights && size_of(entry.leaf.dtype()) == 2) {
@@ -121,7 +130,7 @@ struct Optimizer::State {
     }
     if (accumulates()) {
       entry.gradient_sum = blank();
-      entry.has_gradient = zeros({}, DType::boolean);
+      entry.has_gradient = zeros({}, DType::boolean, device);
     }
   }
 
@@ -141,15 +150,16 @@ struct Optimizer::State {
       fail<ArgumentError>("Optimizer: the schedule must give a tensor of no axes, not {}",
                           describe(factor));
     }
-    for (Tensor& rate : rates) rate = rate * factor;
+    for (Tensor& rate : rates) rate = rate * to_device(factor, rate.device());
     return rates;
   }
 
   // `gradients` become the means so far. Returns whether each parameter is to be updated.
-  Tensors accumulate(Tensors& gradients, const Tensor& due) {
+  Tensors accumulate(Tensors& gradients, const Tensor& all_due) {
     Tensors updated;
     for (size_t index = 0; index < entries.size(); ++index) {
       Entry& entry = entries[index];
+      const Tensor due = to_device(all_due, entry.leaf.device());
       const bool present = gradients[index].defined();
       const Tensor total = present ? entry.gradient_sum + gradients[index] : entry.gradient_sum;
       const Tensor any = logical_or(entry.has_gradient, present);
@@ -186,8 +196,8 @@ struct Optimizer::State {
     for (size_t index = 0; index < entries.size(); ++index) {
       if (!gradients[index].defined()) continue;
       Entry& entry = entries[index];
-      update_entry(entry, *groups[entry.group].rule, gradients[index], rates[entry.group],
-                   updated[index]);
+      update_entry(entry, *groups[entry.group].rule, gradients[index],
+                   to_device(rates[entry.group], entry.leaf.device()), updated[index]);
     }
   }
 };
@@ -201,7 +211,7 @@ Optimizer::Optimizer(std::vector<ParameterGroup> groups, StepOptions options)
   for (ParameterGroup& group : groups) {
     const size_t index = state_->groups.size();
     if (!group.rule) fail<ArgumentError>("Optimizer: group {} has no rule", index);
-    state_->groups.push_back({group.rule, full({}, group.rule->lr(), DType::float64)});
+    state_->groups.push_back({group.rule});
     for (Tensor& leaf : group.parameters) {
       require_defined(leaf, "Optimizer");
       if (requires_grad(leaf)) state_->entries.push_back({std::move(leaf), position, index});
@@ -209,7 +219,7 @@ Optimizer::Optimizer(std::vector<ParameterGroup> groups, StepOptions options)
     }
   }
   check_leaves(state_->entries);
-  for (Entry& entry : state_->entries) state_->allocate(entry);
+  state_->allocate();
 }
 
 Optimizer::Optimizer(Optimizer&&) noexcept = default;

@@ -566,7 +566,7 @@ def test_attributes_agree():
 def test_inspection_agrees():
     ours, theirs = xp.__array_namespace_info__(), strict.__array_namespace_info__()
     assert ours.capabilities() == theirs.capabilities() | {"max dimensions": 10}
-    assert ours.devices() == (ours.default_device(),) == (xp.zeros(1).device,)
+    assert ours.devices()[:1] == (ours.default_device(),) == (xp.zeros(1).device,)
     assert ours.default_dtypes() == {
         "real floating": xp.asarray(1.0).dtype,
         "integral": xp.asarray(1).dtype,

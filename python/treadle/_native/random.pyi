@@ -21,6 +21,7 @@ def uniform(
     *,
     dtype: DType = ...,
     state: State | None = None,
+    device: str | None = None,
 ) -> Array: ...
 def normal(
     shape: _Shape,
@@ -29,12 +30,23 @@ def normal(
     *,
     dtype: DType = ...,
     state: State | None = None,
+    device: str | None = None,
 ) -> Array: ...
 def randint(
-    shape: _Shape, low: int, high: int, *, dtype: DType = ..., state: State | None = None
+    shape: _Shape,
+    low: int,
+    high: int,
+    *,
+    dtype: DType = ...,
+    state: State | None = None,
+    device: str | None = None,
 ) -> Array: ...
-def bernoulli(shape: _Shape, p: float | Array = 0.5, *, state: State | None = None) -> Array: ...
-def permutation(x: int | Array, /, axis: int = 0, *, state: State | None = None) -> Array: ...
+def bernoulli(
+    shape: _Shape, p: float | Array = 0.5, *, state: State | None = None, device: str | None = None
+) -> Array: ...
+def permutation(
+    x: int | Array, /, axis: int = 0, *, state: State | None = None, device: str | None = None
+) -> Array: ...
 def categorical(logits: Array, axis: int = -1, *, state: State | None = None) -> Array: ...
 def kaiming_uniform(
     shape: _Shape,
@@ -43,6 +55,7 @@ def kaiming_uniform(
     fan: _Fan = "in",
     dtype: DType = ...,
     state: State | None = None,
+    device: str | None = None,
 ) -> Array: ...
 def kaiming_normal(
     shape: _Shape,
@@ -51,10 +64,21 @@ def kaiming_normal(
     fan: _Fan = "in",
     dtype: DType = ...,
     state: State | None = None,
+    device: str | None = None,
 ) -> Array: ...
 def xavier_uniform(
-    shape: _Shape, *, gain: float = 1.0, dtype: DType = ..., state: State | None = None
+    shape: _Shape,
+    *,
+    gain: float = 1.0,
+    dtype: DType = ...,
+    state: State | None = None,
+    device: str | None = None,
 ) -> Array: ...
 def xavier_normal(
-    shape: _Shape, *, gain: float = 1.0, dtype: DType = ..., state: State | None = None
+    shape: _Shape,
+    *,
+    gain: float = 1.0,
+    dtype: DType = ...,
+    state: State | None = None,
+    device: str | None = None,
 ) -> Array: ...

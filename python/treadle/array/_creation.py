@@ -62,12 +62,12 @@ def _holds_arrays(nested: object, depth: int = 0) -> bool:
     return any(_holds_arrays(item, depth + 1) for item in nested)
 
 
-def _from_python(given: Any, dtype: DType | None) -> Array:
-    array = native.from_numbers(given, dtype)
+def _from_python(given: Any, dtype: DType | None, device: str | None) -> Array:
+    array = native.from_numbers(given, dtype, device)
     if array is not None:
         return array
     if _holds_arrays(given):
-        return native.stack([asarray(item, dtype=dtype) for item in given])
+        return native.stack([asarray(item, dtype=dtype, device=device) for item in given])
     with _as_our_errors("asarray"):
         values = np.array(given)
     if values.dtype.kind in "OSU":
@@ -98,10 +98,10 @@ def asarray(
     """An array of a number, of nested lists, or over the memory of another library's array.
 
     Python's floats become float32 by default. `copy` is True for always, False for never, and None
-    for only if needed.
+    for only if needed. Without a `device`, an array stays where it is and the rest are on the CPU.
     """
     if device is not None:
-        native.require_cpu(device, "asarray")
+        device = native.device_named(device)
     if dtype is not None:
         dtype = checked_dtype("asarray", dtype)
     if copy is not None and not isinstance(copy, bool):
@@ -110,7 +110,11 @@ def asarray(
     if array is None:
         if copy is False:
             raise ArgumentError(f"asarray: copy is False, but {shown(obj)} has no memory to share")
-        array = _from_python(obj, dtype)
+        array = _from_python(obj, dtype, device)
+    if device is not None and device != array.device:
+        if copy is False:
+            raise ArgumentError(f"asarray: copy is False, but {array.device} is not {device}")
+        return native.to_device(array if dtype is None else native.astype(array, dtype), device)
     if dtype is None or dtype is array.dtype:
         return native.copy(array) if copy and array is obj else array
     if copy is False:
@@ -137,16 +141,17 @@ def index_array(entry: object) -> Array | None:
     return indices if indices.size else native.astype(indices, DType.int64)
 
 
-def value_array(value: object, dtype: DType) -> Array:
-    """For what is assigned to an array of that dtype."""
-    return asarray(value, dtype=dtype)
+def value_array(value: object, dtype: DType, device: str) -> Array:
+    """For what is assigned to an array of that dtype on that device."""
+    return asarray(value, dtype=dtype, device=device)
 
 
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Array:
     """An array over the memory of an object with `__dlpack__`, or of a DLPack capsule."""
-    native.require_cpu(device, "from_dlpack")
     if isinstance(x, Array):
-        return asarray(x.detach(), copy=copy)
+        return asarray(x.detach(), device=device, copy=copy)
+    if device is not None and native.device_named(device) != "cpu":
+        return asarray(from_dlpack(x), device=device, copy=copy)
     if type(x).__name__ == "PyCapsule":
         return native.from_capsule(x, copy)
     if not hasattr(x, "__dlpack__") or isinstance(x, type):

@@ -45,6 +45,12 @@ def __array_namespace__(self: Array, /, *, api_version: str | None = None) -> Mo
 
 @_method
 def __array__(self: Array, dtype: Any = None, copy: bool | None = None) -> Any:
+    if self.device != "cpu":
+        if copy is False:
+            raise ArgumentError(f"__array__: copy is False, but the array is on {self.device}")
+        copied = np.asarray(native.to_device(self.detach(), "cpu"), dtype)
+        copied.flags.writeable = bool(copy)  # a write that was meant for the array would be lost
+        return copied
     if self.dtype is DType.bfloat16:
         if copy is False:
             raise ArgumentError("__array__: copy is False, but NumPy has no bfloat16")
@@ -84,11 +90,10 @@ def __dlpack_device__(self: Array, /) -> tuple[int, int]:
 
 @_method
 def to_device(self: Array, device: str, /, *, stream: Any = None) -> Array:
-    """The array on that device, which can only be "cpu"."""
-    native.require_cpu(device, "to_device")
+    """The array itself if it is there already, and else a copy, through which gradients flow."""
     if stream is not None:
         raise ArgumentError(f"to_device: the CPU has no stream {shown(stream)}")
-    return self
+    return self if native.device_named(device) == self.device else native.to_device(self, device)
 
 
 @_method
@@ -119,7 +124,8 @@ def transpose(self: Array, /, *axes: Any) -> Array:
 
 @_method
 def __repr__(self: Array, /) -> str:
-    details = f"dtype={self.dtype}" + (", requires_grad=True" if self.requires_grad else "")
+    details = f"dtype={self.dtype}" + ("" if self.device == "cpu" else f", device={self.device!r}")
+    details += ", requires_grad=True" if self.requires_grad else ""
     try:
         values = native.values_text(self).replace("\n", "\n      ").replace("      \n", "\n")
     except RecordingError:
@@ -159,9 +165,14 @@ def __delitem__(self: Array, key: object, /) -> None:
 
 
 def _restore(
-    data: bytes, shape: tuple[int, ...], dtype: str, leaf: bool, grad: Array | None
+    data: bytes,
+    shape: tuple[int, ...],
+    dtype: str,
+    leaf: bool,
+    grad: Array | None,
+    device: str = "cpu",
 ) -> Array:
-    array = native.from_bytes(data, shape, DType[dtype])
+    array = native.from_bytes(data, shape, DType[dtype], device)
     array.requires_grad = leaf
     array.grad = grad
     return array
@@ -170,7 +181,8 @@ def _restore(
 @_method
 def __reduce__(self: Array, /) -> tuple[Any, ...]:
     leaf = self.requires_grad and self.is_leaf
-    return _restore, (self.tobytes(), self.shape, self.dtype.name, leaf, self.grad)
+    place = () if self.device == "cpu" else (self.device,)
+    return _restore, (self.tobytes(), self.shape, self.dtype.name, leaf, self.grad, *place)
 
 
 @_method

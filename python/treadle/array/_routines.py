@@ -145,7 +145,9 @@ def copyto(destination: Array, source: Array | float, /, *, where: Array | None 
     if not isinstance(destination, Array):
         raise ArgumentTypeError(f"copyto: destination must be Array, not {shown(destination)}")
     if where is not None:
-        source = native.where(where, asarray(source, dtype=destination.dtype), destination)
+        device = None if isinstance(source, Array) else destination.device
+        values = asarray(source, dtype=destination.dtype, device=device)
+        source = native.where(where, values, destination)
     destination.fill(source)
 
 

@@ -128,9 +128,9 @@ def can_cast(from_: DType | Array, to: DType, /) -> bool:
 
 def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: str | None = None) -> Array:
     """Converts. Floats are truncated. With copy=False, x itself is returned if it has the dtype."""
-    if device is not None:
-        native.require_cpu(device, "astype")
     result = native.astype(x, dtype)
+    if device is not None and native.device_named(device) != result.device:
+        return native.to_device(result, device)
     if result.dtype.name != x.dtype.name:
         return result
     return native.copy(x) if copy else x if isinstance(x, Array) else result
@@ -146,15 +146,19 @@ class NamespaceInfo:
         return "cpu"
 
     def devices(self) -> tuple[str, ...]:
-        return ("cpu",)
+        return tuple(native.available_devices())
+
+    def _check(self, device: str | None) -> None:
+        """Every device has the same dtypes, if it can be used at all."""
+        native.empty(0, device=device)
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
-        native.require_cpu(device, "default_dtypes")
+        self._check(device)
         return {"real floating": DType.float32, "integral": DType.int64, "indexing": DType.int64}
 
     def dtypes(self, *, device: str | None = None, kind: Kind | None = None) -> dict[str, DType]:
         """The standard's own dtypes, which the 16-bit floats are not."""
-        native.require_cpu(device, "dtypes")
+        self._check(device)
         standard = (each for each in DType if each not in (DType.float16, DType.bfloat16))
         return {each.name: each for each in standard if kind is None or isdtype(each, kind)}
 

@@ -7,7 +7,7 @@ from treadle import _checks
 from treadle._compile import record_again
 from treadle._dtypes import DType
 from treadle._native import layers
-from treadle._native.arrays import Array
+from treadle._native.arrays import Array, device_named
 from treadle._native.layers import fan_in_parameter
 from treadle.array import asarray, isdtype
 
@@ -102,7 +102,7 @@ class Module:
         return {name: x.detach() for name, x, _ in self._arrays()}
 
     def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
-        """Copies values in place, converting their dtypes. They may be NumPy's or PyTorch's.
+        """Copies values in place, converting and moving them. They may be NumPy's or PyTorch's.
 
         If shapes differ, or with `strict` if names do, it raises an error and writes nothing.
         """
@@ -130,6 +130,15 @@ class Module:
             before = x.dtype
             layers.convert(x, dtype)
             if x.dtype != before:
+                record_again()
+        return self
+
+    def to_device(self, device: str) -> Self:
+        """Moves parameters and buffers. Call it before making an optimizer."""
+        device = device_named(device)
+        for _, x, _ in self._arrays():
+            if x.device != device:
+                layers.move(x, device)
                 record_again()
         return self
 

@@ -4,6 +4,7 @@
 
 #include "backends/program_kernels.h"
 #include "core/storage.h"
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "treadle/values.h"
 
@@ -84,7 +85,7 @@ struct Map final : ValueOp<Map, MapParameters> {
     const auto operand = [&](int i) {
       if ((reads >> i & 1) == 0) return Tensor();
       const auto& [input, number] = arguments[i];
-      return input < 0 ? full({}, number, working)
+      return input < 0 ? full({}, number, working, backward.gradient().device())
                        : astype(backward.inputs[input], dtype_of_operand(i));
     };
     const Point point{backward.gradient(), operand(0), operand(1), backward.outputs[0],
@@ -204,6 +205,7 @@ struct Call {
   void write_to(Tensor& target) {
     aim_at({target.shape(), target.dtype(), 0, target.device()});
     if (!tracks(inputs()) && !tracks({target})) return dispatch_into(op, inputs(), target);
+    for (const Tensor& input : inputs()) require_same_device(target, input, op.name());
     target = dispatch(op, inputs());
   }
 };

@@ -19,16 +19,16 @@ bool is_real(const Tensor& x) {
 }
 
 // Of either sign and never near zero, so that no error in a derivative is hidden.
-Tensor random_weights(const Shape& shape, std::mt19937_64& random) {
-  std::vector<double> values(count_of(shape));
+Tensor random_weights(const Tensor& result, std::mt19937_64& random) {
+  std::vector<double> values(result.element_count());
   for (double& value : values) {
     const uint64_t bits = random();
     value = (0.5 + static_cast<double>(bits >> 11) * 0x1p-53) * (bits % 2 == 0 ? 1 : -1);
   }
-  return from_values(values, shape);
+  return from_values(values, result.shape(), result.device());
 }
 
-// The sum of a function's real results, each times its weights.
+// The sum of a function's real results, each times its weights, on the CPU.
 Tensor weighted_sum(const Tensors& results, std::span<const Tensor> weights) {
   Tensor total = zeros({}, DType::float64);
   auto weight = weights.begin();
@@ -37,7 +37,7 @@ Tensor weighted_sum(const Tensors& results, std::span<const Tensor> weights) {
     if (weight == weights.end() || weight->shape() != result.shape()) {
       fail<GradientError>("check_gradients: the shapes of the results change between calls");
     }
-    total = total + sum(result * *weight++);
+    total = total + to_device(sum(result * *weight++), {});
   }
   return total;
 }
@@ -66,7 +66,7 @@ class Checker {
   void run(const Function& function, const Tensors& arguments, int order) {
     Tensors weights;
     for (const Tensor& result : function(arguments)) {
-      if (is_real(result)) weights.push_back(random_weights(result.shape(), random_));
+      if (is_real(result)) weights.push_back(random_weights(result, random_));
     }
     if (weights.empty()) {
       fail<ArgumentError>("check_gradients: the function returns no floating-point tensor");
@@ -103,7 +103,7 @@ class Checker {
       const double value = values[element];
       const auto shifted = [&](double step) {
         values[element] = value + step;
-        return at(from_values(values, argument.shape()));
+        return at(from_values(values, argument.shape(), argument.device()));
       };
       const double expected = (shifted(check_.step) - shifted(-check_.step)) / (2 * check_.step);
       values[element] = value;

@@ -6,8 +6,10 @@
 
 #include "autograd/backward_pass.h"
 #include "core/storage.h"
+#include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/elementwise.h"
+#include "ops/selection.h"
 #include "treadle/autograd.h"
 #include "treadle/values.h"
 
@@ -30,12 +32,17 @@ Tensor fit(const Tensor& gradient, const TensorType& type, std::string_view rule
     fail<GradientError>("{}: its rule gave a gradient of shape {} for an input of shape {}", rule,
                         gradient.shape(), type.shape);
   }
+  if (gradient.device() != type.device) {
+    fail<GradientError>("{}: its rule gave a gradient on {} for an input on {}", rule,
+                        to_string(gradient.device()), to_string(type.device));
+  }
   return astype(sum_to(gradient, type.shape), type.dtype);
 }
 
 constexpr autograd::Arithmetic arithmetic{
     .add = [](const Tensor& left, const Tensor& right) { return left + right; },
-    .zeros = [](const TensorType& type) { return broadcast_to(zeros({}, type.dtype), type.shape); },
+    .zeros =
+        [](const TensorType& type) { return uniform_base(type.shape, 0, type.dtype, type.device); },
     .fit = fit};
 
 // Rules pass on views and each other's tensors, but a caller may write to what it gets.
@@ -65,13 +72,14 @@ Tensors seeds_for(std::string_view name, const Tensors& outputs, const BackwardO
             "{}: the output must have one element, or come with its gradient, but is {}", name,
             describe(output));
       }
-      seeds.push_back(full(output.shape(), options.loss_scale, output.dtype()));
+      seeds.push_back(full(output.shape(), options.loss_scale, output.dtype(), output.device()));
       continue;
     }
     if (given[index].shape() != output.shape()) {
       fail<ArgumentError>("{}: a gradient of shape {} for an output of shape {}", name,
                           given[index].shape(), output.shape());
     }
+    require_same_device(output, given[index], name);
     const Tensor seed = astype(given[index], output.dtype());
     seeds.push_back(options.loss_scale == 1 ? seed : seed * options.loss_scale);
   }
@@ -172,6 +180,7 @@ void set_grad(const Tensor& leaf, const Tensor& gradient) {
       (gradient.shape() != leaf.shape() || gradient.dtype() != leaf.dtype())) {
     fail<ArgumentError>("grad: {} can't be the gradient of {}", describe(gradient), describe(leaf));
   }
+  if (gradient.defined()) require_same_device(leaf, gradient, "grad");
   write(node->slot(), gradient);
 }
 
