@@ -127,9 +127,11 @@ def array(obj: Any, /, dtype: DType | None = None, *, device: str | None = None)
     return asarray(obj, dtype=dtype, device=device, copy=True)
 
 
-def ascontiguousarray(obj: Any, /, dtype: DType | None = None) -> Array:
+def ascontiguousarray(
+    obj: Any, /, dtype: DType | None = None, *, device: str | None = None
+) -> Array:
     """`asarray` in row-major order, copied only if needed."""
-    return native.contiguous(asarray(obj, dtype=dtype))
+    return native.contiguous(asarray(obj, dtype=dtype, device=device))
 
 
 def index_array(entry: object) -> Array | None:
@@ -175,6 +177,7 @@ def _or_float32(op: str, dtype: DType | None) -> DType:
 def _read(
     op: str,
     dtype: DType | None,
+    device: str | None,
     reader: Callable[[str], Any],
     *,
     binary: bool,
@@ -184,23 +187,40 @@ def _read(
     dtype = _or_float32(op, dtype)
     stand_in = "uint16" if binary else "float32"
     with _as_our_errors(op, invalid):
-        values = asarray(reader(stand_in if dtype is DType.bfloat16 else dtype.name))
+        values = asarray(reader(stand_in if dtype is DType.bfloat16 else dtype.name), device=device)
     if values.dtype is dtype:
         return values
     return values.view(dtype) if binary else native.astype(values, dtype)
 
 
 def frombuffer(
-    buffer: Any, /, dtype: DType | None = None, count: int = -1, offset: int = 0
+    buffer: Any,
+    /,
+    dtype: DType | None = None,
+    count: int = -1,
+    offset: int = 0,
+    *,
+    device: str | None = None,
 ) -> Array:
     """A vector over the bytes of a buffer from `offset` on, float32 by default."""
     return _read(
-        "frombuffer", dtype, lambda name: np.frombuffer(buffer, name, count, offset), binary=True
+        "frombuffer",
+        dtype,
+        device,
+        lambda name: np.frombuffer(buffer, name, count, offset),
+        binary=True,
     )
 
 
 def fromfile(
-    file: File, /, dtype: DType | None = None, count: int = -1, sep: str = "", offset: int = 0
+    file: File,
+    /,
+    dtype: DType | None = None,
+    count: int = -1,
+    sep: str = "",
+    offset: int = 0,
+    *,
+    device: str | None = None,
 ) -> Array:
     """A vector of a file's bytes, or with a `sep` of its text; float32 by default."""
     if not isinstance(sep, str):
@@ -209,22 +229,45 @@ def fromfile(
     def reader(name: str) -> Any:
         return np.fromfile(file, name, count, sep, offset=offset)
 
-    return _read("fromfile", dtype, reader, binary=not sep, invalid=FormatError)
+    return _read("fromfile", dtype, device, reader, binary=not sep, invalid=FormatError)
 
 
-def fromstring(text: str, /, dtype: DType | None = None, count: int = -1, *, sep: str) -> Array:
+def fromstring(
+    text: str,
+    /,
+    dtype: DType | None = None,
+    count: int = -1,
+    *,
+    sep: str,
+    device: str | None = None,
+) -> Array:
     """A vector of the numbers in a text, float32 by default."""
     return _read(
-        "fromstring", dtype, lambda name: np.fromstring(text, name, count, sep=sep), binary=False
+        "fromstring",
+        dtype,
+        device,
+        lambda name: np.fromstring(text, name, count, sep=sep),
+        binary=False,
     )
 
 
-def fromiter(numbers: Iterable[float], /, dtype: DType | None = None, count: int = -1) -> Array:
+def fromiter(
+    numbers: Iterable[float],
+    /,
+    dtype: DType | None = None,
+    count: int = -1,
+    *,
+    device: str | None = None,
+) -> Array:
     """A vector of an iterable's numbers, float32 by default."""
-    return _read("fromiter", dtype, lambda name: np.fromiter(numbers, name, count), binary=False)
+    return _read(
+        "fromiter", dtype, device, lambda name: np.fromiter(numbers, name, count), binary=False
+    )
 
 
-def loadtxt(file: File, /, dtype: DType | None = None, **options: Any) -> Array:
+def loadtxt(
+    file: File, /, dtype: DType | None = None, *, device: str | None = None, **options: Any
+) -> Array:
     """A table in a text file, float32 by default. The options are those of `numpy.loadtxt`."""
 
     def reader(name: str) -> Any:
@@ -234,18 +277,24 @@ def loadtxt(file: File, /, dtype: DType | None = None, **options: Any) -> Array:
         with open(file, encoding=options.get("encoding") or "utf-8") as lines:  # noqa: PTH123
             return np.loadtxt(lines, name, **options)
 
-    return _read("loadtxt", dtype, reader, binary=False, invalid=FormatError)
+    return _read("loadtxt", dtype, device, reader, binary=False, invalid=FormatError)
 
 
 def fromfunction(
-    function: Callable[..., Any], /, shape: Sequence[int], *, dtype: DType | None = None
+    function: Callable[..., Any],
+    /,
+    shape: Sequence[int],
+    *,
+    dtype: DType | None = None,
+    device: str | None = None,
 ) -> Array:
     """Calls `function` once, with an array of each axis's coordinates, float32 by default."""
     if not callable(function):
         raise ArgumentTypeError(f"fromfunction: {shown(function)} is not a function")
     sizes = native.broadcast_shapes(shape)
-    axes = [native.arange(size, dtype=_or_float32("fromfunction", dtype)) for size in sizes]
-    return asarray(function(*native.meshgrid(axes, "ij")))
+    dtype = _or_float32("fromfunction", dtype)
+    axes = [native.arange(size, dtype=dtype, device=device) for size in sizes]
+    return asarray(function(*native.meshgrid(axes, "ij")), device=device)
 
 
 def identity(n: int, /, dtype: DType | None = None, *, device: str | None = None) -> Array:
