@@ -101,6 +101,10 @@ TEST(Allocator, GivesBackWhatIsIdleBeyondItsLimit) {
   for (auto*& block : blocks) block = allocator.allocate(CachingAllocator::segment_bytes);
   for (auto* block : blocks) allocator.release(block);
   EXPECT_EQ(allocator.usage().reserved, CachingAllocator::max_idle_bytes);
+  CachingAllocator::Block* kept = allocator.allocate(1);
+  allocator.trim();
+  EXPECT_EQ(allocator.usage().reserved, CachingAllocator::segment_bytes);
+  allocator.release(kept);
 }
 
 }  // namespace

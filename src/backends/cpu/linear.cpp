@@ -31,6 +31,11 @@ constexpr int64_t stream_prefetch_bytes = 384;
 // Points `product` at the quantized input, and returns the memory that holds it.
 std::shared_ptr<Storage> quantize_input(InputRows input, const PackedLayout& layout,
                                         bool signed_bytes, Product& product) {
+  // A step's other weights have pushed these out of the cache, and every thread waits for them.
+  for (int64_t index = 0; index < layout.depth; index += line_bytes / 4) {
+    __builtin_prefetch(layout.means() + index);
+    __builtin_prefetch(layout.spreads() + index);
+  }
   // An odd number of cache lines, so that rows fall into different cache sets.
   const int64_t row_bytes = layout.depth / layout.format->step_inputs * 8;
   const int64_t stride = (divide_up(row_bytes, line_bytes) | 1) * line_bytes;

@@ -13,6 +13,8 @@ namespace {
 constexpr int least_commands = 4;
 // Building a graph costs about as much as several rounds of launches.
 constexpr int sightings_to_build = 3;
+// After an update that the runtime refused, as it may the next.
+constexpr int sightings_to_retry = 64;
 constexpr size_t max_entries = 256;
 
 bool same_launch(const KernelLaunch& left, const KernelLaunch& right) {
@@ -112,8 +114,12 @@ bool GraphCache::bring_up_to_date(Entry& entry, const CommandList& commands) {
     for (int index = 0; stale.graph != nullptr && index < commands.size(); ++index) {
       const KernelLaunch launch = commands[index].launch;
       if (launch.kernel == nullptr || same_launch(stale.commands[index].launch, launch)) continue;
-      if (!driver_.update_graph(stale.graph, index, launch)) drop_graph(stale);
-      ++counts_.graph_updates;
+      if (driver_.update_graph(stale.graph, index, launch)) {
+        ++counts_.graph_updates;
+      } else {
+        drop_graph(stale);
+        stale.sightings = sightings_to_build - sightings_to_retry;
+      }
     }
     stale.commands = commands;
   } catch (...) {
