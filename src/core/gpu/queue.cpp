@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "core/errors.h"
 #include "core/gpu/state.h"
@@ -107,7 +108,8 @@ const std::byte* Queue::table_of(std::span<const std::byte> bytes) {
   auto& tables = stream_->tables;
   size_t& count = stream_->tables_in_use;
   const auto holds_them = [&](const StreamState::Table& table) {
-    return std::ranges::equal(table.contents, bytes);
+    return table.contents.size() == bytes.size() &&
+           std::memcmp(table.contents.data(), bytes.data(), bytes.size()) == 0;
   };
   for (size_t index = count - std::min(count, compared_tables); index < count; ++index) {
     if (holds_them(tables[index])) return tables[index].storage->data();
