@@ -82,7 +82,7 @@ TEST(Memory, IsCountedReusedAndGivenBack) {
   EXPECT_EQ(memory_usage(device).reserved, before.reserved);
 }
 
-TEST(Memory, RunningOutIsAnErrorThatLeavesTheDeviceUsable) {
+TEST(Memory, OutOfMemoryIsAnErrorThatLeavesTheDeviceUsable) {
   const Device device = gpu_device();
   const int64_t total = gpu::facts_of(device).memory_bytes;
   const Tensor x = gaussian({9, 5}, 1);
