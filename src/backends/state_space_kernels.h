@@ -2,16 +2,10 @@
 
 #include <span>
 
+#include "backends/state_space_args.h"
 #include "core/backend.h"
 
 namespace treadle {
-
-// Consecutive rows of a ragged batch that continue one sequence, whose state is updated in place.
-struct StateSpan {
-  int64_t first_row = 0;
-  int64_t rows = 0;
-  float* state = nullptr;
-};
 
 // One op's part of the sequences' states: a dense matrix with a column for each channel.
 struct StateView {
@@ -40,18 +34,6 @@ struct ScanArgs {
   bool softplus = false;  // of `delta`
   StateView states;       // [state size, channels]
   OutputRows output;
-};
-
-// Of a scan without `d`, `z` and the softplus.
-struct ScanGradients {
-  InputRows output;
-  // For each sequence, the gradient of its last state, which becomes that of its first.
-  float* states = nullptr;
-  OutputRows x;
-  OutputRows delta;
-  OutputRows a;
-  OutputRows b;
-  OutputRows c;
 };
 
 // A row's result depends on its own sequence alone, and not on how that is cut into calls.

@@ -2,149 +2,22 @@
 // walked in runs along its innermost axis.
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <functional>
 #include <numeric>
 
 #include "backends/indexing_kernels.h"
+#include "backends/selection_walk.h"
 #include "core/arithmetic.h"
-#include "core/errors.h"
 #include "core/thread_pool.h"
 
 namespace treadle {
 namespace cpu {
 namespace {
 
+using namespace selecting;
+
 constexpr int64_t elements_per_task = 32768;
-
-// A distance, in elements, in each operand of a walk. The plain operand is the one that has an
-// element for each position: a gather's result, a scatter's values, or an index tensor.
-struct Distances {
-  int64_t indexed = 0;
-  int64_t plain = 0;
-  int64_t table = 0;
-
-  Distances plus(int64_t count, const Distances& step) const {
-    return {indexed + count * step.indexed, plain + count * step.plain, table + count * step.table};
-  }
-  bool operator==(const Distances&) const = default;
-};
-
-struct Axis {
-  int64_t size = 1;
-  Distances step;
-};
-
-// The positions of a shape that has some, in row-major order, with axes merged where possible.
-struct Walk {
-  InlineVector<Axis, Shape::max_rank> axes;
-  Distances origin;
-
-  Walk(const Shape& shape, const Shape& indexed, const Shape& plain, const Shape& table) {
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      const Axis next{shape[axis], {indexed[axis], plain[axis], table[axis]}};
-      if (next.size == 1) continue;
-      if (!axes.empty() && axes.back().step == Distances{}.plus(next.size, next.step)) {
-        axes[axes.size() - 1] = {axes.back().size * next.size, next.step};
-      } else {
-        axes.push_back(next);
-      }
-    }
-    if (axes.empty()) axes.push_back({});
-  }
-
-  // Calls `visit(start, run)` for each stretch of the innermost axis among those positions.
-  void for_runs(int64_t begin, int64_t end,
-                FunctionRef<void(const Distances&, const Axis&)> visit) const {
-    const int last = axes.size() - 1;
-    std::array<int64_t, Shape::max_rank> position{};
-    Distances start = origin;
-    int64_t rest = begin;
-    for (int axis = last; rest != 0; rest /= axes[axis--].size) {
-      position[axis] = rest % axes[axis].size;
-      start = start.plus(position[axis], axes[axis].step);
-    }
-    while (begin < end) {
-      int64_t moved = std::min(axes[last].size - position[last], end - begin);
-      visit(start, {moved, axes[last].step});
-      begin += moved;
-      for (int axis = last; axis >= 0; --axis, moved = 1) {
-        start = start.plus(moved, axes[axis].step);
-        position[axis] += moved;
-        if (position[axis] < axes[axis].size) break;
-        start = start.plus(-position[axis], axes[axis].step);
-        position[axis] = 0;
-      }
-    }
-  }
-};
-
-Shape filled_like(Shape shape, int64_t value) {
-  for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = value;
-  return shape;
-}
-
-// Brings an index that isn't in [0, size) there, or throws.
-int64_t mended(int64_t value, bool is_signed, int64_t size, const Selection& selection,
-               int64_t named_axis) {
-  const bool negative = is_signed && value < 0;
-  const IndexMode mode = selection.mode;
-  if (mode == IndexMode::raise && negative && value >= -size) return value + size;
-  if (mode == IndexMode::clip && size > 0) return negative ? 0 : size - 1;
-  if (mode == IndexMode::wrap && size > 0) {
-    return negative ? (value + 1) % size + size - 1
-                    : static_cast<int64_t>(static_cast<uint64_t>(value) % size);
-  }
-  fail<IndexError>("{}: index {} is out of range for axis {} with size {}", selection.op,
-                   negative ? std::to_string(value) : std::to_string(static_cast<uint64_t>(value)),
-                   named_axis, size);
-}
-
-// What the indices add to an element's offset in `x`, over the shape that they broadcast to.
-Tensor offset_table(const Selection& selection, const Tensor& x, Inputs indices) {
-  Shape shape = filled_like(selection.shape, 1);
-  for (const Tensor& positions : indices) {
-    for (int axis = 0; axis < positions.rank(); ++axis) {
-      const int64_t size = positions.shape()[axis];
-      if (size != 1) shape[axis + shape.rank() - positions.rank()] = size;
-    }
-  }
-  Tensor table = Tensor::zeros(shape, DType::int64);
-  const int64_t count = count_of(shape);
-  for (int axis = 0, next = 0; axis < x.rank() && count > 0; ++axis) {
-    if (selection.sources[axis] != Selection::by_index) continue;
-    const int64_t named_axis = selection.named_axes[next];
-    const Tensor& positions = indices[next++];
-    const Walk walk(shape, filled_like(shape, 0), broadcast_strides(positions, shape),
-                    table.strides());
-    walk.for_runs(0, count, [&](const Distances& start, const Axis& run) {
-      const int64_t size = x.shape()[axis];
-      const int64_t stride = x.strides()[axis];
-      const int64_t* from = positions.data<int64_t>() + start.plain;
-      int64_t* to = table.data<int64_t>() + start.table;
-      for (int64_t i = 0, length = run.size, step = run.step.plain; i < length; ++i) {
-        int64_t value = from[i * step];
-        if (value < 0 || value >= size) [[unlikely]] {
-          value = mended(value, positions.dtype() == DType::int64, size, selection, named_axis);
-        }
-        to[i] += value * stride;
-      }
-    });
-  }
-  return table;
-}
-
-Walk walk_of(const Selection& selection, const Tensor& x, const Tensor& plain,
-             const Tensor& table) {
-  const Shape& shape = selection.shape;
-  Shape indexed = filled_like(shape, 0);
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t source = selection.sources[axis];
-    if (source != Selection::by_index && x.shape()[axis] != 1) indexed[source] = x.strides()[axis];
-  }
-  return {shape, indexed, broadcast_strides(plain, shape), broadcast_strides(table, shape)};
-}
 
 struct Read {
   template <class T>

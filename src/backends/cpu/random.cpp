@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/cpu/vector/philox.h"
+#include "backends/random_bits.h"
 #include "backends/random_kernels.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
@@ -13,10 +14,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "words are regrouped through memory");
 
-struct Block {
-  uint64_t low;
-  uint64_t high;
-};
+using random_bits::Block;
 
 // Makes each element from one `Bits` of the stream. Whole batches are converted, since compilers
 // vectorize a loop of fixed length.
@@ -45,30 +43,21 @@ class CpuRandomKernels final : public RandomKernels {
  public:
   void fractions(const Tensor& state, const Tensor& result) const override {
     if (result.dtype() == DType::float32) {
-      fill<uint32_t>(state, result, [](uint32_t bits) {
-        return static_cast<float>(static_cast<int32_t>(bits >> 8)) * 0x1p-24F;
-      });
+      fill<uint32_t>(state, result, [](uint32_t bits) { return random_bits::fraction_of(bits); });
     } else {
-      fill<uint64_t>(state, result, [](uint64_t bits) {
-        return static_cast<double>(static_cast<int64_t>(bits >> 11)) * 0x1p-53;
-      });
+      fill<uint64_t>(state, result, [](uint64_t bits) { return random_bits::fraction_of(bits); });
     }
   }
 
   void coins(const Tensor& state, uint64_t threshold, const Tensor& result) const override {
-    const auto limit = static_cast<uint32_t>(threshold);
-    const auto always = static_cast<uint8_t>(threshold >> 32);
     fill<uint32_t>(state, result,
-                   [=](uint32_t bits) { return static_cast<uint8_t>((bits < limit) | always); });
+                   [=](uint32_t bits) { return random_bits::coin_of(bits, threshold); });
   }
 
   void integers(const Tensor& state, int64_t low, uint64_t range,
                 const Tensor& result) const override {
-    fill<Block>(state, result, [=](Block bits) {
-      const __uint128_t scaled =
-          __uint128_t{bits.high} * range + (__uint128_t{bits.low} * range >> 64);
-      return static_cast<uint64_t>(low) + static_cast<uint64_t>(scaled >> 64);
-    });
+    fill<Block>(state, result,
+                [=](Block bits) { return random_bits::integer_of(bits, low, range); });
   }
 };
 

@@ -1,13 +1,12 @@
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <numeric>
 #include <span>
 #include <type_traits>
 
+#include "backends/order_key.h"
 #include "backends/sequence_kernels.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
@@ -28,20 +27,6 @@ void with_type(DType dtype, const Visit& visit) {
   if (dtype == DType::float64) return visit(double{});
   if (dtype == DType::int64) return visit(int64_t{});
   visit(uint64_t{});
-}
-
-// An unsigned number that has the value's place in the order.
-template <class T>
-uint64_t key_of(T value) {
-  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-  constexpr Bits sign = Bits{1} << (8 * sizeof(T) - 1);
-  if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(value)) return std::numeric_limits<Bits>::max();
-    const auto bits = std::bit_cast<Bits>(value + T{0});  // which turns -0 into 0
-    return bits ^ ((Bits{0} - bits / sign) | sign);
-  } else {
-    return static_cast<Bits>(value) ^ (std::is_signed_v<T> ? sign : 0);
-  }
 }
 
 struct Entry {

@@ -24,13 +24,7 @@ namespace treadle {
 [[gnu::weak]] void gpu::GpuBackend::softmax(InputRows input, bool logarithm, OutputRows output) const { throw UnsupportedError("NOT LANDED: softmax"); }
 [[gnu::weak]] void gpu::GpuBackend::pool(InputRows input, std::span<const int64_t> lengths, Pooling pooling,
             OutputRows output) const { throw UnsupportedError("NOT LANDED: pool"); }
-[[gnu::weak]] void gpu::GpuBackend::choose_tokens(OutputRows logits, std::span<const TokenRules> rules,
-                     std::span<TokenChoice> choices) const { throw UnsupportedError("NOT LANDED: choose_tokens"); }
 [[gnu::weak]] void gpu::GpuBackend::take_rows(InputRows input, const int32_t* indices, OutputRows output) const { throw UnsupportedError("NOT LANDED: take_rows"); }
 [[gnu::weak]] const MatmulKernels& MatmulKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: MatmulKernels"); }
-[[gnu::weak]] const IndexingKernels& IndexingKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: IndexingKernels"); }
-[[gnu::weak]] const SequenceKernels& SequenceKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: SequenceKernels"); }
-[[gnu::weak]] const RandomKernels& RandomKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: RandomKernels"); }
 [[gnu::weak]] const PackedKernels& PackedKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: PackedKernels"); }
-[[gnu::weak]] const StateSpaceKernels& StateSpaceKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: StateSpaceKernels"); }
 }
