@@ -7,12 +7,14 @@
 #include "core/float16.h"
 #include "core/storage.h"
 #include "core/thread_pool.h"
+#include "support/activations.h"
 #include "support/errors.h"
 #include "treadle/views.h"
 
 namespace treadle {
 namespace {
 
+using testing::activate;
 using testing::at;
 using testing::copy_of;
 using testing::gaussian;
@@ -44,23 +46,6 @@ std::vector<double> product(const Tensor& input, const Tensor& weight) {
     }
   }
   return sums;
-}
-
-double activate(Activation activation, double x) {
-  switch (activation) {
-    case Activation::relu:
-      return std::max(x, 0.0);
-    case Activation::gelu:
-      return x / 2 * std::erfc(-x / std::sqrt(2.0));
-    case Activation::gelu_tanh:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
-    case Activation::silu:
-      return x / (1 + std::exp(-x));
-    case Activation::tanh:
-      return std::tanh(x);
-    default:
-      return x;
-  }
 }
 
 TEST_P(Linear, MicroKernelsMatchScalarSums) {

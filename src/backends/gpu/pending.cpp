@@ -11,10 +11,6 @@
 #include "treadle/values.h"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 namespace treadle {
-[[gnu::weak]] PackedWeight gpu::GpuBackend::adopt(const PackedWeight& weight) const { throw UnsupportedError("NOT LANDED: adopt"); }
-[[gnu::weak]] void gpu::GpuBackend::linear(const LinearArgs& args) const { throw UnsupportedError("NOT LANDED: linear"); }
-[[gnu::weak]] void gpu::GpuBackend::embedding(const PackedView& table, const int32_t* ids, float scale,
-                 OutputRows output) const { throw UnsupportedError("NOT LANDED: embedding"); }
 [[gnu::weak]] void gpu::GpuBackend::store_keys_values(InputRows keys, InputRows values, const KvView& cache) const { throw UnsupportedError("NOT LANDED: store_keys_values"); }
 [[gnu::weak]] void gpu::GpuBackend::attention(const AttentionArgs& args) const { throw UnsupportedError("NOT LANDED: attention"); }
 [[gnu::weak]] void gpu::GpuBackend::rotary_angles(const int32_t* positions, const float* frequencies,
@@ -25,6 +21,4 @@ namespace treadle {
 [[gnu::weak]] void gpu::GpuBackend::pool(InputRows input, std::span<const int64_t> lengths, Pooling pooling,
             OutputRows output) const { throw UnsupportedError("NOT LANDED: pool"); }
 [[gnu::weak]] void gpu::GpuBackend::take_rows(InputRows input, const int32_t* indices, OutputRows output) const { throw UnsupportedError("NOT LANDED: take_rows"); }
-[[gnu::weak]] const MatmulKernels& MatmulKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: MatmulKernels"); }
-[[gnu::weak]] const PackedKernels& PackedKernels::on_gpu(Device) { throw UnsupportedError("NOT LANDED: PackedKernels"); }
 }
