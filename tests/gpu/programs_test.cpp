@@ -7,6 +7,7 @@
 #include "support/scratch.h"
 #include "support/variables.h"
 #include "treadle/error.h"
+#include "treadle/log.h"
 
 namespace treadle::testing {
 namespace {
@@ -224,6 +225,11 @@ TEST_F(Programs, WalkTenAxesThatDoNotMerge) {
   expect_same(run(made), made.expected());
 }
 
+TEST_F(Programs, RefuseMisalignedElements) {
+  const Case made = copy_of(Tensor::over(Tensor::zeros({4}).storage(), 2, {3}, DType::float32));
+  EXPECT_THROW(run(made), UnsupportedError);
+}
+
 TEST_F(Programs, ReduceAnyAxesAndStoreAtOnce) {
   for (unsigned seed = 0; seed < 100 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
@@ -284,7 +290,8 @@ TEST_F(Programs, TakeSixtyFourBitsOnlyForWhatNeedsThem) {
 
 TEST_F(Programs, FillAndSumMoreElementsThanThirtyTwoBitsCount) {
   constexpr int64_t count = (int64_t{1} << 32) + 5;
-  if (!on_hardware() || gpu::facts_of(gpu_device()).memory_bytes < 2 * count) return;
+  if (!on_hardware() || gpu::facts_of(gpu_device()).memory_bytes < 2 * count)
+    GTEST_SKIP() << "needs a real GPU of 8 GiB";
   Case made;
   made.program.shape = {count};
   made.store(made.program.code.push_back(constant_instruction(3, DType::uint8)),
@@ -426,6 +433,23 @@ TEST_F(Programs, AreCompiledOnlyWhenThatPays) {
   EXPECT_EQ(runs_interpreted(layout, Occasion::bound_run), 5000);
   variables_.set("TREADLE_GPU_JIT", "yes");
   EXPECT_THROW(runs_interpreted(layout, Occasion::eager_run), ArgumentError);
+}
+
+TEST_F(Programs, WarnOnceAndStayInterpretedIfTheCompilerFails) {
+  variables_.set("TREADLE_GPU_JIT", "always");
+  variables_.set("TREADLE_EMULATOR_SOURCES", std::nullopt);  // which are expected to compile
+  Layout layout = layout_of(multiply_and_add(9));
+  layout.args.listing.results[0] = 99;
+  std::vector<std::string> warnings;
+  const LogHandler before =
+      set_log_handler([&](LogLevel, std::string_view message) { warnings.emplace_back(message); });
+  Compiler compiler(gpu_device());
+  EXPECT_EQ(compiler.kernel_for(layout, Occasion::eager_run), nullptr);
+  EXPECT_EQ(compiler.kernel_for(layout, Occasion::eager_run), nullptr);
+  set_log_handler(before);
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_NE(warnings[0].find("v99"), std::string::npos) << warnings[0];
+  EXPECT_TRUE(cached_files().empty());
 }
 
 TEST_F(Programs, AreLoadedFromTheCacheUnlessItIsDamaged) {
