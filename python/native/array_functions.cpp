@@ -4,7 +4,6 @@
 
 #include "array_parts.h"
 #include "bindings.h"
-#include "core/allocator.h"
 #include "core/thread_pool.h"
 #include "ops/checks.h"
 #include "treadle/device.h"
@@ -210,7 +209,7 @@ void bind_filled(nb::module_& module) {
       });
 }
 
-void bind_devices(nb::module_& module) {
+void bind_placement(nb::module_& module) {
   define(module, "to_device(x, device, /)", "It may share the memory of x.", to_device);
   define(module, "device_named(device, /)", "A device's name as arrays give it.",
          [](Device device) { return device; });
@@ -230,10 +229,6 @@ void bind_resources(nb::module_& module) {
          });
   define(module, "get_threads()", "How many threads the calling thread's array ops use.",
          thread_count);
-  define(module, "allocator_usage()", "The bytes in use, and those reserved.", [] {
-    const CachingAllocator::Usage usage = host_allocator().usage();
-    return Shape{usage.in_use, usage.reserved};
-  });
 }
 
 }  // namespace
@@ -248,7 +243,7 @@ void bind_arrays(nb::module_ module) {
   bind_views(module);
   bind_reductions(module);
   bind_filled(module);
-  bind_devices(module);
+  bind_placement(module);
   bind_resources(module);
   bind_indexing(module, type);
   bind_array_routines(module, type);

@@ -19,6 +19,7 @@ void bind_speech(nb::module_& module);
 
 // Each fills a submodule; see arrays.h.
 void bind_arrays(nb::module_ module);
+void bind_devices(nb::module_ module);
 void bind_matrices(nb::module_ module);
 void bind_lora(nb::module_ module);
 void bind_state_space(nb::module_ module);

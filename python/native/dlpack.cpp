@@ -3,9 +3,14 @@
 #include <nanobind/ndarray.h>
 
 #include "array_parts.h"
+#include "core/gpu/queue.h"
+#include "core/storage.h"
+#include "core/transfer.h"
 #include "ops/door.h"
 #include "treadle/autograd.h"
+#include "treadle/device.h"
 #include "treadle/elementwise.h"
+#include "treadle/values.h"
 
 namespace treadle::python {
 namespace {
@@ -54,6 +59,27 @@ DType dtype_with(dlpack::dtype code) {
                    code.code, code.bits, code.lanes);
 }
 
+dlpack::device code_of(Device device) {
+  const int32_t type = device.is_cpu()                     ? nb::device::cpu::value
+                       : device.kind == Device::Kind::cuda ? nb::device::cuda::value
+                                                           : nb::device::rocm::value;
+  return {type, device.index};
+}
+
+// Throws unless the device can be used.
+Device device_with(dlpack::device code) {
+  if (code.device_type == nb::device::cpu::value) return {};
+  for (const Device::Kind kind : {Device::Kind::cuda, Device::Kind::hip}) {
+    const Device device{kind, code.device_id};
+    if (code_of(device).device_type != code.device_type) continue;
+    without_gil([&] { gpu::facts_of(device); });
+    return device;
+  }
+  fail_in_python("ExchangeError",
+                 fmt::format("from_dlpack: DLPack's device type {} is not the CPU, CUDA or ROCm",
+                             code.device_type));
+}
+
 // A consumer renames the capsule, and then calls the deleter itself.
 template <class Managed>
 void delete_unless_consumed(PyObject* capsule) {
@@ -80,7 +106,7 @@ nb::object export_as(Managed header, const Tensor& lent) {
   const Tensor& tensor = exported->tensor;
   Managed& managed = exported->managed;
   managed.tensor = {.data = tensor.data(),
-                    .device = {nb::device::cpu::value, 0},
+                    .device = code_of(tensor.device()),
                     .ndim = tensor.rank(),
                     .dtype = code_of(tensor.dtype()),
                     .shape = const_cast<int64_t*>(tensor.shape().begin()),
@@ -91,16 +117,28 @@ nb::object export_as(Managed header, const Tensor& lent) {
   return capsule;
 }
 
-// PyTorch ends the process at a negative stride, so such a view is never lent.
-nb::object to_capsule(const Tensor& x, bool versioned, std::optional<bool> copy) {
+// PyTorch ends the process at a negative stride, so such a view is never lent. `stream` is the
+// consumer's, if it is to wait for the values.
+nb::object to_capsule(const Tensor& x, bool versioned, std::optional<bool> copy, Device device,
+                      std::optional<uintptr_t> stream) {
   require_values(x, "__dlpack__");
   bool reversed = false;
   for (int axis = 0; axis < x.rank(); ++axis) reversed |= x.stride(axis) < 0;
-  if (reversed && copy == false) {
-    fail_in_python("ExchangeError", "__dlpack__: a view with a negative stride must be copied");
+  const bool moved = device != x.device();
+  if ((reversed || moved) && copy == false) {
+    fail_in_python("ExchangeError",
+                   moved ? "__dlpack__: copy is False, but the device is another"
+                         : "__dlpack__: a view with a negative stride must be copied");
   }
-  const bool copied = copy.value_or(reversed || (!versioned && lend(x, "__dlpack__").read_only));
-  const Loan loan = lend(copied ? treadle::copy(stop_gradient(x)) : x, "__dlpack__");
+  const bool copied =
+      copy.value_or(moved || reversed || (!versioned && lend(x, "__dlpack__").read_only));
+  const Loan loan = run_sized(elements_in(x), [&] {
+    const Tensor lent = moved    ? to_device(stop_gradient(x), device)
+                        : copied ? treadle::copy(stop_gradient(x))
+                                 : x;
+    if (stream) gpu::make_wait(device, reinterpret_cast<gpu::StreamHandle>(*stream));
+    return lend(lent, "__dlpack__");
+  });
   if (versioned) {
     const uint64_t flags =
         (loan.read_only ? Versioned::read_only : 0) | (copied ? Versioned::copied : 0);
@@ -113,14 +151,42 @@ nb::object to_capsule(const Tensor& x, bool versioned, std::optional<bool> copy)
   return export_as(Legacy{}, loan.tensor);
 }
 
+// Holds `owner`, and when it is dropped itself, first waits for the work that may use its memory.
+nb::object waiting_owner(nb::object owner, Device device) {
+  struct Held {
+    nb::object owner;
+    Device device;
+  };
+  return nb::capsule(new Held{std::move(owner), device}, [](void* address) noexcept {
+    const std::unique_ptr<Held> held(static_cast<Held*>(address));
+    const nb::error_scope pending;
+    try {
+      without_gil([&] { synchronize(held->device); });
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a lost device does no more work
+    }
+  });
+}
+
+// `adopt` for a GPU, where a recording's copy keeps the strides.
+Tensor adopt_on_gpu(const Tensor& foreign, std::optional<bool> copy) {
+  if (!is_recording() || copy == false || foreign.element_count() == 0)
+    return is_recording() ? foreign : adopt(foreign, copy);
+  const Storage& theirs = *foreign.storage();
+  const Device device = foreign.device();
+  const auto ours = without_gil([&] {
+    auto storage = Storage::allocate(theirs.bytes(), device);
+    copy_memory({storage->data(), device}, {theirs.data(), device}, theirs.bytes());
+    return storage;
+  });
+  return constant(Tensor::over(ours, foreign.byte_offset(), {}, foreign.dtype())
+                      .as_strided(foreign.shape(), foreign.strides()));
+}
+
 template <class Managed>
-Tensor consume(nb::handle capsule, Managed* managed, bool writable, std::optional<bool> copy) {
+Tensor consume(nb::handle capsule, Managed* managed, bool writable, std::optional<bool> copy,
+               bool ready) {
   const dlpack::dltensor& given = managed->tensor;
-  if (given.device.device_type != nb::device::cpu::value) {
-    fail_in_python("ExchangeError",
-                   fmt::format("from_dlpack: DLPack's device type {} is not the CPU",
-                               given.device.device_type));
-  }
+  const Device device = device_with(given.device);
   if (given.ndim < 0 || given.ndim > Shape::max_rank) {
     fail<ArgumentError>("from_dlpack: an array has at most {} axes, not {}", Shape::max_rank,
                         given.ndim);
@@ -135,6 +201,12 @@ Tensor consume(nb::handle capsule, Managed* managed, bool writable, std::optiona
 
   const nb::object owner = capsule_of(managed);
   PyCapsule_SetName(capsule.ptr(), Managed::used_name);
+  if (!device.is_cpu()) {
+    if (!ready) without_gil([&] { synchronize(device); });
+    return adopt_on_gpu(Tensor::wrap(first, shape, strides, dtype,
+                                     keep_alive(waiting_owner(owner, device)), writable, device),
+                        copy);
+  }
   if (empty || reinterpret_cast<uintptr_t>(first) % size_of(dtype) == 0) {
     return adopt(Tensor::wrap(first, shape, strides, dtype, keep_alive(owner), writable), copy);
   }
@@ -144,10 +216,11 @@ Tensor consume(nb::handle capsule, Managed* managed, bool writable, std::optiona
   return copy_elements(first, shape, strides, dtype);
 }
 
-Tensor from_capsule(nb::handle capsule, std::optional<bool> copy) {
+// Unless the values are `ready` for the current stream, it waits for all the device's work.
+Tensor from_capsule(nb::handle capsule, std::optional<bool> copy, bool ready) {
   if (PyCapsule_IsValid(capsule.ptr(), Legacy::name) != 0) {
     return consume(capsule, static_cast<Legacy*>(PyCapsule_GetPointer(capsule.ptr(), Legacy::name)),
-                   true, copy);
+                   true, copy, ready);
   }
   if (PyCapsule_IsValid(capsule.ptr(), Versioned::name) == 0) {
     fail_in_python("ExchangeError", "from_dlpack: this is no DLPack capsule, or it has been used");
@@ -157,14 +230,15 @@ Tensor from_capsule(nb::handle capsule, std::optional<bool> copy) {
     fail_in_python("ExchangeError",
                    fmt::format("from_dlpack: DLPack {} is not supported", managed->major));
   }
-  return consume(capsule, managed, (managed->flags & Versioned::read_only) == 0, copy);
+  return consume(capsule, managed, (managed->flags & Versioned::read_only) == 0, copy, ready);
 }
 
 }  // namespace
 
 void bind_dlpack(nb::module_& module) {
-  define(module, "to_capsule(x, versioned, copy, /)", "For `Array.__dlpack__`.", to_capsule);
-  define(module, "from_capsule(capsule, copy, /)", "For `from_dlpack`.", from_capsule);
+  define(module, "to_capsule(x, versioned, copy, device, stream, /)", "For `Array.__dlpack__`.",
+         to_capsule);
+  define(module, "from_capsule(capsule, copy, ready, /)", "For `from_dlpack`.", from_capsule);
 }
 
 }  // namespace treadle::python

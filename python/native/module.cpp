@@ -35,6 +35,7 @@ NB_MODULE(_native, module) {
   bind_text_tasks(module);
   bind_speech(module);
   bind_arrays(module.def_submodule("arrays"));
+  bind_devices(module.def_submodule("devices"));
   bind_matrices(module.def_submodule("matrices"));
   bind_lora(module.def_submodule("lora"));
   bind_state_space(module.def_submodule("state_space"));

@@ -9,7 +9,7 @@ Models are safe to share between threads, release the GIL and answer Ctrl-C.
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from treadle import _native, array
+from treadle import _native, array, gpu
 from treadle._autograd import (
     backward,
     check_gradients,
@@ -45,10 +45,11 @@ from treadle._files import load, load_checkpoint, load_metadata, save, save_chec
 from treadle._info import ModelInfo, SystemInfo, info, inspect
 from treadle._lora import LoraModel
 from treadle._native.arrays import get_threads, set_threads
+from treadle._native.devices import release_cached_memory, synchronize
 from treadle._native.transforms import eval, is_grad_enabled, stop_gradient
 from treadle._options import DecodingOptions, TranscriptionOptions
 from treadle._profiler import Profiler
-from treadle._resources import MemoryUsage, memory_usage
+from treadle._resources import MemoryUsage, available_devices, memory_usage
 from treadle._results import Result, Score, Segment, Transcript, Word
 from treadle._stream import Stream
 from treadle._text_tasks import Encoder, Generator, Translator
@@ -95,6 +96,7 @@ __all__ = [
     "Warning",
     "Word",
     "array",
+    "available_devices",
     "backward",
     "check_gradients",
     "compile",
@@ -103,6 +105,7 @@ __all__ = [
     "enable_grad",
     "eval",
     "get_threads",
+    "gpu",
     "grad",
     "gradients",
     "info",
@@ -114,16 +117,18 @@ __all__ = [
     "load_metadata",
     "memory_usage",
     "no_grad",
+    "release_cached_memory",
     "save",
     "save_checkpoint",
     "set_threads",
     "stop_gradient",
+    "synchronize",
     "value_and_grad",
 ]
 
 # Tracebacks, help and pickles then use the public names.
 for _name in __all__:
-    if _name != "array":
+    if _name not in ("array", "gpu"):
         globals()[_name].__module__ = __name__
 
 # These load on first use.

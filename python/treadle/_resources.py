@@ -1,8 +1,8 @@
-"""The memory behind arrays and models."""
+"""The devices and the memory behind arrays and models."""
 
 from dataclasses import dataclass
 
-from treadle._native import arrays
+from treadle._native import arrays, devices
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,11 @@ class MemoryUsage:
     reserved: int  # from the system, including what is in use
 
 
-def memory_usage() -> MemoryUsage:
-    """What the process's arrays and models hold now."""
-    return MemoryUsage(*arrays.allocator_usage())
+def available_devices() -> tuple[str, ...]:
+    """The CPU, and then each GPU that can be used. It loads the GPU backends."""
+    return tuple(arrays.available_devices())
+
+
+def memory_usage(device: str = "cpu") -> MemoryUsage:
+    """What the process's arrays and models hold on a device now."""
+    return MemoryUsage(*devices.memory_usage(device))

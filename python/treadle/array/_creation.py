@@ -21,6 +21,7 @@ from treadle._errors import (
 from treadle._native import arrays as native
 from treadle._native.arrays import Array
 from treadle._signatures import shown
+from treadle.array._dlpack import capsule_from
 from treadle.array._types import checked_dtype
 
 File = str | os.PathLike[str] | IO[Any]
@@ -152,22 +153,18 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
     """An array over the memory of an object with `__dlpack__`, or of a DLPack capsule."""
     if isinstance(x, Array):
         return asarray(x.detach(), device=device, copy=copy)
-    if device is not None and native.device_named(device) != "cpu":
-        return asarray(from_dlpack(x), device=device, copy=copy)
-    if type(x).__name__ == "PyCapsule":
-        return native.from_capsule(x, copy)
-    if not hasattr(x, "__dlpack__") or isinstance(x, type):
+    target = None if device is None else native.device_named(device)
+    is_capsule = type(x).__name__ == "PyCapsule"
+    if not is_capsule and (not hasattr(x, "__dlpack__") or isinstance(x, type)):
         raise ArgumentTypeError(f"from_dlpack: {shown(x)} has no __dlpack__")
     with _as_our_errors("from_dlpack"):
-        try:
-            capsule = x.__dlpack__(
-                max_version=(1, 0),
-                dl_device=None if device is None else (1, 0),
-                copy=False if copy is False else None,
-            )
-        except TypeError:  # from before DLPack 1.0
-            capsule = x.__dlpack__()
-    return native.from_capsule(capsule, copy)
+        capsule = x if is_capsule else capsule_from(x, target == "cpu", copy)
+    shared = native.from_capsule(capsule, copy, not is_capsule)
+    if target in (None, shared.device):
+        return shared
+    if copy is False:
+        raise ExchangeError(f"from_dlpack: copy is False, but {shared.device} is not {target}")
+    return asarray(shared, device=target)
 
 
 def _or_float32(op: str, dtype: DType | None) -> DType:

@@ -13,17 +13,16 @@ from treadle._errors import (
     ArgumentError,
     ArgumentTypeError,
     DTypeError,
-    ExchangeError,
     RecordingError,
 )
 from treadle._native import arrays as native
 from treadle._native.arrays import Array
 from treadle._signatures import shown
-from treadle.array import _routines
+from treadle.array import _dlpack, _routines
 from treadle.array._types import astype, kind_rank
+from treadle.gpu import Stream
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-_DLPACK_CPU = (1, 0)
 
 
 def _add(name: str, member: object) -> None:
@@ -71,29 +70,24 @@ def __dlpack__(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    if stream is not None:
-        raise ArgumentError(f"__dlpack__: the CPU has no stream {shown(stream)}")
-    for pair in (max_version, dl_device):
-        if pair is not None and not (
-            isinstance(pair, tuple) and len(pair) == 2 and all(isinstance(n, int) for n in pair)
-        ):
-            raise ArgumentTypeError(f"__dlpack__: {shown(pair)} is not a pair of integers")
-    if dl_device not in (None, _DLPACK_CPU):
-        raise ExchangeError(f"__dlpack__: can't export to device {shown(dl_device)}")
-    return native.to_capsule(self, max_version is not None and max_version[0] >= 1, copy)
+    return _dlpack.to_capsule(self, stream, max_version, dl_device, copy)
 
 
 @_method
 def __dlpack_device__(self: Array, /) -> tuple[int, int]:
-    return _DLPACK_CPU
+    return _dlpack.device_code(self.device)
 
 
 @_method
-def to_device(self: Array, device: str, /, *, stream: Any = None) -> Array:
+def to_device(self: Array, device: str, /, *, stream: Stream | None = None) -> Array:
     """The array itself if it is there already, and else a copy, through which gradients flow."""
-    if stream is not None:
-        raise ArgumentError(f"to_device: the CPU has no stream {shown(stream)}")
-    return self if native.device_named(device) == self.device else native.to_device(self, device)
+    device = native.device_named(device)
+    if stream is None:
+        return self if device == self.device else native.to_device(self, device)
+    if not isinstance(stream, Stream) or stream.device not in (device, self.device):
+        raise ArgumentError(f"to_device: {shown(stream)} is no stream of {self.device} or {device}")
+    with stream:
+        return self.to_device(device)
 
 
 @_method
