@@ -31,25 +31,44 @@ build_gpu_libraries() {
 use_installed_gpu() {
   TREADLE_TEST_DEVICE=$(installed_gpu)
   [[ -n $TREADLE_TEST_DEVICE ]] || die "this needs a GPU, and finds neither NVIDIA's nor AMD's"
+  [[ $TREADLE_TEST_DEVICE == hip ]] || use_cuda_toolkit
   build_gpu_libraries "$TREADLE_TEST_DEVICE" "" "$@"
   export TREADLE_TEST_DEVICE TREADLE_BACKEND_PATH=$root/build/gpu/lib
 }
 
-# Sets `toolkits` to cuda, hip, both or nothing. Debian has hipcc, but no nvcc that is new enough.
-find_toolkits() {
+# install_cuda FOLDER
+# The wheels lack the names that a linker looks for.
+install_cuda() {
+  local library toolkit=$1/nvidia/cu13
+  say "installing the CUDA toolkit in $1"
+  rm -rf "$1"
+  pip_install "${python%/bin/python}" "$root/requirements/cuda.txt" --target "$1"
+  ln -s lib "$toolkit/lib64"
+  for library in cublasLt cudart nvrtc; do
+    ln -sf "lib$library.so.13" "$toolkit/lib/lib$library.so"
+  done
+}
+
+# Lets CMake find an nvcc: the machine's, or else NVIDIA's wheels, since Debian's is too old.
+use_cuda_toolkit() {
+  have_nvcc && return
+  locked "$cache/cuda.lock" once "$cache/cuda/cuda.stamp" "$(<"$root/requirements/cuda.txt")" \
+    install_cuda "$cache/cuda"
+  export CUDAToolkit_ROOT=$cache/cuda/nvidia/cu13
+}
+
+# build_with_toolkits ARCHITECTURES [TARGET...]
+# Installs the toolkits that are missing, and builds both backends, or only CUDA's if it must.
+build_with_toolkits() {
+  local backends=both
+  use_cuda_toolkit
   have_hipcc || install_packages hip
-  local missing=""
-  toolkits=both
-  if ! have_nvcc; then
-    toolkits=hip missing="nvcc (the CUDA toolkit 13.0 or later, from NVIDIA or conda-forge)"
-  fi
   if ! have_hipcc; then
-    missing+="${missing:+ and }hipcc (Debian's hipcc, or ROCm)"
-    if [[ $toolkits == both ]]; then toolkits=cuda; else toolkits=""; fi
+    [[ ${CI-} != true ]] || die "compiling the kernels needs hipcc, from Debian or ROCm"
+    say "NOT CHECKED: the HIP backend, which needs hipcc, from Debian or ROCm"
+    backends=cuda
   fi
-  [[ -n $missing ]] || return 0
-  [[ ${CI-} != true ]] || die "compiling the kernels needs $missing"
-  say "NOT CHECKED: that the kernels compile with $missing, which this machine lacks"
+  build_gpu_libraries $backends "$@"
 }
 
 # create_python VERSION FOLDER
@@ -72,6 +91,7 @@ pack() {
   install_packages run test
   use_environment test
   local target=$python backend=${TREADLE_GPU:-cuda}
+  [[ $backend == hip ]] || use_cuda_toolkit
   if (($# == 2)); then
     locked "$cache/python-$2.lock" update_python "$2" "$cache/python-$2"
     target=$cache/python-$2/bin/python

@@ -2,10 +2,10 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 
-# pip_install ENVIRONMENT FILE
+# pip_install ENVIRONMENT FILE [OPTION...]
 pip_install() {
   PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore \
-    "$1/bin/python" -I -m pip install --quiet --requirement "$2"
+    "$1/bin/python" -I -m pip install --quiet --requirement "${@:2}"
 }
 
 # install_requirements ENVIRONMENT NAME
