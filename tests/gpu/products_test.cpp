@@ -181,6 +181,7 @@ TEST(GpuLinear, MatchesFloat64AtOddSizes) {
   expect_by_every_plan({.rows = 3, .inputs = 7, .outputs = 17});
   expect_by_every_plan({.rows = 35, .inputs = 203, .outputs = 37, .margin = 1});
   expect_by_every_plan({.rows = 18, .inputs = 120, .outputs = 40, .margin = 4});
+  expect_by_every_plan({.rows = 9, .inputs = 320, .outputs = 19, .margin = 4});
 }
 
 TEST(GpuLinear, SharesALongDepthAmongWarpsAndPasses) {
@@ -216,6 +217,11 @@ TEST(GpuLinear, ChoosesAPlanThatExistsForAnySize) {
 TEST(GpuLinear, SpansSeveralBlocksOfAGeneralProduct) {
   for (const WeightType type : {float32, float16})
     expect_linear(type, {133, 70, 1030}, {{}, usual_plan(type, {}).operands});
+}
+
+TEST(GpuLinear, HasMorePatchesThanAGridIsHigh) {
+  expect_linear(float16, {.inputs = 8, .outputs = 4 * 65537, .residual = Residual::in_place},
+                {Method::one_row});
 }
 
 // A row's error is measured against that row's own size.
@@ -300,7 +306,7 @@ TEST(GpuEmbedding, ReadsAWeightThatWasUploadedInParts) {
   EXPECT_TRUE(is_close(embedding(table.adopted, last), slice(table.values, 0, 1022, 1026), 0));
 }
 
-void expect_packed_products(const Weight& weight, double forward_error) {
+void expect_packed_products(const Weight& weight) {
   const PackedView view = weight.adopted.view();
   const auto multiplied = [&](auto multiply, const Tensor& input, int64_t columns) {
     Tensor output = Tensor::empty({3, columns}, DType::float32, testing::gpu_device());
@@ -313,18 +319,17 @@ void expect_packed_products(const Weight& weight, double forward_error) {
   const Tensor gradient = gaussian({3, view.stacked_outputs()}, 2, 0.1F);
   EXPECT_TRUE(is_close(multiplied(&PackedKernels::multiply, input, view.stacked_outputs()),
                        matmul(readable(input, DType::float64), matrix_transpose(values)),
-                       forward_error));
+                       float32_error));
   EXPECT_TRUE(is_close(multiplied(&PackedKernels::multiply_transposed, gradient, view.inputs),
                        matmul(readable(gradient, DType::float64), values), float32_error));
 }
 
 TEST(GpuPackedProducts, KeepAGatedWeightsHalvesApartInBothDirections) {
-  for (const WeightType type : weight_types)
-    expect_packed_products({type, 21, 70, true}, float32_error);
+  for (const WeightType type : weight_types) expect_packed_products({type, 21, 70, true});
 }
 
 TEST(GpuPackedProducts, AddUpTheSlicesOfATallWeight) {
-  expect_packed_products({float16, 8200, 8}, float32_error);
+  expect_packed_products({float16, 8200, 8});
 }
 
 // The same view of each device's copy of some small whole numbers, whose sums are exact.

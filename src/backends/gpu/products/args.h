@@ -145,6 +145,12 @@ constexpr int max_patch_threads(Method method) {
   return method == Method::four_tiles ? 256 : max_threads;
 }
 
+// How many of the largest blocks a multiprocessor's registers are to hold.
+constexpr int resident_blocks(Method method, WeightType type) {
+  const bool light = type == WeightType::float16 || type == WeightType::bfloat16;
+  return method == Method::one_row && light ? 2 : 1;
+}
+
 constexpr int patch_variant(Method method, WeightType type) {
   return static_cast<int>(method) * 8 + static_cast<int>(type);
 }

@@ -18,6 +18,8 @@ constexpr int64_t max_repeated_weights = int64_t{8} << 20;
 // Beyond these, unpacking a weight should cost less than reading it for each group of rows.
 constexpr int64_t max_untiled_rows = 12;
 constexpr int64_t max_quantized_rows = 96;
+// Tiles of fewer outputs would leave multiprocessors idle.
+constexpr int64_t min_tiled_outputs = 2048;
 constexpr int64_t max_grid_height = 65535;
 
 DType operands_for(WeightType type, const DeviceFacts& facts) {
@@ -44,7 +46,8 @@ std::optional<Method> method_for(const PackedView& weight, int64_t rows, DType o
     if (rows > max_untiled_rows) return std::nullopt;
     return is_quantized(weight.type) ? Method::one_row : Method::four_rows;
   } else {
-    if (rows <= patch_rows(Method::four_rows)) return Method::four_rows;
+    if (rows <= patch_rows(Method::four_rows) && weight.stacked_outputs() < min_tiled_outputs)
+      return Method::four_rows;
     // It reads its input as float32, for half as many outputs.
     if (rows <= patch_rows(Method::converting_tile) ||
         repeated(Method::converting_tile) <= max_repeated_weights / 2)
@@ -142,8 +145,9 @@ class Multiplier {
   int64_t warps_for(Method method, int64_t blocks) const {
     const DeviceFacts& facts = queue_.facts();
     const bool tiled = method >= Method::converting_tile;
-    const int64_t resident = int64_t{facts.multiprocessors} * (tiled ? 512 : 1024);
-    const int64_t threads = std::clamp<int64_t>(resident / blocks, 128, max_patch_threads(method));
+    const int64_t most = max_patch_threads(method);
+    const int64_t resident = most * resident_blocks(method, weight_.type) * facts.multiprocessors;
+    const int64_t threads = std::clamp<int64_t>(resident / blocks, 128, most);
     const int64_t shares =
         divide_up(weight_.inputs, tiled ? depth_multiple : facts.warp_size * cell_inputs);
     return divide_up(shares, divide_up(shares, threads / facts.warp_size));

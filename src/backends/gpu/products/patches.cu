@@ -117,11 +117,8 @@ __device__ void add_cells(const Patch<Height, Width>& patch, const WeightRows& w
 }
 
 template <Method Kind, WeightType Type>
-__global__ void __launch_bounds__(max_threads, Kind == Method::one_row &&
-                                                       Type != WeightType::int16 &&
-                                                       Type != WeightType::float32
-                                                   ? 2
-                                                   : 1) rows_kernel(const PatchArgs args) {
+__global__ void __launch_bounds__(max_patch_threads(Kind), resident_blocks(Kind, Type))
+    rows_kernel(const PatchArgs args) {
   constexpr int height = patch_rows(Kind);
   constexpr int width = patch_width(Kind, Type);
   if (patch_index() >= args.patches) return;
@@ -266,7 +263,8 @@ class PatchTiles {
 };
 
 template <Method Kind, WeightType Type>
-__global__ void __launch_bounds__(max_patch_threads(Kind), 1) tiles_kernel(const PatchArgs args) {
+__global__ void __launch_bounds__(max_patch_threads(Kind), resident_blocks(Kind, Type))
+    tiles_kernel(const PatchArgs args) {
   using Tiles = PatchTiles<Kind, Type>;
   using Input = typename Tiles::Input;
   if (patch_index() >= args.patches) return;
