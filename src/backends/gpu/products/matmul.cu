@@ -190,8 +190,11 @@ class CellShare {
 
   __device__ void put(CellSlab& slab) const {
 #pragma unroll
-    for (int i = 0; i < cells_per_thread; ++i)
-      slab.cells[line_of(i)][threadIdx.x % slab_cells] = cells_[i];
+    for (int i = 0; i < cells_per_thread; ++i) {
+      // Word by word, or hipcc keeps the cells in memory.
+      const Words cell{{cells_[i][0], cells_[i][1], cells_[i][2], cells_[i][3]}};
+      slab.cells[line_of(i)][threadIdx.x % slab_cells] = cell;
+    }
   }
 
  private:
