@@ -103,7 +103,7 @@ class Tensor {
   // there.
   template <class T = std::byte>
   T* data() const {
-    return static_cast<T*>(address());
+    return static_cast<T*>(defined() && address_ != nullptr ? address_ : address());
   }
   const std::shared_ptr<Storage>& storage() const { return storage_; }
   int64_t byte_offset() const { return byte_offset_; }
@@ -124,6 +124,7 @@ class Tensor {
 
   // What every op reads comes first. A step's weights have left the cache by the next step.
   std::shared_ptr<Storage> storage_;
+  void* address_ = nullptr;  // null if the storage had no memory when this view was made
   int64_t byte_offset_ = 0;
   History history_;
   Device device_;

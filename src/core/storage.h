@@ -42,6 +42,8 @@ class Storage {
   Storage(std::byte* data, int64_t bytes, Device device, bool writable = true)
       : data_(data), bytes_(bytes), device_(device), writable_(writable) {}
 
+  // A tensor keeps the address that it finds, so one that must follow is made while this is
+  // pending.
   void point_to(std::byte* data) { data_ = data; }
 
  private:

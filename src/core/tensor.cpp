@@ -82,6 +82,7 @@ std::string to_string(const Shape& shape) {
 Tensor::Tensor(std::shared_ptr<Storage> storage, int64_t byte_offset, const Shape& shape,
                const Shape& strides, DType dtype)
     : storage_(std::move(storage)),
+      address_(storage_->data() == nullptr ? nullptr : storage_->data() + byte_offset),
       byte_offset_(byte_offset),
       device_(storage_->device()),
       dtype_(dtype),

@@ -53,7 +53,8 @@ class Queue {
   // For core/gpu itself.
   StreamState& stream() const { return *stream_; }
 
-  // Of the kernel that is registered for `Args::kernel` and the variant.
+  // Of the kernel that is registered for `Args::kernel` and the variant. An `Args` with an array of
+  // structs must have no padding: GCC 12 clears the wrong bytes of those.
   template <class Args>
   void launch(Args args, const Launch& how) {
     static_assert(std::is_trivially_copyable_v<Args> && sizeof(Args) <= 4000);
