@@ -1,8 +1,8 @@
 """Checks and times Treadle on this machine's GPU, in under eight minutes.
 
-This is check.py of the folder that `./test gpu pack` makes. The tests run side by side, also under
-compute-sanitizer, and then the benchmark runs alone. Every part has a time limit, and a failure
-stops no other part. The output folder gets summary.txt, logs.txt and the benchmark's files.
+This is check.py of the folder that `./test gpu pack` makes. The tests run side by side, then again
+under compute-sanitizer, and then the benchmark runs alone. Every part has a time limit, and a
+failure stops no other part. The output folder gets summary.txt, logs.txt and the benchmark's files.
 """
 
 import argparse
@@ -25,8 +25,10 @@ PACK = Path(__file__).resolve().parent
 GPU_TESTS = str(PACK / "bin/gpu_tests")
 # These fill the GPU's memory, so they run while nothing else does.
 GREEDY_TESTS = "*OutOfMemory*"
+# These would take a sanitizer's whole time.
+LARGE_TESTS = "*RealModels*:*SizesOfModels*:*MoreElements*"
 # Seconds. The benchmark gets what the others leave.
-TOTAL_LIMIT, GREEDY_LIMIT, TESTS_LIMIT, BENCHMARK_GRACE = 470, 20, 150, 15
+TOTAL_LIMIT, GREEDY_LIMIT, TESTS_LIMIT, SANITIZER_LIMIT, BENCHMARK_GRACE = 470, 15, 130, 80, 15
 # Each tool runs the C++ tests in this many processes.
 SANITIZER_SHARDS = {"memcheck": 3, "racecheck": 3, "synccheck": 1, "initcheck": 1}
 SANITIZER_FINDING = re.compile(r"^========= +(at|Error:|Warning:) ", re.MULTILINE)
@@ -118,12 +120,13 @@ def judge(part: Part, status: int | None, log: str) -> tuple[bool, str]:
 
 def shards(name: str, prefix: list[str], count: int, limit: float, chosen: str) -> list[Part]:
     """The C++ tests in `count` processes, under a sanitizer if there is a `prefix`."""
-    command = [*prefix, GPU_TESTS, f"--gtest_filter={chosen}-{GREEDY_TESTS}"]
+    left_out = f"{GREEDY_TESTS}:{LARGE_TESTS}" if prefix else GREEDY_TESTS
+    command = [*prefix, GPU_TESTS, f"--gtest_filter={chosen}-{left_out}"]
     common = {"GTEST_TOTAL_SHARDS": str(count)}
     if prefix:
         # In a seeded random order, the tests that fit the limit are of every family.
         command += ["--gtest_shuffle", "--gtest_random_seed=1"]
-        common |= {"TREADLE_GPU_EXACT_MEMORY": "1", "TREADLE_TEST_SIZE": "small"}
+        common["TREADLE_GPU_EXACT_MEMORY"] = "1"
     return [
         Part(
             f"{name} {index + 1}/{count}",
@@ -148,11 +151,10 @@ def test_parts(arguments: argparse.Namespace) -> list[Part]:
 def sanitizer_parts(program: str, chosen: str) -> list[Part]:
     # The tests make some calls fail on purpose.
     options = ["--error-exitcode=9", "--report-api-errors=no", "--print-limit=20"]
-    return [
-        part
-        for tool, count in SANITIZER_SHARDS.items()
-        for part in shards(tool, [program, f"--tool={tool}", *options], count, TESTS_LIMIT, chosen)
-    ]
+    parts = []
+    for tool, count in SANITIZER_SHARDS.items():
+        parts += shards(tool, [program, f"--tool={tool}", *options], count, SANITIZER_LIMIT, chosen)
+    return parts
 
 
 def benchmark_part(arguments: argparse.Namespace, limit: float) -> Part:
@@ -186,31 +188,33 @@ def main() -> int:
     outcomes: list[Outcome] = []
 
     def run_together(parts: list[Part]) -> None:
-        with ThreadPoolExecutor(len(parts) + 1) as pool:
-            outcomes.extend(pool.map(lambda part: run(part, variables), parts))
+        with ThreadPoolExecutor(len(parts)) as pool:
+            record(*pool.map(lambda part: run(part, variables), parts))
+
+    def record(*latest: Outcome) -> None:
+        outcomes.extend(latest)
         (arguments.output / "summary.txt").write_text("".join(f"{o.line}\n" for o in outcomes))
         logs = "".join(f"######## {outcome.line}\n{outcome.log}\n" for outcome in outcomes)
         (arguments.output / "logs.txt").write_text(logs)
 
     with tempfile.TemporaryDirectory() as scratch:
         variables = environment(arguments.device, scratch)
-        parts = []
         if "tests" in arguments.only:
             greedy = [GPU_TESTS, f"--gtest_filter={GREEDY_TESTS}"]
             run_together([Part("out of memory", greedy, GREEDY_LIMIT)])
-            parts += test_parts(arguments)
+            run_together(test_parts(arguments))
+        # Processes take turns on a GPU, so these slow ones would hold up the tests.
         if "sanitizer" in arguments.only and arguments.device.startswith("cuda"):
             path = f"{os.environ['PATH']}:/usr/local/cuda/bin"
             if program := shutil.which("compute-sanitizer", path=path):
-                parts += sanitizer_parts(program, arguments.cpp_tests)
+                run_together(sanitizer_parts(program, arguments.cpp_tests))
             else:
-                outcomes.append(Outcome(False, "sanitizer: FAILED: no compute-sanitizer here", ""))
-        run_together(parts)
+                record(Outcome(False, "sanitizer: FAILED: no compute-sanitizer here", ""))
         if "benchmark" in arguments.only:
             run_together([benchmark_part(arguments, deadline - time.monotonic())])
             print(outcomes[-1].log[-6000:])
     failed = [outcome.line for outcome in outcomes if not outcome.passed]
-    print("\n".join(failed) or "Everything that ran passed.", f"See {arguments.output}.", sep="\n")
+    print(*["These failed:", *failed] if failed else ["Everything that ran passed."], sep="\n")
     return 1 if failed else 0
 
 
