@@ -17,6 +17,7 @@ from treadle._errors import (
     FileError,
     FormatError,
     NotFoundError,
+    OutOfMemoryError,
 )
 from treadle._native import arrays as native
 from treadle._native.arrays import Array
@@ -39,6 +40,8 @@ def _as_our_errors(op: str, invalid: type[Error] = ArgumentError) -> Iterator[No
         raise NotFoundError(f"{op}: {error}") from None
     except BufferError as error:
         raise ExchangeError(f"{op}: {error}") from None
+    except MemoryError as error:
+        raise OutOfMemoryError(f"{op}: {error}") from None
     except OSError as error:
         raise FileError(f"{op}: {error}") from None
     except (TypeError, AttributeError) as error:
