@@ -24,12 +24,12 @@ Tensor compare(std::string_view name, Opcode opcode, const Operand& left, const 
 }
 
 Tensor of_truths(std::string_view name, Opcode opcode, const Operand& left, const Operand& right) {
-  const auto truth = [](const Operand& operand) {
-    const Tensor* tensor = operand.tensor();
-    return tensor != nullptr ? astype(*tensor, DType::boolean)
-                             : convert("full", operand, {{}, DType::boolean});
+  const auto truth = [](const Operand& operand, const Tensor* other) {
+    if (const Tensor* tensor = operand.tensor()) return astype(*tensor, DType::boolean);
+    return convert("full", operand, {{}, DType::boolean, 0, other ? other->device() : Device()});
   };
-  return map({opcode, Domain::bits, {}, name}, truth(left), truth(right));
+  return map({opcode, Domain::bits, {}, name}, truth(left, right.tensor()),
+             truth(right, left.tensor()));
 }
 
 }  // namespace
