@@ -5,6 +5,7 @@
 
 #include "audio/spectrum.h"
 #include "core/arithmetic.h"
+#include "core/thread_pool.h"
 
 namespace treadle {
 namespace {
@@ -41,11 +42,14 @@ std::vector<SpectrumFilter> band_filters() {
 std::vector<float> slide(const std::vector<float>& values, int64_t radius,
                          float (*statistic)(std::span<const float>)) {
   std::vector<float> results(values.size());
-  for (int64_t index = 0; index < std::ssize(values); ++index) {
-    const int64_t begin = std::max<int64_t>(0, index - radius);
-    const int64_t end = std::min(std::ssize(values), index + radius + 1);
-    results[index] = statistic(std::span(values).subspan(begin, end - begin));
-  }
+  constexpr int64_t task_values = 128;
+  parallel_ranges(std::ssize(values), task_values, [&](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) {
+      const int64_t begin = std::max<int64_t>(0, index - radius);
+      const int64_t end = std::min(std::ssize(values), index + radius + 1);
+      results[index] = statistic(std::span(values).subspan(begin, end - begin));
+    }
+  });
   return results;
 }
 

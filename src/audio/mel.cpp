@@ -6,6 +6,7 @@
 
 #include "audio/spectrum.h"
 #include "core/profile/events.h"
+#include "core/thread_pool.h"
 
 namespace treadle {
 namespace {
@@ -51,8 +52,10 @@ Tensor log_mel_features(std::span<const float> samples, int64_t mel_bins) {
   // Only the 80 dB below the peak are kept.
   const float floor = std::max(1e-10F, std::ranges::max(energies) * 1e-8F);
   Tensor features = Tensor::empty({window_frames, mel_bins});
-  std::ranges::transform(energies, features.data<float>(), [&](float energy) {
-    return (std::log10(std::max(energy, floor)) + 4) / 4;
+  constexpr int64_t task_values = 8192;
+  parallel_ranges(std::ssize(energies), task_values, [&](int64_t begin, int64_t end) {
+    std::transform(energies.begin() + begin, energies.begin() + end, features.data<float>() + begin,
+                   [&](float energy) { return (std::log10(std::max(energy, floor)) + 4) / 4; });
   });
   return features;
 }
