@@ -23,8 +23,9 @@ from pathlib import Path
 
 PACK = Path(__file__).resolve().parent
 GPU_TESTS = str(PACK / "bin/gpu_tests")
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", "tests/gpu"]
 # These fill the GPU's memory, so they run while nothing else does.
-GREEDY_TESTS = "*OutOfMemory*"
+GREEDY_TESTS, GREEDY_PYTHON_TESTS = "*OutOfMemory*", "out_of_memory"
 # These would take a sanitizer's whole time.
 LARGE_TESTS = "*RealModels*:*SizesOfModels*:*MoreElements*"
 # Seconds. The benchmark gets what the others leave.
@@ -140,10 +141,10 @@ def shards(name: str, prefix: list[str], count: int, limit: float, chosen: str) 
 
 
 def test_parts(arguments: argparse.Namespace) -> list[Part]:
-    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short"]
+    chosen = f"({arguments.python_tests or 'test'}) and not {GREEDY_PYTHON_TESTS}"
+    pytest = [*PYTEST, "-k", chosen]
     if importlib.util.find_spec("xdist"):
         pytest += ["-n", "5"]
-    pytest += ["-k", arguments.python_tests, "tests/gpu"]
     parts = shards("C++ tests", [], 3, TESTS_LIMIT, arguments.cpp_tests)
     return [*parts, Part("Python tests", pytest, TESTS_LIMIT)]
 
@@ -202,6 +203,8 @@ def main() -> int:
         if "tests" in arguments.only:
             greedy = [GPU_TESTS, f"--gtest_filter={GREEDY_TESTS}"]
             run_together([Part("out of memory", greedy, GREEDY_LIMIT)])
+            greedy = [*PYTEST, "-k", GREEDY_PYTHON_TESTS]
+            run_together([Part("out of memory in Python", greedy, GREEDY_LIMIT)])
             run_together(test_parts(arguments))
         # Processes take turns on a GPU, so these slow ones would hold up the tests.
         if "sanitizer" in arguments.only and arguments.device.startswith("cuda"):

@@ -24,7 +24,8 @@ struct LoraOptions {
   std::string adapter;
   // Of the frozen weights. Here auto is float32, or a converted model's own type.
   std::string compute_type = "auto";
-  // As in ModelOptions. The parameters, logits and losses lie there; tokens may lie anywhere.
+  // As in ModelOptions. The parameters, logits and losses lie there. Tokens and weights may lie
+  // there or on the CPU, which saves a wait.
   std::string device = "auto";
 };
 

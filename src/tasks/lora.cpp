@@ -113,12 +113,9 @@ Tensor LoraModel::loss(const TokenBatch& batch, const Tensor& weights) const {
   const Tensor rows = predicting_rows(batch.lengths);
   const Tensor predictions = impl_->model.head(take_rows(states, rows));
   const Tensor next = rows + 1;
-  const auto of_next = [&](const Tensor& values) {
-    return to_device(take(values, to_device(next, values.device())), impl_->model.device);
-  };
-  const Tensor targets = of_next(batch.ids);
+  const Tensor targets = take(batch.ids, next);
   if (!weights.defined()) return nn::cross_entropy(predictions, targets);
-  const Tensor shares = astype(of_next(weights), DType::float32);
+  const Tensor shares = to_device(astype(take(weights, next), DType::float32), states.device());
   const Tensor total = sum(shares);
   return sum(nn::cross_entropy(predictions, targets, {.reduction = nn::Reduction::none}) * shares) /
          where(equal(total, 0), 1, total);
