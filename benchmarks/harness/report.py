@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from harness.results import Result
 
 # The share of the memory's bandwidth that decoding one stream should reach.
-_BANDWIDTH_TARGET = 0.6
+BANDWIDTH_TARGET = 0.6
 
 Cells = dict[str, str]  # by heading
 
@@ -62,8 +62,8 @@ def _outcome(row: Result) -> Cells:
 
 def _share(ceiling: Result) -> str:
     share = ceiling["reached"] / ceiling["per_second"]
-    if ceiling["kind"] == "memory" and share < _BANDWIDTH_TARGET:
-        return f"**{share:.0%}, under {_BANDWIDTH_TARGET:.0%}**"
+    if ceiling["kind"] == "memory" and share < BANDWIDTH_TARGET:
+        return f"**{share:.0%}, under {BANDWIDTH_TARGET:.0%}**"
     return f"{share:.0%}"
 
 
@@ -126,7 +126,7 @@ def _compiling(row: Result) -> Cells:
     }
 
 
-def _table(rows: list[Result], cells_of: Callable[[Result], Cells]) -> str:
+def table(rows: list[Result], cells_of: Callable[[Result], Cells]) -> str:
     if not rows:
         return ""
     lines = [list(cells_of(rows[0])), *(list(cells_of(row).values()) for row in rows)]
@@ -160,12 +160,12 @@ def tables(rows: list[Result]) -> str:
         for kind in ("comparison", "scaling", "arrays", "compiling")
     )
     parts = [
-        _table(comparisons, _outcome),
+        table(comparisons, _outcome),
         _caption(comparisons),
-        _table([row for row in comparisons if "ceiling" in row], _details),
-        _table(scaling, _scaling),
-        _table(arrays, _arrays),
+        table([row for row in comparisons if "ceiling" in row], _details),
+        table(scaling, _scaling),
+        table(arrays, _arrays),
         _caption(arrays),
-        _table(compiling, _compiling),
+        table(compiling, _compiling),
     ]
     return "\n\n".join(filter(None, parts))

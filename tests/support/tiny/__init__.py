@@ -63,18 +63,20 @@ def _feature_extractor(config: Json) -> Json:
 
 def write_model(
     folder: Path,
-    name: str,
+    name: str | Recipe,
     *,
     config: Json | None = None,
     generation: Json | None = None,
     seed: int = 0,
+    weights: Weights | None = None,
 ) -> Path:
-    """Writes the model that RECIPES has under `name`, and returns `folder`.
+    """Writes the model that RECIPES has under `name`, or that of a recipe, and returns `folder`.
 
     `config` and `generation` override keys of config.json and generation_config.json, and None
-    removes a key. Tensors take their shapes from the overridden config.
+    removes a key. Tensors take their shapes from the overridden config. They are drawn into
+    `weights`, if that is given.
     """
-    recipe = RECIPES[name]
+    recipe = RECIPES[name] if isinstance(name, str) else name
     files = recipe.tokenizer()
     defaults = {"vocab_size": _vocabulary_size(files), "torch_dtype": recipe.dtype}
     config = files["config.json"] = _overridden(defaults | recipe.config, config)
@@ -85,7 +87,7 @@ def write_model(
         files["preprocessor_config.json"] = _feature_extractor(config)
     _write_files(folder, files)
 
-    weights = Weights(seed)
+    weights = Weights(seed) if weights is None else weights
     recipe.tensors(weights, config)
     tensors = {recipe.prefix + key: tensor for key, tensor in weights.items()}
     write_checkpoint(folder, tensors, recipe.dtype, recipe.shards)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from support.tiny import families, vocabularies
@@ -83,16 +84,18 @@ _MARIAN = Recipe(
 )
 
 
-def _whisper() -> Recipe:
+def whisper_recipe(vocabulary_size: int = 0) -> Recipe:
+    tokens = vocabularies.whisper_tokens(vocabulary_size)
+
     def token(name: str) -> int:
-        return vocabularies.WHISPER_TOKENS[f"<|{name}|>"]
+        return tokens[f"<|{name}|>"]
 
     tasks = {task: token(task) for task in ("translate", "transcribe")}
     end, start = token("endoftext"), token("startoftranscript")
     return Recipe(
         "Transcriber",
         families.whisper,
-        vocabularies.whisper,
+        partial(vocabularies.whisper, vocabulary_size),
         _config("whisper", "WhisperForConditionalGeneration", **_SEQUENCE_TO_SEQUENCE)
         | {"num_mel_bins": 80, "max_source_positions": 1500, "max_target_positions": 64}
         | {"decoder_start_token_id": start}
@@ -184,8 +187,8 @@ RECIPES = {
     "flan-t5": _T5.configured(feed_forward_proj="gated-gelu", tie_word_embeddings=False),
     "bart": _BART,
     "marian": _MARIAN,
-    "whisper": _whisper(),
-    "whisper-128-mels": replace(_whisper().configured(num_mel_bins=128), dtype="float16"),
+    "whisper": whisper_recipe(),
+    "whisper-128-mels": replace(whisper_recipe().configured(num_mel_bins=128), dtype="float16"),
     "gpt2": _GPT2,
     "gpt2-float16": replace(_GPT2.configured(n_inner=71), dtype="float16", prefix="transformer."),
     "llama": _LLAMA,

@@ -1,4 +1,7 @@
-"""Small tokenizers of each family's kind. Each function gives the files' contents by name."""
+"""Small tokenizers of each family's kind. Each function gives the files' contents by name.
+
+Those that take a `size` fill their vocabulary up to it with tokens that no text is split into.
+"""
 
 import string
 import struct
@@ -23,6 +26,10 @@ WHISPER_LANGUAGES = ["<|en|>", "<|zh|>", "<|de|>", "<|es|>", "<|ru|>"]
 _WHISPER_CONTROLS = "translate transcribe startoflm startofprev nospeech notimestamps"
 
 
+def _fillers(count: int) -> list[str]:
+    return [f"#{index}" for index in range(count)]
+
+
 def _byte_tokens() -> list[str]:
     visible = [*range(33, 127), *range(161, 173), *range(174, 256)]
     return [chr(code) for code in (*visible, *range(256, 512 - len(visible)))]
@@ -33,14 +40,19 @@ def _ids(tokens: list[str]) -> dict[str, int]:
 
 
 BYTE_PAIRS = _byte_tokens() + ["".join(pair).replace("_", "Ġ") for pair in _MERGES]
-WHISPER_TOKENS = _ids(
-    [*BYTE_PAIRS, "<|endoftext|>", "<|startoftranscript|>", *WHISPER_LANGUAGES]
-    + [f"<|{name}|>" for name in _WHISPER_CONTROLS.split()]
-    + [f"<|{step * 0.02:.2f}|>" for step in range(1501)]
-)
 _PIECES = ["▁", *_CHARACTERS, *("".join(pair).replace("_", "▁") for pair in _MERGES)]
 # Longer pieces win, and no two ways to split a word tie.
 _SCORES = {piece: -5 - (index * 0.618034) % 1 for index, piece in enumerate(_PIECES)}
+
+
+def whisper_tokens(size: int = 0) -> dict[str, int]:
+    added = ["<|endoftext|>", "<|startoftranscript|>", *WHISPER_LANGUAGES]
+    added += [f"<|{name}|>" for name in _WHISPER_CONTROLS.split()]
+    added += [f"<|{step * 0.02:.2f}|>" for step in range(1501)]
+    return _ids([*BYTE_PAIRS, *_fillers(size - len(BYTE_PAIRS) - len(added)), *added])
+
+
+WHISPER_TOKENS = whisper_tokens()
 
 
 def _template(before: list[str], after: list[str], ids: dict[str, int]) -> Json:
@@ -109,8 +121,9 @@ def gpt2() -> Files:
     return _byte_pairs("GPT2Tokenizer", [*BYTE_PAIRS, "<|endoftext|>"], _GPT2_ROLES, ("", ""))
 
 
-def llama() -> Files:
+def llama(size: int = 0) -> Files:
     tokens = ["<unk>", "<s>", "</s>", *BYTE_PAIRS]
+    tokens += _fillers(size - len(tokens))
     roles = {"unk": "<unk>", "bos": "<s>", "eos": "</s>"}
     return _byte_pairs("PreTrainedTokenizerFast", tokens, roles, ("<s>", ""))
 
@@ -125,14 +138,15 @@ def roberta() -> Files:
     return _byte_pairs("RobertaTokenizer", tokens, _ROBERTA_ROLES, ("<s>", "</s>"))
 
 
-def whisper() -> Files:
+def whisper(size: int = 0) -> Files:
     around = ("<|startoftranscript|> <|notimestamps|>", "<|endoftext|>")
-    return _byte_pairs("WhisperTokenizer", list(WHISPER_TOKENS), _GPT2_ROLES, around)
+    return _byte_pairs("WhisperTokenizer", list(whisper_tokens(size)), _GPT2_ROLES, around)
 
 
-def t5() -> Files:
+def t5(size: int = 0) -> Files:
     roles = {"pad": "<pad>", "eos": "</s>", "unk": "<unk>"}
-    files = _unigram("T5Tokenizer", [*roles.values(), *_PIECES], roles, ("", "</s>"))
+    tokens = [*roles.values(), *_PIECES]
+    files = _unigram("T5Tokenizer", tokens + _fillers(size - len(tokens)), roles, ("", "</s>"))
     files["tokenizer_config.json"]["extra_ids"] = 0
     return files
 

@@ -68,7 +68,8 @@ def write_safetensors(path: Path, tensors: dict[str, Floats], dtype: str = "floa
         body += data
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
-    path.write_bytes(len(text).to_bytes(8, "little") + text + body)
+    with path.open("wb") as file:
+        file.writelines([len(text).to_bytes(8, "little"), text, body])
 
 
 def write_checkpoint(folder: Path, tensors: dict[str, Floats], dtype: str, shards: int) -> None:
