@@ -4,6 +4,7 @@
 
 #include "core/float16.h"
 #include "core/gpu/queue.h"
+#include "core/platform/environment.h"
 #include "gpu/strided_rows.h"
 #include "support/errors.h"
 
@@ -62,6 +63,8 @@ class Problem {
     if (case_.reach >= 0) bias_ = gaussian_values(heads_ * (2 * case_.reach + 1), 1);
     store(true);
     store(false);
+    for (std::vector<float>& keys : keys_) round_as_stored(keys);
+    for (std::vector<float>& values : values_) round_as_stored(values);
   }
 
   void check() const {
@@ -122,9 +125,10 @@ class Problem {
                                     {layout_, 1, spans});
   }
 
-  double as_stored(float value) const {
-    if (case_.dtype == DType::float32) return value;
-    return float16_to_float(float_to_float16(std::clamp(value, -65504.0F, 65504.0F)));
+  void round_as_stored(std::vector<float>& values) const {
+    if (case_.dtype == DType::float32) return;
+    for (float& value : values)
+      value = float16_to_float(float_to_float16(std::clamp(value, -65504.0F, 65504.0F)));
   }
 
   // With the keys that the query sees.
@@ -134,7 +138,7 @@ class Problem {
     std::vector<double> scores(case_.causal ? position + 1 : spans_[span].key_count);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
       const float* elements = &keys_[span][key * width_ + head / case_.group * case_.size];
-      for (int64_t i = 0; i < case_.size; ++i) scores[key] += query[i] * as_stored(elements[i]);
+      for (int64_t i = 0; i < case_.size; ++i) scores[key] += query[i] * double{elements[i]};
       scores[key] *= case_.scale;
       const int64_t reach = case_.reach;
       if (reach < 0) continue;
@@ -154,7 +158,7 @@ class Problem {
     for (size_t key = 0; key < weights.size(); ++key) {
       const float* elements = &values_[span][key * width_ + head / case_.group * case_.size];
       for (int64_t i = 0; i < case_.size; ++i)
-        output[first + i] += weights[key] / total * as_stored(elements[i]);
+        output[first + i] += weights[key] / total * double{elements[i]};
     }
   }
 
@@ -310,7 +314,7 @@ TEST(GpuAttention, SendsOneTableForAStepAndReplaysAsKeysGrow) {
   const gpu::Counts after = gpu::counts_of(gpu_device());
   EXPECT_LE(after.uploaded_bytes - before.uploaded_bytes, 64);
   // With exact memory, each table has an address of its own.
-  if (std::getenv("TREADLE_GPU_EXACT_MEMORY") != nullptr) return;
+  if (platform::environment_flag("TREADLE_GPU_EXACT_MEMORY")) return;
   EXPECT_EQ(after.replayed - before.replayed, 2 * layout.layers);
   EXPECT_EQ(after.graph_updates, before.graph_updates);
 }

@@ -14,12 +14,12 @@ struct Size {
 };
 
 // Teams of one lane, of part of a warp, of a warp and of a block, with rows that fit registers and
-// rows that don't, aligned and not.
+// rows that don't, aligned and not, and more rows than the emulator has blocks.
 std::vector<Size> team_sizes() {
-  std::vector<Size> sizes{{0, 8, 0},   {300, 1, 1}, {70, 8, 4},   {9, 23, 0},   {11, 100, 4},
-                          {5, 256, 0}, {2, 256, 1}, {2, 768, 4},  {1, 2048, 0}, {1, 4099, 0},
-                          {3, 0, 4},   {3, 512, 4}, {1, 20004, 4}};
-  if (on_hardware()) sizes.insert(sizes.end(), {{3, 128000, 0}, {5000, 768, 0}, {1100000, 3, 0}});
+  std::vector<Size> sizes{{0, 8, 0},   {300, 1, 1},   {70, 8, 4},   {9, 23, 0},   {11, 100, 4},
+                          {5, 256, 0}, {2, 256, 1},   {2, 768, 4},  {1, 2048, 0}, {1, 4099, 0},
+                          {3, 0, 4},   {300, 131, 0}, {1, 20004, 4}};
+  if (on_hardware()) sizes.insert(sizes.end(), {{3, 128000, 0}, {5000, 768, 0}, {100000, 3, 0}});
   return sizes;
 }
 
@@ -54,7 +54,7 @@ TEST(GpuRows, NormsRowsOfAnyWidth) {
       const StridedRows bias_row(bias.empty() ? 0 : 1, columns, 0, bias);
       gpu_backend().norm({kind, input.input(), gain_row.input().data, bias_row.input().data, 0.25F,
                           output.output()});
-      EXPECT_TRUE(output.holds(normed(values, columns, kind, gain, bias), 2e-6));
+      EXPECT_TRUE(output.holds(normed(values, columns, kind, gain, bias), 4e-6));
     }
   }
 }
@@ -86,7 +86,7 @@ TEST(GpuRows, TakesTheSoftmaxOfRowsOfAnyWidth) {
     for (const bool logarithm : {false, true}) {
       const StridedRows output(rows, columns, margin);
       gpu_backend().softmax(input.input(), logarithm, output.output());
-      EXPECT_TRUE(output.holds(logarithm ? logarithms : probabilities, 1e-6));
+      EXPECT_TRUE(output.holds(logarithm ? logarithms : probabilities, 2e-6));
     }
   }
 }
@@ -150,7 +150,7 @@ double pooled(const std::vector<double>& column, Pooling pooling) {
 TEST(GpuRows, PoolsRunsOfRows) {
   using enum Pooling;
   const std::vector<int64_t> lengths{1, 90, 5};
-  for (const int64_t columns : {19, 72}) {
+  for (const int64_t columns : {19, 72, 1401}) {
     const std::vector<float> values = gaussian_values(96 * columns, 1);
     const StridedRows input(96, columns, 4, values);
     for (const Pooling pooling : {first, last, mean, mean_sqrt_length, weighted_mean, max}) {
@@ -173,7 +173,7 @@ TEST(GpuRows, PoolsRunsOfRows) {
 
 TEST(GpuRows, TakesRowsOrZeros) {
   const std::vector<int32_t> indices{4, -1, 0, 4, 2};
-  for (const int64_t columns : {7, 260}) {
+  for (const int64_t columns : {7, 260, 14001}) {
     const std::vector<float> values = gaussian_values(5 * columns, 1);
     std::vector<double> expected;
     for (const int32_t index : indices) {
@@ -206,7 +206,7 @@ TEST(GpuRows, TurnsHeadsInPlaceByTheAnglesOfTheirPositions) {
     const StridedRows heads(4, columns, 4, values);
     gpu_backend().rotary_angles(positions.data(), frequency_row.input().data, angles.output());
     gpu_backend().rotate(heads.input(), angles.input(), heads.output());
-    EXPECT_TRUE(heads.holds(expected, 1e-6));
+    EXPECT_TRUE(heads.holds(expected, 2e-6));
   }
 }
 

@@ -11,7 +11,10 @@
 namespace treadle::gpu {
 namespace {
 
-constexpr int64_t max_blocks = int64_t{1} << 20;  // the kernels loop over what is left
+// The kernels loop over what is left.
+int64_t limited(const Queue& queue, int64_t blocks) {
+  return std::min(blocks, int64_t{64} * queue.facts().multiprocessors);
+}
 
 bool allows_packs(const float* address) {
   return reinterpret_cast<uintptr_t>(address) % (row_pack * sizeof(float)) == 0;
@@ -32,8 +35,8 @@ int width_for(const Parts&... parts) {
 }
 
 // For a thread to each item.
-Launch over_items(int64_t count, int variant) {
-  return {.blocks = {std::min(divide_up(count, row_threads), max_blocks)},
+Launch over_items(const Queue& queue, int64_t count, int variant) {
+  return {.blocks = {limited(queue, divide_up(count, row_threads))},
           .threads = row_threads,
           .variant = variant};
 }
@@ -52,7 +55,7 @@ void launch_teams(Device device, Args args, int width) {
           ? team
           : std::min<int64_t>(round_up(args.input.rows * team, warp_size), row_threads);
   args.team = {static_cast<int32_t>(team)};
-  queue.launch(args, {.blocks = {std::min(divide_up(args.input.rows, threads / team), max_blocks)},
+  queue.launch(args, {.blocks = {limited(queue, divide_up(args.input.rows, threads / team))},
                       .threads = static_cast<int>(threads),
                       .variant = width});
 }
@@ -75,20 +78,21 @@ void GpuBackend::rotary_angles(const int32_t* positions, const float* frequencie
   Queue queue(device());
   queue.launch(
       RotaryAnglesArgs{queue.table(std::span(positions, angles.rows)), frequencies, angles},
-      over_items(angles.rows * (angles.columns / 2), 0));
+      over_items(queue, angles.rows * (angles.columns / 2), 0));
 }
 
 void GpuBackend::rotate(InputRows heads, InputRows angles, OutputRows output) const {
   const int width = width_for(heads, angles, output, angles.columns / 2);
-  Queue(device()).launch(RotateArgs{heads, angles, output},
-                         over_items(heads.rows * (heads.columns / 2 / width), width));
+  Queue queue(device());
+  queue.launch(RotateArgs{heads, angles, output},
+               over_items(queue, heads.rows * (heads.columns / 2 / width), width));
 }
 
 void GpuBackend::take_rows(InputRows input, const int32_t* indices, OutputRows output) const {
   Queue queue(device());
   const int width = width_for(input, output);
   queue.launch(TakeRowsArgs{input, queue.table(std::span(indices, output.rows)), output},
-               over_items(output.rows * (output.columns / width), width));
+               over_items(queue, output.rows * (output.columns / width), width));
 }
 
 void GpuBackend::pool(InputRows input, std::span<const int64_t> lengths, Pooling pooling,
@@ -99,7 +103,7 @@ void GpuBackend::pool(InputRows input, std::span<const int64_t> lengths, Pooling
   const int width = width_for(input, output);
   const int64_t strips = divide_up(output.columns / width, PoolRowsArgs::strip_packs);
   queue.launch(PoolRowsArgs{input, queue.table<int64_t>(bounds), output, pooling},
-               over_items(output.rows * strips * row_threads, width));
+               over_items(queue, output.rows * strips * row_threads, width));
 }
 
 }  // namespace treadle::gpu
