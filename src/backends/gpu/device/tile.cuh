@@ -111,14 +111,25 @@ __device__ void multiply_add(TileSums& sums, const Tile<T>& left, const Tile<T>&
   const auto half_of = [](uint32_t word, int shift) {
     return to_float(T{static_cast<uint16_t>(word >> shift)});
   };
+  // Unrolled, the shuffles of many products would crowd the registers. So the words take turns in
+  // the first place, since registers can't be indexed.
+  const auto next_word = [](Tile<T>& tile) {
+    const uint32_t word = tile.words[0];
 #pragma unroll
+    for (int i = 1; i < tile_elements / 2; ++i) tile.words[i - 1] = tile.words[i];
+    tile.words[tile_elements / 2 - 1] = word;
+    return word;
+  };
+  Tile<T> lefts = left;
+  Tile<T> rights = right;
+#pragma unroll 1
   for (int k = 0; k < tile_size; k += 2) {
     const int lanes = k / tile_elements * tile_size;
-    const uint32_t own = shuffle_word(left.words[k % tile_elements / 2], lanes + tile_row(0));
+    const uint32_t own = shuffle_word(next_word(lefts), lanes + tile_row(0));
+    const uint32_t offered = next_word(rights);
 #pragma unroll
     for (int i = 0; i < tile_elements; ++i) {
-      const uint32_t other =
-          shuffle_word(right.words[k % tile_elements / 2], lanes + tile_column(i));
+      const uint32_t other = shuffle_word(offered, lanes + tile_column(i));
       sums.values[i] += half_of(own, 0) * half_of(other, 0) + half_of(own, 16) * half_of(other, 16);
     }
   }
