@@ -15,7 +15,7 @@ namespace {
 // Empty if it can be used.
 std::string why_unusable(Device device) {
   try {
-    gpu::driver_of(device);
+    gpu::facts_of(device);
     return {};
   } catch (const UnsupportedError& error) {
     return error.what();
@@ -66,7 +66,11 @@ std::vector<std::string> describe_gpus() {
     const int count = gpu::device_count(backend.kind);
     if (count == 0) lines.push_back(why_unusable({backend.kind}));
     for (Device device{backend.kind}; device.index < count; ++device.index) {
-      const gpu::DeviceFacts facts = gpu::driver_of(device).facts(device.index);
+      if (std::string reason = why_unusable(device); !reason.empty()) {
+        lines.push_back(std::move(reason));
+        continue;
+      }
+      const gpu::DeviceFacts& facts = gpu::facts_of(device);
       lines.push_back(fmt::format(
           "{} is {} ({}, {} MiB){}", to_string(device), facts.name, facts.architecture,
           facts.memory_bytes >> 20,

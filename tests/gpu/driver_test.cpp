@@ -105,6 +105,31 @@ TEST_F(DriverTest, LibraryProductsFollowEveryLayoutAndSpareTheGaps) {
   }
 }
 
+// Treadle's own kernel would give the same results, so only the speed would show a refusal.
+TEST_F(DriverTest, TheLibraryTakesTheProductsOfModels) {
+  if (gpu_device().kind == Device::Kind::hip) GTEST_SKIP() << "HIP has no library of products";
+  const float* unread = queue_.scratch<float>(1);
+  for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
+    if (dtype == DType::bfloat16 && !queue_.facts().bfloat16_tiles) continue;
+    for (const auto& [rows, columns, depth] :
+         {std::array{33, 3072, 768}, {48000, 1280, 5120}, {160, 51872, 1280}, {511, 28672, 4096}}) {
+      SCOPED_TRACE(::testing::Message() << name_of(dtype) << ", " << rows << " rows");
+      LibraryProduct product{.dtype = dtype,
+                             .rows = rows,
+                             .columns = columns,
+                             .depth = depth,
+                             .left = {unread, depth},
+                             .right = {.data = unread, .stride = depth, .transposed = true},
+                             .output = {unread, columns}};
+      EXPECT_TRUE(driver_.can_multiply(product));
+      if (dtype == DType::float16) continue;  // whose epilogue is always a launch of its own
+      product.bias = unread;
+      product.addend = product.output;
+      EXPECT_TRUE(driver_.can_multiply(product));
+    }
+  }
+}
+
 TEST_F(DriverTest, TheLibraryDeclinesWhatItCannotDescribe) {
   const Padded square(1, 8, 8, false, 1);
   const LibraryMatrix matrix = square.matrix;

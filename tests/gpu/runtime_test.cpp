@@ -7,12 +7,16 @@
 #include <thread>
 
 #include "core/gpu/queue.h"
+#include "core/gpu/state.h"
+#include "core/gpu/warnings.h"
 #include "core/platform/environment.h"
 #include "core/storage.h"
 #include "core/transfer.h"
 #include "gpu/support.h"
 #include "ops/rows.h"
 #include "support/errors.h"
+#include "treadle/log.h"
+#include "treadle/products.h"
 
 namespace treadle::testing {
 namespace {
@@ -96,6 +100,20 @@ TEST(Memory, OutOfMemoryIsAnErrorThatLeavesTheDeviceUsable) {
   };
   EXPECT_ERROR(gpu::as_graph(device, too_much), OutOfMemoryError, message);
   EXPECT_TRUE(is_close(rolled(kept, 2), rolled(x, 2), 0));
+}
+
+TEST(Memory, AfterOutOfMemoryTheCacheLeavesRoomForTheVendorsLibraries) {
+  const Device device = gpu_device();
+  const int64_t piece = gpu::facts_of(device).memory_bytes / 16;
+  release_cached_memory(device);
+  const int64_t reserved = memory_usage(device).reserved;
+  const auto fill = [&] {
+    std::vector<std::shared_ptr<Storage>> pieces(17);
+    for (auto& storage : pieces) storage = Storage::allocate(piece, device);
+  };
+  EXPECT_THROW(fill(), OutOfMemoryError);
+  const auto small = Storage::allocate(1, device);
+  EXPECT_LE(memory_usage(device).reserved, reserved + CachingAllocator::segment_bytes);
 }
 
 TEST(Memory, ThatIsCachedMakesWayForALargerRequest) {
@@ -214,6 +232,52 @@ TEST(Devices, AForkedChildGetsAnErrorAndMayDropItsTensors) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+TEST(Graphs, HoldWarningsUntilOtherThreadsCanUseTheDevice) {
+  std::vector<std::string> heard;
+  const LogHandler before = set_log_handler([&](LogLevel /*level*/, std::string_view message) {
+    std::jthread([&] {
+      const std::unique_lock lock(gpu::DeviceState::of(gpu_device()).mutex, std::try_to_lock);
+      heard.emplace_back(lock.owns_lock() ? message : "with the device held");
+    }).join();
+  });
+  gpu::as_graph(gpu_device(),
+                [] { gpu::as_graph(gpu_device(), [] { gpu::warn_when_free("inside"); }); });
+  gpu::warn_when_free("outside");
+  set_log_handler(before);
+  EXPECT_EQ(heard, (std::vector<std::string>{"inside", "outside"}));
+}
+
+TEST(Devices, AThreadsFirstWorkMayBeAProduct) {
+  const Tensor x = gaussian({24, 24}, 1);
+  const Tensor operand = on_gpu(x);
+  Tensor product = matmul(operand, operand);
+  product = {};  // the thread reuses this memory, and so makes no call before the product
+  std::jthread([&] { product = matmul(operand, operand); }).join();
+  EXPECT_TRUE(is_close(product, matmul(x, x), 1e-5));
+}
+
+[[noreturn]] void list_devices_and_fork() {
+  if (available_devices().size() == 1) _exit(2);
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      Tensor::empty({1}, DType::float32, gpu_device());
+    } catch (const UnsupportedError&) {
+      _exit(available_devices().size() == 1 ? 0 : 1);
+    }
+    _exit(1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  _exit(status == 0 ? 0 : 1);
+}
+
+TEST(Devices, ListingThemRulesThemOutForAForkedChild) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // a new process, which has used no GPU
+  // Not a pattern, since regexec hangs under the emulator's preloaded sanitizer.
+  EXPECT_EXIT(list_devices_and_fork(), ::testing::ExitedWithCode(0), ::testing::Eq(std::string()));
 }
 
 TEST(Devices, OneThatIsNotThereIsNamed) {

@@ -13,7 +13,7 @@ namespace {
 constexpr int least_commands = 4;
 // Building a graph costs about as much as several rounds of launches.
 constexpr int sightings_to_build = 3;
-// After an update that the runtime refused, as it may the next.
+// After a build or an update that the runtime refused, as it may the next.
 constexpr int sightings_to_retry = 64;
 constexpr size_t max_entries = 256;
 
@@ -131,7 +131,11 @@ bool GraphCache::bring_up_to_date(Entry& entry, const CommandList& commands) {
     std::vector<Command> list(commands.size());
     for (int index = 0; index < commands.size(); ++index) list[index] = commands[index];
     entry.graph = driver_.build_graph(stream_, list);
-    counts_.graphs_built += entry.graph != nullptr ? 1 : 0;
+    if (entry.graph == nullptr) {
+      entry.sightings = sightings_to_build - sightings_to_retry;
+    } else {
+      ++counts_.graphs_built;
+    }
   }
   return entry.graph != nullptr;
 }

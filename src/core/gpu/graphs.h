@@ -27,7 +27,7 @@ class CommandList {
     size_t place = 0;  // in `args_`, or else in `products_`
   };
   struct alignas(16) Unit {
-    std::byte first;
+    std::byte bytes[16];
   };
 
   std::vector<Entry> entries_;

@@ -6,6 +6,7 @@
 #include "core/errors.h"
 #include "core/gpu/queue.h"
 #include "core/platform/environment.h"
+#include "core/platform/fork.h"
 #include "core/platform/shared_library.h"
 
 namespace treadle::gpu {
@@ -17,6 +18,10 @@ struct Library {
   Driver* driver = nullptr;
   int device_count = 0;
   std::string failure;
+  uint64_t generation = platform::fork_generation();
+
+  // Counting the devices has started the vendor's runtime, which doesn't survive a fork.
+  bool is_inherited() const { return generation != platform::fork_generation(); }
 };
 
 std::vector<fs::path> library_folders() {
@@ -77,6 +82,12 @@ Driver& driver_of(Device device) {
   if (library.driver == nullptr) {
     fail<UnsupportedError>("device {} is not available: {}", to_string(device), library.failure);
   }
+  if (library.is_inherited()) {
+    fail<UnsupportedError>(
+        "device {} can't be used in a process that was forked after a GPU was used or listed; "
+        "start the process anew, as with multiprocessing's \"spawn\"",
+        to_string(device));
+  }
   if (device.index < 0 || device.index >= library.device_count) {
     fail<UnsupportedError>("device {} is not available: the last is {}", to_string(device),
                            to_string(Device{device.kind, library.device_count - 1}));
@@ -85,7 +96,8 @@ Driver& driver_of(Device device) {
 }
 
 int device_count(Device::Kind kind) {
-  return library_of(kind).device_count;
+  const Library& library = library_of(kind);
+  return library.is_inherited() ? 0 : library.device_count;
 }
 
 bool is_present(Device::Kind kind) {

@@ -50,6 +50,7 @@ std::shared_ptr<Storage> DeviceMemory::allocate(int64_t bytes, StreamState& stre
     fail<OutOfMemoryError>("out of memory on {}: cannot allocate {} bytes, since it has {} in all",
                            to_string(device_.device), bytes, device_.facts.memory_bytes);
   }
+  if (std::exchange(ran_out_, false)) trim();
   if (limbo_bytes_ > max_limbo_bytes && device_.gathering == nullptr) settle();
   CachingAllocator& allocator = stream.pools[static_cast<size_t>(pool)];
   Piece piece;
@@ -57,7 +58,9 @@ std::shared_ptr<Storage> DeviceMemory::allocate(int64_t bytes, StreamState& stre
     piece = take(bytes, allocator);
   } catch (const OutOfMemoryError&) {
     trim();
+    ran_out_ = true;
     piece = take(bytes, allocator);
+    ran_out_ = false;
   }
   return std::make_shared<Holder>(piece, bytes, stream);
 }

@@ -53,6 +53,9 @@ class DeviceMemory final : public CachingAllocator::Source {
 
   DeviceState& device_;
   const bool exact_;
+  // Whether the last allocation failed. What its caller then frees may fill the device with cached
+  // blocks, and leave the vendor's libraries no room for a workspace or a kernel's code.
+  bool ran_out_ = false;
   std::atomic<int64_t> in_use_ = 0;
   std::atomic<int64_t> reserved_ = 0;
   std::mutex limbo_mutex_;

@@ -6,6 +6,7 @@
 
 #include "core/errors.h"
 #include "core/gpu/state.h"
+#include "core/gpu/warnings.h"
 
 namespace treadle::gpu {
 namespace {
@@ -28,6 +29,25 @@ void add(StreamState& stream, const Command& command) {
   if (device.gathered.size() < device.gather_limit) return;
   device.gather_limit = std::min(4 * device.gather_limit, max_graph_commands);
   device.flush();
+}
+
+void gather(Device device, FunctionRef<void()> work) {
+  const Queue queue(device);
+  DeviceState& state = queue.stream().device;
+  if (state.gathering != nullptr) return work();
+  struct Gathering {
+    DeviceState& state;
+    ~Gathering() { state.gathering = nullptr; }
+  } const until_the_end{state};
+  state.gathering = &queue.stream();
+  state.gather_limit = first_graph_commands;
+  try {
+    work();
+  } catch (...) {
+    state.flush();  // the ops before the failed one have happened, as they have on a CPU
+    throw;
+  }
+  state.flush();
 }
 
 std::byte* bytes_at(void* address) {
@@ -185,22 +205,7 @@ std::shared_ptr<Storage> allocate(int64_t bytes, Device device) {
 
 void as_graph(Device device, FunctionRef<void()> work) {
   if (device.is_cpu()) return work();
-  const Queue queue(device);
-  DeviceState& state = queue.stream().device;
-  if (state.gathering != nullptr) return work();
-  struct Gathering {
-    DeviceState& state;
-    ~Gathering() { state.gathering = nullptr; }
-  } const until_the_end{state};
-  state.gathering = &queue.stream();
-  state.gather_limit = first_graph_commands;
-  try {
-    work();
-  } catch (...) {
-    state.flush();  // the ops before the failed one have happened, as they have on a CPU
-    throw;
-  }
-  state.flush();
+  hold_warnings([&] { gather(device, work); });
 }
 
 Counts counts_of(Device device) {

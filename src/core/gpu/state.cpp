@@ -1,6 +1,5 @@
 #include "core/gpu/state.h"
 
-#include "core/errors.h"
 #include "core/gpu/library.h"
 
 namespace treadle::gpu {
@@ -28,13 +27,6 @@ DeviceState::DeviceState(Device own)
 
 DeviceState& DeviceState::of(Device device) {
   driver_of(device);
-  static const uint64_t first_generation = platform::fork_generation();
-  if (first_generation != platform::fork_generation()) {
-    fail<UnsupportedError>(
-        "device {} can't be used in a process that was forked after a GPU was used; start the "
-        "process anew, as with multiprocessing's \"spawn\"",
-        to_string(device));
-  }
   static ForEachDevice<std::atomic<DeviceState*>> states{};
   std::atomic<DeviceState*>& state = states[place_of(device)];
   DeviceState* found = state;

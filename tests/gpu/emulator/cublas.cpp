@@ -185,6 +185,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
                               const void* c, cublasLtMatrixLayout_t c_layout, void* d,
                               cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t* method,
                               void* workspace, size_t workspace_bytes, cudaStream_t stream) {
+  if (!has_context()) fault("cublasLtMatmul: the thread has no context");
   const auto held = lock();
   const Matrices matrices =
       matrices_of(product, {a_layout, b_layout, c_layout, d_layout}, {a, b, c, d});

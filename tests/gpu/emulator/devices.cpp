@@ -9,6 +9,7 @@ namespace emulator {
 namespace {
 
 thread_local int selected = 0;
+thread_local bool ever_selected = false;
 thread_local cudaError_t last_error = cudaSuccess;
 
 }  // namespace
@@ -20,6 +21,10 @@ std::unique_lock<std::recursive_mutex> lock() {
 
 int selected_device() {
   return selected;
+}
+
+bool has_context() {
+  return ever_selected;
 }
 
 cudaError_t failure(cudaError_t error) {
@@ -93,6 +98,7 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= device_count) return failure(cudaErrorInvalidDevice);
   selected = device;
+  ever_selected = true;
   return cudaSuccess;
 }
 
@@ -101,7 +107,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) 
                  .major = card().capability / 10,
                  .minor = card().capability % 10,
                  .warpSize = card().warp_size,
-                 .multiProcessorCount = 4,
+                 .multiProcessorCount = card().multiprocessors,
                  .sharedMemPerBlockOptin = static_cast<size_t>(card().max_shared_bytes),
                  .totalGlobalMem = static_cast<size_t>(memory_bytes())};
   return cudaSuccess;

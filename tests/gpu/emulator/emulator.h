@@ -23,6 +23,7 @@ struct Card {
   int capability;  // 86 for sm_86
   int max_shared_bytes;
   bool has_library;  // whether cuBLASLt offers any method
+  int multiprocessors = 4;
 };
 
 inline constexpr int device_count = 2;
@@ -78,6 +79,8 @@ void with_memory_of(int device, const std::function<void()>& work);
 // Guards all that threads share, and lets one of them run kernels at a time.
 std::unique_lock<std::recursive_mutex> lock();
 int selected_device();
+// Whether the thread has called cudaSetDevice. In CUDA, most other calls give it a context too.
+bool has_context();
 // Returns `error`, and keeps it for cudaGetLastError.
 cudaError_t failure(cudaError_t error);
 // On the selected device. Nothing if it is beyond the limits.

@@ -56,7 +56,7 @@ GraphNode last_node(VendorStream stream) {
 bool capture(VendorStream stream, std::span<const Command> commands,
              std::span<const Multiplier::Prepared> products, OpaqueGraph& graph) {
   graph.nodes.resize(commands.size());
-  // In this mode, other threads may allocate and synchronize meanwhile.
+  // In this mode, other threads may allocate meanwhile. In none may they wait for the whole device.
   if (!TREADLE_TRY(StreamBeginCapture, stream, TREADLE_VENDOR(StreamCaptureModeThreadLocal)))
     return false;
   bool is_whole = true;
@@ -89,7 +89,10 @@ class VendorDriver final : public Driver {
 
   int select(int device) override {
     const int before = selected_device();
-    if (before != device) TREADLE_CALL(SetDevice, device);
+    // A new thread is on device 0, but has no context until it says so, and cuBLASLt needs one.
+    thread_local bool has_context = false;
+    if (before != device || !has_context) TREADLE_CALL(SetDevice, device);
+    has_context = true;
     return before;
   }
 

@@ -6,7 +6,7 @@
 #include "backends/gpu/programs/kernel_folder.h"
 #include "backends/gpu/programs/source.h"
 #include "core/errors.h"
-#include "core/log.h"
+#include "core/gpu/warnings.h"
 #include "core/platform/environment.h"
 
 namespace treadle::gpu::programs {
@@ -75,8 +75,8 @@ Kernel Compiler::kernel_for(const Layout& layout, Occasion occasion) {
     lock.lock();
     return entry.kernel = kernel;
   } catch (const Error& error) {
-    warn("a fused program stays interpreted on {}, which is slower: {}", to_string(device_),
-         error.what());
+    warn_when_free(fmt::format("a fused program stays interpreted on {}, which is slower: {}",
+                               to_string(device_), error.what()));
     return nullptr;
   }
 }

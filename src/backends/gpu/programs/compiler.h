@@ -16,7 +16,7 @@ class Compiler {
  public:
   explicit Compiler(Device device) : device_(device) {}
 
-  // Null if the layout is to be interpreted. Call it with no Queue, since it may compile.
+  // Null if the layout is to be interpreted. It may compile, so make the op's Queue afterwards.
   Kernel kernel_for(const Layout& layout, Occasion occasion);
 
  private:
