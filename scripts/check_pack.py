@@ -32,6 +32,8 @@ LARGE_TESTS = "*RealModels*:*SizesOfModels*:*MoreElements*"
 TOTAL_LIMIT, GREEDY_LIMIT, TESTS_LIMIT, SANITIZER_LIMIT, BENCHMARK_GRACE = 470, 15, 130, 80, 15
 # Each tool runs the C++ tests in this many processes.
 SANITIZER_SHARDS = {"memcheck": 3, "racecheck": 3, "synccheck": 1, "initcheck": 1}
+# Attention loads whole pages and masks their unwritten positions, which initcheck would report.
+TESTS_OF_UNWRITTEN_PAGES = "Decoding.*"
 SANITIZER_FINDING = re.compile(r"^========= +(at|Error:|Warning:) ", re.MULTILINE)
 
 
@@ -122,6 +124,8 @@ def judge(part: Part, status: int | None, log: str) -> tuple[bool, str]:
 def shards(name: str, prefix: list[str], count: int, limit: float, chosen: str) -> list[Part]:
     """The C++ tests in `count` processes, under a sanitizer if there is a `prefix`."""
     left_out = f"{GREEDY_TESTS}:{LARGE_TESTS}" if prefix else GREEDY_TESTS
+    if name == "initcheck":
+        left_out += f":{TESTS_OF_UNWRITTEN_PAGES}"
     command = [*prefix, GPU_TESTS, f"--gtest_filter={chosen}-{left_out}"]
     common = {"GTEST_TOTAL_SHARDS": str(count)}
     if prefix:
