@@ -38,7 +38,8 @@ Tensor index(const Tensor& x, const Indices& indices);
 // x[indices] = value, under the rules of `assign`. Of several writes to one element the last wins,
 // and it alone gets a gradient. A single mask with a value of one element can be recorded.
 void assign_at(Tensor& target, const Indices& indices, Operand value);
-// x[indices] += value, where an element that is named several times gets every value, in order.
+// x[indices] += value, where an element that is named several times gets every value: in order on
+// a CPU, and on a GPU in an order that is the same on every run.
 void accumulate_at(Tensor& target, const Indices& indices, Operand value);
 // The same into a copy of `x`.
 Tensor add_at(const Tensor& x, const Indices& indices, Operand value);

@@ -37,8 +37,9 @@ class IndexingKernels {
 
   virtual void gather(const Selection& selection, const Tensor& x, Inputs indices,
                       const Tensor& result) const = 0;
-  // Writes reach each element in row-major order. `values` broadcasts to the selection, and doesn't
-  // overlap `target`. 16-bit floats can't be added.
+  // Writes reach each element in row-major order, though a GPU may sum many adds in bundles first.
+  // `values` broadcasts to the selection, and doesn't overlap `target`. 16-bit floats can't be
+  // added.
   virtual void scatter(const Selection& selection, Write write, const Tensor& values,
                        Inputs indices, const Tensor& target) const = 0;
   // 0, 1, 2... into a contiguous int64 tensor.
