@@ -108,6 +108,9 @@ def measure(fields: list[list[Contender]], began: float, arguments: argparse.Nam
         contender.ask("time", _TIMING_SHARE * arguments.seconds, end)
         if contender.order.row.task == "generate":
             contender.ask("bandwidth", 1 << (16 if arguments.tiny else 31), end)
+        # Or each would keep the 4 GiB of its copy, on a GPU that is already nearly full.
+        if contender in peers:
+            contender.close()
         save(fields, arguments)
     for own in owns:
         own.ask("profile", 0, end)

@@ -56,6 +56,15 @@ def _against(value: float | None, target: float, style: str) -> str:
     )
 
 
+def _speed_up(row: Result) -> str:
+    """A peer that failed or was late might have been the fastest."""
+    verdict = _against(row.get("speed_up"), _TARGET, "{:.2f}×")
+    untimed = sum("per_second" not in peer for peer in row["peers"])
+    if not untimed:
+        return verdict
+    return f"{verdict or 'unknown'}, with {untimed} of {len(row['peers'])} peers untimed"
+
+
 def _outcome(row: Result) -> Cells:
     peer = row.get("peer", {})
     return {
@@ -63,7 +72,7 @@ def _outcome(row: Result) -> Cells:
         "Model": row["model"],
         "Tokens/s": f"{_speed(row['treadle'])} / {_speed(peer)}",
         "Fastest peer": peer.get("label", ""),
-        "Speed-up": _against(row.get("speed_up"), _TARGET, "{:.2f}×"),
+        "Speed-up": _speed_up(row),
         "Of the bandwidth": _against(row.get("bandwidth_share"), BANDWIDTH_TARGET, "{:.0%}"),
     }
 
