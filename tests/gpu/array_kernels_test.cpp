@@ -336,8 +336,9 @@ TEST(GpuRandom, DrawsHaveTheBitsOfTheCpusWhereverTheStateIs) {
         const RandomKernels& kernels = kernels_on<RandomKernels>(device);
         const Tensor state = count == 1003 ? to_device(seeded, device) : seeded;
         const int64_t shift = count == 1030 ? 1 : 0;
+        // All of it is downloaded, and initcheck would report an unwritten element.
         Tensor result =
-            Tensor::empty({count + shift}, dtype, device).as_strided({count}, {1}, shift);
+            Tensor::zeros({count + shift}, dtype, device).as_strided({count}, {1}, shift);
         if (is_floating(dtype)) kernels.fractions(state, result);
         if (dtype == DType::boolean) kernels.coins(state, range, result);
         if (dtype == DType::int64) kernels.integers(state, -7, range, result);
