@@ -79,6 +79,10 @@ class PendingStorage final : public Storage {
  public:
   PendingStorage(int64_t bytes, Device device, bool writable = true)
       : Storage(nullptr, bytes, device, writable) {}
+  // A GPU must not reuse at once what another library's stream may still be reading.
+  ~PendingStorage() override {
+    if (memory_ != nullptr && exposed()) memory_->expose();
+  }
 
   using Storage::point_to;
   void adopt(std::shared_ptr<Storage> memory) {

@@ -1,12 +1,14 @@
 """DLPack on a GPU. The emulator runs work as late as it may, so there a missing wait shows."""
 
 import gc
+import os
 
 import numpy as np
 import pytest
 
 import treadle
 import treadle.array as xp
+from support.processes import python, run
 from treadle.gpu import Stream
 
 VALUES = np.arange(24, dtype=np.float32).reshape(4, 6)
@@ -108,6 +110,25 @@ def test_memory_goes_back_only_after_the_work_on_it(device):
         foreign.array[...] = 0
     foreign.stream.synchronize()
     np.testing.assert_array_equal(host(doubled), VALUES * 2)
+
+
+@pytest.mark.parametrize("scope", ["nullcontext", "lazy"])
+def test_exported_memory_is_not_reused_while_the_consumer_may_read_it(device, scope):
+    script = """
+        import contextlib, ctypes, treadle.array as xp
+        device, scope = sys.argv[1:]
+        pointer_in = ctypes.pythonapi.PyCapsule_GetPointer
+        pointer_in.argtypes = [ctypes.py_object, ctypes.c_char_p]
+        pointer_in.restype = ctypes.POINTER(ctypes.c_void_p)  # the address is the first field
+        def exported_address():
+            with treadle.lazy() if scope == "lazy" else contextlib.nullcontext():
+                array = xp.ones(100, device=device)
+            capsule = array.__dlpack__()
+            return pointer_in(capsule, b"dltensor")[0]
+        print(len({exported_address() for _ in range(4)}))
+    """
+    reusing = os.environ | {"TREADLE_GPU_EXACT_MEMORY": "0"}
+    assert run(*python(script, device, scope), env=reusing).lines == ["4"]
 
 
 def test_an_import_holds_its_memory_and_then_frees_it(device):
