@@ -160,6 +160,8 @@ void bind_array_values(nb::module_& module, nb::handle type) {
            return run_sized(elements_in(device),
                             [&] { return from_bytes(bytes, shape, dtype, device); });
          });
+  define(module, "readable(x, dtype, /)", "The values on the CPU, at once even in a lazy scope.",
+         [](const Tensor& x, DType dtype) { return readable(x, dtype); });
   define(module, "values_text(x, /)", "The values as nested lists.",
          [](const Tensor& x) { return to_string(x); });
   bind_methods(type);

@@ -117,8 +117,8 @@ nb::object export_as(Managed header, const Tensor& lent) {
   return capsule;
 }
 
-// PyTorch ends the process at a negative stride, so such a view is never lent. `stream` is the
-// consumer's, if it is to wait for the values.
+// PyTorch ends the process at a negative stride, so such a view is never lent. `device` is
+// x's or the CPU. `stream` is the consumer's, if it is to wait for the values.
 nb::object to_capsule(const Tensor& x, bool versioned, std::optional<bool> copy, Device device,
                       std::optional<uintptr_t> stream) {
   require_values(x, "__dlpack__");
@@ -133,7 +133,7 @@ nb::object to_capsule(const Tensor& x, bool versioned, std::optional<bool> copy,
   const bool copied =
       copy.value_or(moved || reversed || (!versioned && lend(x, "__dlpack__").read_only));
   const Loan loan = run_sized(elements_in(x), [&] {
-    const Tensor lent = moved    ? to_device(stop_gradient(x), device)
+    const Tensor lent = moved    ? readable(x, x.dtype())
                         : copied ? treadle::copy(stop_gradient(x))
                                  : x;
     if (stream) gpu::make_wait(device, reinterpret_cast<gpu::StreamHandle>(*stream));

@@ -131,6 +131,18 @@ def test_exported_memory_is_not_reused_while_the_consumer_may_read_it(device, sc
     assert run(*python(script, device, scope), env=reusing).lines == ["4"]
 
 
+@pytest.mark.parametrize("dtype", [xp.float32, xp.bfloat16])
+def test_numpy_reads_a_computed_array_inside_a_lazy_scope(device, dtype):
+    array = xp.asarray(VALUES, dtype=dtype, device=device)
+    with treadle.lazy():
+        np.testing.assert_array_equal(np.asarray(array), VALUES)
+        assert array.tolist() == VALUES.tolist()
+        if dtype == xp.float32:
+            np.testing.assert_array_equal(np.from_dlpack(array, device="cpu"), VALUES)
+        with pytest.raises(treadle.RecordingError, match="eval"):
+            np.asarray(array * 2)
+
+
 def test_an_import_holds_its_memory_and_then_frees_it(device):
     gc.collect()
     before = treadle.memory_usage(device).in_use

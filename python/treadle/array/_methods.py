@@ -47,13 +47,13 @@ def __array__(self: Array, dtype: Any = None, copy: bool | None = None) -> Any:
     if self.device != "cpu":
         if copy is False:
             raise ArgumentError(f"__array__: copy is False, but the array is on {self.device}")
-        copied = np.asarray(native.to_device(self.detach(), "cpu"), dtype)
+        copied = np.asarray(native.readable(self, self.dtype), dtype)
         copied.flags.writeable = bool(copy)  # a write that was meant for the array would be lost
         return copied
     if self.dtype is DType.bfloat16:
         if copy is False:
             raise ArgumentError("__array__: copy is False, but NumPy has no bfloat16")
-        self = native.astype(self.detach(), DType.float32)
+        self = native.readable(self, DType.float32)
     values = np.asarray(memoryview(self))
     if copy is False and dtype is not None and values.dtype != dtype:
         raise ArgumentError(f"__array__: copy is False, but {values.dtype} is not {dtype}")
@@ -94,7 +94,7 @@ def to_device(self: Array, device: str, /, *, stream: Stream | None = None) -> A
 def tolist(self: Array, /) -> Any:
     """Nested lists of Python's numbers."""
     if self.dtype is DType.bfloat16:
-        self = native.astype(self.detach(), DType.float32)
+        self = native.readable(self, DType.float32)
     return np.frombuffer(self.tobytes(), self.dtype.name).reshape(self.shape).tolist()
 
 
