@@ -22,7 +22,8 @@ def test_a_missing_backend_is_refused_before_the_model_is_looked_for(
     command = [program, "generate", "Hi", "--model", "owner/absent", "--device", device]
     outcome = run(*command, env=environment)
     assert outcome.status == 1
-    assert f"has no {backend} backend" in outcome.errors
+    assert f"no {backend} backend" in outcome.errors
+    assert f"in {environment['TREADLE_BACKEND_PATH']}, which TREADLE_BACKEND_PATH" in outcome.errors
     assert f"TREADLE_GPU={device.split(':')[0]}" in outcome.errors
 
 

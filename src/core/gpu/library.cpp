@@ -14,6 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* folder_variable = "TREADLE_BACKEND_PATH";
+
 struct Library {
   Driver* driver = nullptr;
   int device_count = 0;
@@ -25,7 +27,7 @@ struct Library {
 };
 
 std::vector<fs::path> library_folders() {
-  if (const auto chosen = platform::environment_variable("TREADLE_BACKEND_PATH")) return {*chosen};
+  if (const auto chosen = platform::environment_variable(folder_variable)) return {*chosen};
   std::vector<fs::path> folders;
   for (const fs::path& own : platform::own_folders()) {
     folders.push_back(own);
@@ -50,10 +52,16 @@ Driver* open(Device::Kind kind) {
       fail<UnsupportedError>("{} is no backend of Treadle's", (folder / name).string());
     return entry(TREADLE_VERSION);
   }
+  if (const auto chosen = platform::environment_variable(folder_variable)) {
+    fail<UnsupportedError>(
+        "there is no {} backend ({}) in {}, which {} names; unset that, or name the folder of one "
+        "that was built with TREADLE_GPU={}",
+        cuda ? "CUDA" : "HIP", name, *chosen, folder_variable, cuda ? "cuda" : "hip");
+  }
   fail<UnsupportedError>(
       "this build of Treadle has no {} backend ({}); install it again on a machine with the GPU "
-      "and {}, or with TREADLE_GPU={}",
-      cuda ? "CUDA" : "HIP", name, cuda ? "nvcc" : "hipcc", cuda ? "cuda" : "hip");
+      "and {}, or with TREADLE_GPU={}, or name the library's folder in {}",
+      cuda ? "CUDA" : "HIP", name, cuda ? "nvcc" : "hipcc", cuda ? "cuda" : "hip", folder_variable);
 }
 
 const Library* load(Device::Kind kind) {
