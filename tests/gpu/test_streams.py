@@ -1,5 +1,6 @@
 """Devices, streams and events from Python."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import treadle
 import treadle.array as xp
+from support.processes import python, run
 from treadle.gpu import Stream
 
 VALUES = np.arange(1000, dtype=np.float32)
@@ -27,6 +29,26 @@ def test_memory_is_counted_and_given_back(device):
     del array
     treadle.release_cached_memory(device)
     assert treadle.memory_usage(device) == before
+
+
+@pytest.mark.parametrize("how", ["eager", "compiled"])
+def test_cached_memory_makes_way_for_the_librarys_workspace(device, on_hardware, how):
+    if on_hardware or not device.startswith("cuda"):
+        pytest.skip("it needs a small card with cuBLASLt")
+    script = """
+        import contextlib, treadle.array as xp
+        device, how = sys.argv[1:]
+        x = xp.ones((24, 512), device=device)
+        xp.empty(40 << 20, dtype=xp.uint8, device=device)
+        multiply = xp.matmul
+        if how == "compiled":
+            multiply = treadle.compile(multiply)
+            with contextlib.suppress(treadle.OutOfMemoryError):
+                multiply(x, x.T)
+        print(multiply(x, x.T)[0, 0].item())
+    """
+    small = os.environ | {"TREADLE_EMULATOR_MEGABYTES": "64", "TREADLE_GPU_EXACT_MEMORY": "0"}
+    assert run(*python(script, device, how), env=small).lines == ["512.0"]
 
 
 def test_blocks_nest_and_belong_to_their_thread(device):

@@ -105,6 +105,15 @@ void DeviceMemory::trim() {
   }
 }
 
+void DeviceMemory::with_room(FunctionRef<void()> call) {
+  try {
+    call();
+  } catch (const OutOfMemoryError&) {
+    trim();
+    call();
+  }
+}
+
 // Segments grow with their pool, so that a small program reserves little.
 std::span<std::byte> DeviceMemory::reserve(int64_t bytes, const CachingAllocator::Usage& usage) {
   const int64_t least = round_up(bytes, page_bytes);

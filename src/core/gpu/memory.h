@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/allocator.h"
+#include "core/function_ref.h"
 #include "core/gpu/driver.h"
 #include "core/storage.h"
 #include "treadle/device.h"
@@ -33,6 +34,11 @@ class DeviceMemory final : public CachingAllocator::Source {
   void settle();
   // The same, and then gives back what it can.
   void trim();
+  // The vendor's runtime allocates too: workspaces, and kernels' code and stacks. If `call` finds
+  // no room for those, it is made again after a trim.
+  void with_room(FunctionRef<void()> call);
+  // For such a call that can't be made again. The next allocation trims.
+  void note_shortage() { ran_out_ = true; }
   MemoryUsage usage() const { return {in_use_, reserved_}; }
   // Whether every storage is an allocation of its own, so that memory checkers see its bounds.
   bool is_exact() const { return exact_; }

@@ -21,7 +21,7 @@ constexpr size_t compared_tables = 8;
 void add(StreamState& stream, const Command& command) {
   DeviceState& device = stream.device;
   if (device.gathering != &stream) {
-    device.driver.submit(stream.handle, command);
+    device.memory.with_room([&] { device.driver.submit(stream.handle, command); });
     ++device.counts.submitted;
     return;
   }
@@ -99,7 +99,9 @@ Driver& Queue::driver() const {
 
 Kernel Queue::find_kernel(const char* name, int variant, int args_bytes) {
   Kernel& kernel = stream_->device.kernels[{name, variant}];
-  if (kernel == nullptr) kernel = driver().find_kernel(name, variant, args_bytes);
+  if (kernel != nullptr) return kernel;
+  stream_->device.memory.with_room(
+      [&] { kernel = driver().find_kernel(name, variant, args_bytes); });
   return kernel;
 }
 

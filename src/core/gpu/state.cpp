@@ -1,6 +1,7 @@
 #include "core/gpu/state.h"
 
 #include "core/gpu/library.h"
+#include "treadle/error.h"
 
 namespace treadle::gpu {
 namespace {
@@ -44,6 +45,11 @@ void DeviceState::flush() {
   if (gathered.size() == 0) return;
   try {
     gathering->graphs.submit(gathered);
+  } catch (const OutOfMemoryError&) {
+    // A trim can't save the remaining commands, since they may use blocks that are free by now.
+    memory.note_shortage();
+    gathered.clear();
+    throw;
   } catch (...) {
     gathered.clear();
     throw;
