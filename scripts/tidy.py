@@ -21,7 +21,7 @@ from pathlib import Path
 
 ROOT = Path.cwd()
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-SANITIZER_FLAG = re.compile(r" (-f(no-)?sanitize|--param=asan)\S*")  # some are GCC's alone
+SANITIZER_FLAG = re.compile(r"-f(no-)?sanitize|--param=asan")  # some are GCC's alone
 # Highway would otherwise have each kernel file read once for every instruction set.
 OPTIONS = ["--quiet", "--extra-arg=-DHWY_COMPILE_ONLY_STATIC"]
 
@@ -58,7 +58,8 @@ def read_sources(build: Path) -> list[Source]:
     sources: dict[Path, Source] = {}
     for entry in json.loads((build / "compile_commands.json").read_text("utf-8")):
         path, command = Path(entry["file"]), entry["command"]
-        if path.is_relative_to(ROOT) and path not in sources:
+        generated = path.is_relative_to(build.resolve())
+        if path.is_relative_to(ROOT) and not generated and path not in sources:
             folders = [Path(word[2:]) for word in shlex.split(command) if word.startswith("-I")]
             sources[path] = Source(path, entry, reachable_files(path, folders))
     return list(sources.values())
@@ -66,7 +67,10 @@ def read_sources(build: Path) -> list[Source]:
 
 def run_tidy(program: str, source: Source) -> subprocess.CompletedProcess[str]:
     """Once, though a GPU's source is compiled for each of the emulator's cards."""
-    entry = {**source.entry, "command": SANITIZER_FLAG.sub("", source.entry["command"])}
+    words = [
+        word for word in shlex.split(source.entry["command"]) if not SANITIZER_FLAG.match(word)
+    ]
+    entry = {**source.entry, "command": shlex.join(words)}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "compile_commands.json").write_text(json.dumps([entry]), "utf-8")
         command = [program, *OPTIONS, "-p", folder, str(source.path)]

@@ -10,7 +10,7 @@ namespace treadle {
 template <class Bits, class Float>
 constexpr Bits key_of_float(Float value) {
   constexpr Bits sign = Bits{1} << (8 * sizeof(Bits) - 1);
-  if (value != value) return ~Bits{0};
+  if (value != value) return ~Bits{0};   // NOLINT(misc-redundant-expression)
   const Float plain = value + Float{0};  // which turns -0 into 0
   const auto bits = __builtin_bit_cast(Bits, plain);
   return bits ^ ((Bits{0} - bits / sign) | sign);

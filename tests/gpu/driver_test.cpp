@@ -37,8 +37,7 @@ class DriverTest : public ::testing::Test {
   }
 
   gpu::KernelLaunch adding(const AddArgs& args, uint32_t blocks) const {
-    static const gpu::Kernel kernel =
-        driver_.load_kernel(compile(adding_source), "add", sizeof(AddArgs));
+    static gpu::Kernel kernel = driver_.load_kernel(compile(adding_source), "add", sizeof(AddArgs));
     return {kernel, blocks, 1, 1, 64, 0, sizeof(AddArgs), &args};
   }
 
@@ -149,7 +148,7 @@ TEST_F(DriverTest, AGraphRunsOnlyWhenReplayedAndTakesUpdates) {
   const AddArgs one{values.data<float>(), 1};
   const AddArgs ten{values.data<float>(), 10};
   const std::array<Command, 2> commands{{{adding(one, 2)}, {adding(one, 2)}}};
-  const gpu::Graph graph = driver_.build_graph(stream_, commands);
+  gpu::Graph graph = driver_.build_graph(stream_, commands);
   if (graph == nullptr && gpu_device().kind == Device::Kind::hip) GTEST_SKIP() << "no graphs";
   ASSERT_NE(graph, nullptr);
   driver_.replay(stream_, graph);

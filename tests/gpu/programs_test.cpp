@@ -70,7 +70,7 @@ class Programs : public ::testing::Test {
     if (route.wide) {
       Layout layout = layout_of(there);
       layout.wide = true;
-      const gpu::Kernel kernel = Compiler(gpu_device()).kernel_for(layout, Occasion::eager_run);
+      gpu::Kernel kernel = Compiler(gpu_device()).kernel_for(layout, Occasion::eager_run);
       EXPECT_EQ(kernel != nullptr, route.compiled);
       return launch(there, layout, kernel);
     }
@@ -460,7 +460,7 @@ TEST_F(Programs, AreLoadedFromTheCacheUnlessItIsDamaged) {
   const auto compiles = [&] {
     const Case there = moved(made, gpu_device());
     const Layout layout = layout_of(there);
-    const gpu::Kernel kernel = Compiler(gpu_device()).kernel_for(layout, Occasion::eager_run);
+    gpu::Kernel kernel = Compiler(gpu_device()).kernel_for(layout, Occasion::eager_run);
     EXPECT_NE(kernel, nullptr);
     expect_same(launch(there, layout, kernel), made.expected());
     const fs::path file = cached_files().at(0);

@@ -149,8 +149,9 @@ def test_a_remembered_clang_tidy_pass_lasts_until_something_changes(checkout, tm
     def runs_after_checking(folder, flags=""):
         command = f"c++ {flags} '-I{folder}/include'"
         entry = f'[{{"file": "{folder}/src/a.cpp", "command": "{command}"}}]'
-        (folder / "compile_commands.json").write_text(entry)
-        tidy = [sys.executable, "scripts/tidy.py", "--build=.", "--passes=../passes", "include/c.h"]
+        (folder / "b").mkdir(exist_ok=True)
+        (folder / "b/compile_commands.json").write_text(entry)
+        tidy = [sys.executable, "scripts/tidy.py", "--build=b", "--passes=../passes", "include/c.h"]
         path = f"{tmp_path}:{os.environ['PATH']}"
         status = subprocess.run(tidy, cwd=folder, env={**os.environ, "PATH": path}).returncode
         return status, (tmp_path / "runs").read_text().count("x")

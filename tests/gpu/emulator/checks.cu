@@ -157,7 +157,8 @@ void check_rounding(int fraction_bits, int bias) {
     const int fraction = bits % (1 << fraction_bits) + (exponent > 0 ? 1 << fraction_bits : 0);
     return ldexp(fraction, max(exponent, 1) - bias - fraction_bits);
   };
-  for (uint16_t bits = 0; bits < (2 * bias + 1) << fraction_bits; ++bits) {
+  const auto infinity = static_cast<uint16_t>((2 * bias + 1) << fraction_bits);
+  for (uint16_t bits = 0; bits < infinity; ++bits) {
     const float middle = (value_of(bits) + value_of(bits + 1)) / 2;
     require(to_float(T{bits}) == value_of(bits));
     require(from_float<T>(-value_of(bits)).bits == (bits | 0x8000));

@@ -1,6 +1,5 @@
 // Each device's memory is one range of addresses, which is protected except while its work runs.
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,6 +14,10 @@
 #include <set>
 
 #include "emulator.h"
+
+// clang-tidy comes without the sanitizer's header.
+extern "C" void __asan_poison_memory_region(const volatile void* address, size_t bytes);
+extern "C" void __asan_unpoison_memory_region(const volatile void* address, size_t bytes);
 
 namespace emulator {
 namespace {

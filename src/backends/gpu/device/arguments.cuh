@@ -12,7 +12,7 @@ __device__ __attribute__((always_inline)) inline const Args& in_place(
 #ifdef __AMDGCN__
   return *(const Args*)__builtin_amdgcn_kernarg_segment_ptr();
 #else
-  return args;
+  return args;  // NOLINT(bugprone-return-const-ref-from-parameter)
 #endif
 }
 

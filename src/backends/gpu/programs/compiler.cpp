@@ -71,7 +71,7 @@ Kernel Compiler::kernel_for(const Layout& layout, Occasion occasion) {
   ++tried_;
   lock.unlock();
   try {
-    const Kernel kernel = build(layout);
+    Kernel kernel = build(layout);
     lock.lock();
     return entry.kernel = kernel;
   } catch (const Error& error) {
@@ -104,7 +104,7 @@ Kernel Compiler::build(const Layout& layout) const {
   for (const SourceFile& header : embedded_headers()) files.push_back(header);
   Driver& driver = Queue(device_).driver();
   const std::string binary = driver.compile(files, architecture);
-  const Kernel kernel = load(binary);
+  Kernel kernel = load(binary);
   folder.keep(key, binary);
   return kernel;
 }

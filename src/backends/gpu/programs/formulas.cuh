@@ -77,7 +77,7 @@ __device__ uint64_t saturated(T value, DType dtype) {
   }
   if (value >= limit) return half - 1;
   if (value <= -limit) return half;
-  return value != value ? 0 : static_cast<int64_t>(value);
+  return value != value ? 0 : static_cast<int64_t>(value);  // NOLINT(misc-redundant-expression)
 }
 
 template <class T>
@@ -268,7 +268,7 @@ __device__ Word next_after(const Number<T>& x, const Number<T>& y) {
 // A NaN wins, and the second of two equals.
 template <bool Least, class T>
 __device__ bool first_wins(T x, T y) {
-  return (Least ? x < y : x > y) || x != x;
+  return (Least ? x < y : x > y) || x != x;  // NOLINT(misc-redundant-expression)
 }
 
 // For every opcode but `load`, `constant` and `where`. `dtype` is the result's.

@@ -47,7 +47,7 @@ class GpuProgramKernels final : public ProgramKernels {
   bool launch(Layout layout, Inputs inputs, Outputs outputs, Occasion occasion) const {
     if (layout.grid.blocks.x == 0) return false;
     layout.point_to(inputs, outputs);
-    const Kernel generated = compiler_.kernel_for(layout, occasion);
+    Kernel generated = compiler_.kernel_for(layout, occasion);
     Queue queue(device_);
     layout.launch(queue, generated);
     return generated != nullptr;

@@ -29,7 +29,7 @@ __device__ Contender best_of(const FindExtremes& args, const T* values, int64_t 
     const int64_t position =
         args.contenders != nullptr ? args.contenders[row * args.contender_count + index] : index;
     const T value = values[row * args.length + max(position, int64_t{0})];
-    const bool is_nan = value != value;
+    const bool is_nan = value != value;  // NOLINT(misc-redundant-expression)
     const uint64_t score = is_nan ? ~uint64_t{0} : args.largest ? key_of(value) : ~key_of(value);
     if (position >= 0 && !(is_nan && args.skip_nan)) best = better({score, position}, best);
   }

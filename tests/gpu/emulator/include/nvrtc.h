@@ -10,7 +10,7 @@ using nvrtcProgram = struct OpaqueNvrtcProgram*;
 const char* nvrtcGetErrorString(nvrtcResult result);
 nvrtcResult nvrtcVersion(int* major, int* minor);
 nvrtcResult nvrtcGetNumSupportedArchs(int* count);
-nvrtcResult nvrtcGetSupportedArchs(int* capabilities);
+nvrtcResult nvrtcGetSupportedArchs(int* known);
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* name,
                                int header_count, const char* const* headers,
                                const char* const* header_names);

@@ -13,9 +13,13 @@
 #define __host__
 #define __forceinline__ inline
 #define __grid_constant__
+#ifdef __clang_analyzer__  // Clang's attribute takes no template's constant
+#define __launch_bounds__(...)
+#else
 // Leaves a no-op before the function for each 32 threads, which a launch counts.
 #define __launch_bounds__(threads, ...) \
   __attribute__((patchable_function_entry((threads) / 32, (threads) / 32)))
+#endif
 
 using emulator::blockDim;
 using emulator::blockIdx;
@@ -82,11 +86,11 @@ inline unsigned long long __umul64hi(unsigned long long left, unsigned long long
 }
 template <class T>
 T min(T left, T right) {
-  return right < left || left != left ? right : left;
+  return right < left || left != left ? right : left;  // NOLINT(misc-redundant-expression)
 }
 template <class T>
 T max(T left, T right) {
-  return right > left || left != left ? right : left;
+  return right > left || left != left ? right : left;  // NOLINT(misc-redundant-expression)
 }
 
 // One thread runs at a time.
