@@ -13,6 +13,8 @@ BUILD = Path(__file__).resolve().parents[2] / "build/gpu"
 KINDS = [kind for kind in ("cuda", "hip") if (BUILD / f"lib/libtreadle_{kind}.so").exists()]
 # What a thread may spill. AMD's scalar registers spill to vector ones, which costs no memory.
 ALLOWED_SPILL_BYTES = 64
+# RDNA 2 has no tile instructions, and a head of 256 takes 192 of its 256 registers to hold.
+LARGER_ALLOWANCES = {("tiled_attention<16>", "AMD"): 192}
 SAMPLED_SOURCES = {"small": 24, "full": 400}
 TRIVIAL_SOURCE = 'extern "C" __global__ void kernel(float* x) { *x = 1; }'
 
@@ -97,7 +99,8 @@ def test_kernels_keep_to_their_registers(kind):
     spills = [
         f"{names[usage.name]} on {usage.target}: {usage.spilled_bytes} bytes"
         for usage in usages
-        if usage.spilled_bytes > ALLOWED_SPILL_BYTES
+        if usage.spilled_bytes
+        > LARGER_ALLOWANCES.get((names[usage.name], usage.target), ALLOWED_SPILL_BYTES)
     ]
     assert not spills, "\n".join(spills)
 
