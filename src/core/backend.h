@@ -38,17 +38,43 @@ struct KvView {
   std::span<const KvSpan> spans;
 };
 
+// How many keys a query sees on each side of its own.
+struct AttentionWindow {
+  static constexpr int64_t unlimited = INT64_MAX;
+
+  int64_t before = unlimited;
+  int64_t after = unlimited;
+
+  bool is_limited() const { return before != unlimited || after != unlimited; }
+  // With a causal mask too, if `causal`.
+  AttentionWindow masked(bool causal) const { return {before, causal ? 0 : after}; }
+  int64_t first_key(int64_t position) const { return before < position ? position - before : 0; }
+  int64_t end_key(int64_t position, int64_t key_count) const {
+    return after < key_count - position ? position + after + 1 : key_count;
+  }
+};
+
+// A distance is a key's position minus its query's. A score is
+//   capped(scale × query · (key + relative key)) + relative bias − slope × |distance|.
 struct AttentionArgs {
   InputRows queries;  // [rows, heads × head_size]; consecutive heads share a key head
   KvView cache;
   float scale = 1;
   bool causal = false;
-  // [heads, 2 × reach + 1], by key position minus query position, clamped to ±reach.
-  InputRows relative_bias;
+  InputRows relative_bias;  // [heads, 2 × reach + 1], by distance, clamped to ±reach
   // The scores of these heads, before the softmax, go to `scores`: [heads × rows, keys].
   std::span<const int32_t> scored_heads;
   OutputRows scores;
   OutputRows output;
+
+  AttentionWindow window;
+  float score_cap = 0;            // if above 0, capped(x) is cap × tanh(x / cap)
+  const float* slopes = nullptr;  // [heads]
+  // [distances, head_size], for all heads. The row is relative_before + distance, clamped.
+  InputRows relative_keys;
+  InputRows relative_values;
+  int64_t relative_before = 0;
+  OutputRows log_totals;  // [rows, heads]: the logarithm of each softmax's denominator
 };
 
 // The kernels of one device. Arguments have been checked by the ops that call them. Rows, weights
@@ -77,12 +103,13 @@ class Backend {
   // Writes each span's rows from its first position on.
   virtual void store_keys_values(InputRows keys, InputRows values, const KvView& cache) const = 0;
   virtual void attention(const AttentionArgs& args) const = 0;
-  // A row of `angles` is the cosines and then the sines. Element i of a head turns with element
-  // i + head_size / 2.
-  virtual void rotary_angles(const int32_t* positions, const float* frequencies,
+  // A row of `angles` is the cosines and then the sines, times `magnitude`.
+  virtual void rotary_angles(const int32_t* positions, const float* frequencies, float magnitude,
                              OutputRows angles) const = 0;
-  // The output may be the input.
-  virtual void rotate(InputRows heads, InputRows angles, OutputRows output) const = 0;
+  // Element i of a head turns with element i + angles.columns / 2. Those past angles.columns aren't
+  // written. The output may be the input.
+  virtual void rotate(InputRows heads, int64_t head_size, InputRows angles,
+                      OutputRows output) const = 0;
 
   virtual void norm(const NormArgs& args) const = 0;
   virtual void softmax(InputRows input, bool logarithm, OutputRows output) const = 0;

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <utility>
 #include <vector>
 
 #include "core/storage.h"
+#include "ops/decomposed_attention.h"
 #include "ops/door.h"
-#include "treadle/functional.h"
-#include "treadle/manipulation.h"
+#include "treadle/elementwise.h"
 
 namespace treadle {
 namespace {
@@ -63,12 +65,44 @@ struct StoreKeysValues final : CacheOp {
   }
 };
 
-// Inputs: the queries, the relative bias.
+using AttentionInputs = std::array<TensorReference, 5>;
+
+AttentionInputs inputs_of(const Tensor& queries, const AttentionOptions& options) {
+  return {queries, options.relative_bias, options.slopes, options.relative_keys,
+          options.relative_values};
+}
+
+// Takes `inputs_of` its options.
 struct Attend final : CacheOp {
   const AttentionOptions& options;
+  const Tensor& log_totals;  // filled in, if defined
 
-  Attend(const KvView& view, const AttentionOptions& chosen) : CacheOp(view), options(chosen) {}
+  Attend(const KvView& view, const AttentionOptions& chosen, const Tensor& totals = absent)
+      : CacheOp(view), options(chosen), log_totals(totals) {}
   std::string_view name() const override { return "attention"; }
+
+  void check_options(int64_t heads) const {
+    if (options.relative_bias.defined()) {
+      require_rows(options.relative_bias, "the relative bias", heads);
+      require(options.relative_bias.size(1) % 2 == 1,
+              "the relative bias needs an odd width, not {}", options.relative_bias.size(1));
+    }
+    require(options.window.before >= 0 && options.window.after >= 0,
+            "a window can't have {} keys before the query and {} after", options.window.before,
+            options.window.after);
+    require(options.score_cap == 0 || (options.score_cap > 0 && std::isnormal(options.score_cap)),
+            "the cap on scores must be finite and above 0, not {}", options.score_cap);
+    if (options.slopes.defined()) require_vector(options.slopes, "the slopes", heads);
+    int64_t distances = -1;
+    for (const Tensor* table : {&options.relative_keys, &options.relative_values}) {
+      if (!table->defined()) continue;
+      require_rows(*table, "relative keys or values", distances, cache.layout.head_size);
+      distances = table->size(0);
+      require(options.relative_before >= 0 && options.relative_before < distances,
+              "relative keys or values of {} rows have no row {} for the query's own position",
+              distances, options.relative_before);
+    }
+  }
 
   OutputTypes check(Inputs inputs) const override {
     require_rows(inputs[0], "the queries", check_cache());
@@ -77,12 +111,8 @@ struct Attend final : CacheOp {
     require(width > 0 && width % (layout.heads * layout.head_size) == 0,
             "queries of width {} can't share {} key heads of size {}", width, layout.heads,
             layout.head_size);
-    if (options.causal) require_rows_among_keys();
-    if (inputs[1].defined()) {
-      require_rows(inputs[1], "the relative bias", width / layout.head_size);
-      require(inputs[1].size(1) % 2 == 1, "the relative bias needs an odd width, not {}",
-              inputs[1].size(1));
-    }
+    check_options(width / layout.head_size);
+    if (options.causal || options.window.is_limited()) require_rows_among_keys();
     if (!options.scored_heads.empty()) {
       require(options.scores.device() == inputs[0].device(), "the scores are on another device");
       require_rows(options.scores, "the scores",
@@ -103,96 +133,33 @@ struct Attend final : CacheOp {
                        .relative_bias = input_rows(inputs[1]),
                        .scored_heads = options.scored_heads,
                        .scores = output_rows(options.scores),
-                       .output = output_rows(outputs[0])});
+                       .output = output_rows(outputs[0]),
+                       .window = options.window,
+                       .score_cap = options.score_cap,
+                       .slopes = inputs[2].data<float>(),
+                       .relative_keys = input_rows(inputs[3]),
+                       .relative_values = input_rows(inputs[4]),
+                       .relative_before = options.relative_before,
+                       .log_totals = output_rows(log_totals)});
   }
 
   profile::Work work(Inputs inputs) const override {
     const int64_t layer_bytes = cache.layout.page_bytes() / cache.layout.layers;
+    const AttentionWindow window = options.window.masked(options.causal);
     profile::Work work;
     for (const KvSpan& span : cache.spans) {
-      const int64_t pairs = options.causal
-                                ? span.rows * (2 * span.first_position + span.rows + 1) / 2
-                                : span.rows * span.key_count;
-      work.operations += 4 * pairs * inputs[0].size(1);
-      work.bytes += span.key_count * layer_bytes / KvLayout::page_positions;
+      const auto keys_of = [&](int64_t first_row, int64_t last_row) {
+        return window.end_key(span.first_position + last_row, span.key_count) -
+               window.first_key(span.first_position + first_row);
+      };
+      for (int64_t row = 0; row < span.rows; ++row) {
+        work.operations += 4 * keys_of(row, row) * inputs[0].size(1);
+      }
+      work.bytes += keys_of(0, span.rows - 1) * layer_bytes / KvLayout::page_positions;
     }
     return work;
   }
 };
-
-struct RotaryAngles final : ValueOp<RotaryAngles> {
-  std::string_view name() const override { return "rotary_angles"; }
-
-  OutputTypes check(Inputs inputs) const override {
-    require_list(inputs[0], "the positions");
-    require_vector(inputs[1], "the frequencies");
-    return TensorType{{inputs[0].size(0), 2 * inputs[1].size(0)}};
-  }
-  Device device_for(Inputs inputs) const override { return inputs[1].device(); }
-
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    backend.rotary_angles(inputs[0].data<int32_t>(), inputs[1].data<float>(),
-                          output_rows(outputs[0]));
-  }
-};
-
-// Its output may be its input.
-struct Rotate final : ValueOp<Rotate> {
-  std::string_view name() const override { return "rotate"; }
-
-  OutputTypes check(Inputs inputs) const override {
-    require_rows(inputs[0], "the heads");
-    require_rows(inputs[1], "the angles", inputs[0].size(0));
-    const int64_t size = inputs[1].size(1);
-    require(size > 0 && size % 2 == 0 && inputs[0].size(1) % size == 0,
-            "rows of width {} aren't whole heads of the even size {}", inputs[0].size(1), size);
-    return TensorType{inputs[0].shape()};
-  }
-
-  void run(const Backend& backend, Inputs inputs, Outputs outputs) const override {
-    backend.rotate(input_rows(inputs[0]), input_rows(inputs[1]), output_rows(outputs[0]));
-  }
-
-  Kept keeps(Positions /*wanted*/) const override { return {.inputs = {Positions::bit(1)}}; }
-  Tensors gradients(const Backward& backward) const override {
-    const Tensors halves = split(backward.inputs[1], 2, 1);
-    const Tensor back = contiguous(concat({halves[0], -halves[1]}, 1));
-    return {dispatch(Rotate(), {contiguous(backward.gradient()), back})};
-  }
-};
-
-// Neighbouring sequences of one length go through the general attention as one batch.
-Tensor decomposed_attention(const Tensors& operands, std::span<const int64_t> lengths,
-                            int64_t head_size, const AttentionOptions& options) {
-  if (options.relative_bias.defined() || !options.scored_heads.empty()) {
-    fail<UnsupportedError>(
-        "attention: a relative bias or a probe rules out gradients and recording");
-  }
-  std::vector<int64_t> run_lengths;
-  std::vector<int64_t> run_ends;
-  int64_t rows = 0;
-  for (size_t index = 0; index < lengths.size(); ++index) {
-    rows += lengths[index];
-    if (index + 1 < lengths.size() && lengths[index + 1] == lengths[index]) continue;
-    run_lengths.push_back(lengths[index]);
-    run_ends.push_back(rows);
-  }
-  std::vector<Tensors> runs;
-  for (const Tensor& operand : operands) runs.push_back(split_at(operand, run_ends));
-  Tensors results;
-  for (size_t run = 0; run < run_lengths.size(); ++run) {
-    const auto by_heads = [&](size_t operand) {
-      const Tensor& part = runs[operand][run];
-      return swapaxes(reshape(part, {-1, run_lengths[run], part.size(1) / head_size, head_size}), 1,
-                      2);
-    };
-    const Tensor attended =
-        nn::scaled_dot_product_attention(by_heads(0), by_heads(1), by_heads(2),
-                                         {.is_causal = options.causal, .scale = options.scale});
-    results.push_back(reshape(swapaxes(attended, 1, 2), runs[0][run].shape()));
-  }
-  return contiguous(results.size() == 1 ? results[0] : concat(results));
-}
 
 }  // namespace
 
@@ -201,7 +168,32 @@ void store_keys_values(const Tensor& keys, const Tensor& values, const KvView& c
 }
 
 Tensor attention(const Tensor& queries, const KvView& cache, const AttentionOptions& options) {
-  return dispatch(Attend(cache, options), {queries, options.relative_bias});
+  return dispatch(Attend(cache, options), inputs_of(queries, options));
+}
+
+// Each side has its own softmax, and then gets its share of the two denominators.
+Tensor merged_attention(const Tensor& queries, const KvView& cache, const KvView& memory,
+                        const AttentionOptions& options) {
+  const int64_t head_size = cache.layout.head_size;
+  if (queries.rank() != 2 || head_size < 1 || memory.layout.head_size != head_size) {
+    fail<ArgumentError>("merged_attention: queries {} can't meet heads of sizes {} and {}",
+                        queries.shape(), head_size, memory.layout.head_size);
+  }
+  const Shape heads{queries.size(0), queries.size(1) / head_size};
+  const auto attend = [&](const KvView& view, const AttentionOptions& chosen) {
+    const Tensor totals = Tensor::empty(heads, DType::float32, queries.device());
+    const Tensor mixed = dispatch(Attend(view, chosen, totals), inputs_of(queries, chosen));
+    return std::pair{reshape(mixed, {heads[0], heads[1], head_size}), expand_dims(totals, 2)};
+  };
+  AttentionOptions unscored = options;
+  unscored.scored_heads = {};
+  const auto [own, own_totals] = attend(cache, unscored);
+  const auto [remembered, remembered_totals] = attend(memory, {.scale = options.scale,
+                                                               .score_cap = options.score_cap,
+                                                               .scored_heads = options.scored_heads,
+                                                               .scores = options.scores});
+  const Tensor lead = own_totals - remembered_totals;
+  return reshape(own * sigmoid(lead) + remembered * sigmoid(-lead), queries.shape());
 }
 
 // The keys and values go through pages that last for this call.
@@ -216,8 +208,11 @@ Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values
     if (length < 1) fail<ArgumentError>("attention: a sequence has length {}", length);
     page_count += divide_up(length, KvLayout::page_positions);
   }
-  if (page_count > 0 && (is_recording() || tracks({queries, keys, values}))) {
-    return decomposed_attention({queries, keys, values}, lengths, head_size, options);
+  if (page_count > 0 &&
+      (is_recording() || tracks({keys, values}) || tracks(inputs_of(queries, options)))) {
+    const KvView nothing{.layout = layout};
+    Attend(nothing, options).check_options(queries.shape()[1] / std::max<int64_t>(head_size, 1));
+    return decomposed_attention(queries, keys, values, lengths, head_size, options);
   }
   const auto memory = Storage::allocate(page_count * layout.page_bytes(), keys.device());
   std::vector<std::byte*> pages(page_count);
@@ -235,20 +230,6 @@ Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values
   const KvView cache{.layout = layout, .spans = spans};
   store_keys_values(keys, values, cache);
   return attention(queries, cache, options);
-}
-
-Tensor rotary_angles(const Tensor& positions, const Tensor& frequencies) {
-  return dispatch(RotaryAngles(), {positions, frequencies});
-}
-
-Tensor rotate(const Tensor& rows, int64_t columns, const Tensor& angles) {
-  const Tensor heads = slice(rows, 1, 0, columns);
-  const std::array<TensorReference, 2> inputs{heads, angles};
-  if (!tracks(inputs)) {
-    dispatch_into(Rotate(), inputs, heads);
-    return rows;
-  }
-  return contiguous(concat({dispatch(Rotate(), inputs), slice(rows, 1, columns, rows.size(1))}, 1));
 }
 
 }  // namespace treadle

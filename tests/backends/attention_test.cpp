@@ -1,8 +1,13 @@
 #include "ops/attention.h"
 
+#include <numeric>
+
 #include "backends/support.h"
 #include "core/thread_pool.h"
 #include "nn/kv_cache.h"
+#include "support/errors.h"
+#include "treadle/autograd.h"
+#include "treadle/elementwise.h"
 #include "treadle/views.h"
 
 namespace treadle {
@@ -21,34 +26,68 @@ struct Problem {
       : head_size(size),
         queries(gaussian({length, 6 * size}, 1, deviation)),
         keys(gaussian({length, 2 * size}, 2)),
-        values(gaussian({length, 2 * size}, 3)) {}
+        values(gaussian({length, 2 * size}, 3)),
+        zeros(size) {}
 
+  // Of every key: minus infinity for one that the query doesn't see.
   std::vector<double> scores(int64_t row, int64_t head, const AttentionOptions& options) const {
-    std::vector<double> result(options.causal ? row + 1 : keys.size(0));
+    std::vector<double> result(keys.size(0));
     for (int64_t key = 0; key < std::ssize(result); ++key) {
+      const int64_t distance = key - row;
+      double& score = result[key];
+      if (-distance > options.window.before || distance > options.window.after ||
+          (options.causal && distance > 0)) {
+        score = -std::numeric_limits<double>::infinity();
+        continue;
+      }
+      const float* query = &at(queries, row, head * head_size);
+      const float* own = &at(keys, key, head / 3 * head_size);
+      const float* relative = relative_row(options.relative_keys, distance, options);
       for (int64_t i = 0; i < head_size; ++i) {
-        result[key] += double{options.scale} * at(queries, row, head * head_size + i) *
-                       at(keys, key, head / 3 * head_size + i);
+        score += double{options.scale} * query[i] * (double{own[i]} + relative[i]);
+      }
+      if (options.score_cap > 0) score = options.score_cap * std::tanh(score / options.score_cap);
+      if (options.slopes.defined()) {
+        score -= options.slopes.data<float>()[head] * std::abs(static_cast<double>(distance));
       }
       if (!options.relative_bias.defined()) continue;
       const int64_t reach = options.relative_bias.size(1) / 2;
-      result[key] += at(options.relative_bias, head, reach + std::clamp(key - row, -reach, reach));
+      score += at(options.relative_bias, head, reach + std::clamp(distance, -reach, reach));
     }
     return result;
   }
 
-  std::vector<double> expected(const AttentionOptions& options) const {
-    std::vector<double> output;
+  const float* relative_row(const Tensor& table, int64_t distance,
+                            const AttentionOptions& options) const {
+    if (!table.defined()) return zeros.data();
+    const int64_t row = options.relative_before + distance;
+    return &at(table, std::clamp<int64_t>(row, 0, table.size(0) - 1), 0);
+  }
+
+  // With the keys and values of `memory` after its own, if there is one.
+  std::vector<double> expected(const AttentionOptions& options,
+                               const Problem* memory = nullptr) const {
+    std::vector<double> output(queries.element_count());
+    const int64_t length = keys.size(0);
     for (int64_t query = 0; query < queries.size(0) * 6; ++query) {
       std::vector<double> weights = scores(query / 6, query % 6, options);
+      if (memory != nullptr) {
+        const std::vector<double> more = memory->scores(
+            query / 6, query % 6, {.scale = options.scale, .score_cap = options.score_cap});
+        weights.insert(weights.end(), more.begin(), more.end());
+      }
       const double top = std::ranges::max(weights);
       double total = 0;
       for (double& weight : weights) total += weight = std::exp(weight - top);
-      for (int64_t i = 0; i < head_size; ++i) {
-        double& sum = output.emplace_back();
-        for (int64_t key = 0; key < std::ssize(weights); ++key) {
-          sum += weights[key] / total * at(values, key, query % 6 / 3 * head_size + i);
-        }
+      double* sums = &output[query * head_size];
+      const int64_t column = query % 6 / 3 * head_size;
+      for (int64_t key = 0; key < std::ssize(weights); ++key) {
+        const double weight = weights[key] / total;
+        if (weight == 0) continue;
+        const float* own =
+            key < length ? &at(values, key, column) : &at(memory->values, key - length, column);
+        const float* relative = relative_row(options.relative_values, key - query / 6, options);
+        for (int64_t i = 0; i < head_size; ++i) sums[i] += weight * (double{own[i]} + relative[i]);
       }
     }
     return output;
@@ -74,6 +113,46 @@ struct Problem {
   Tensor queries;
   Tensor keys;
   Tensor values;
+  std::vector<float> zeros;
+};
+
+// Options refer to their tensors, so these hold them.
+struct Features {
+  explicit Features(int64_t head_size)
+      : keys(gaussian({12, head_size}, 6)), values(gaussian({12, head_size}, 7)) {}
+
+  AttentionOptions all(bool causal, AttentionWindow window) const {
+    return {.scale = 0.3F,
+            .causal = causal,
+            .relative_bias = bias,
+            .window = window,
+            .score_cap = 2,
+            .slopes = slopes,
+            .relative_keys = keys,
+            .relative_values = values,
+            .relative_before = 8};
+  }
+
+  // Each alone, and then all together.
+  std::vector<AttentionOptions> each() const {
+    return {{.causal = true, .window = {.before = 0}},
+            {.causal = true, .window = {.before = 4}},
+            {.window = {.before = 17, .after = 2}},
+            {.window = {.after = 3}},
+            {.causal = true, .score_cap = 1.5F},
+            {.score_cap = 50},
+            {.causal = true, .slopes = slopes},
+            {.slopes = slopes},
+            {.relative_keys = keys, .relative_before = 11},
+            {.causal = true, .relative_values = values},
+            all(false, {}),
+            all(true, {.before = 9})};
+  }
+
+  Tensor bias = gaussian({6, 33}, 4);
+  Tensor slopes = Tensor::of(std::vector{0.5F, 0.25F, 0.1F, 0.01F, 0.001F, 1.0F}, {6});
+  Tensor keys;
+  Tensor values;
 };
 
 TEST_P(Attention, MatchesFloat64AtOddSizes) {
@@ -86,6 +165,76 @@ TEST_P(Attention, MatchesFloat64AtOddSizes) {
       EXPECT_LT(relative_error(problem.whole(options), problem.expected(options)), 2e-6);
     }
   }
+}
+
+TEST_P(Attention, EachFeatureMatchesFloat64) {
+  const Problem problem(37, 5);
+  const Features features(5);
+  int index = 0;
+  for (const AttentionOptions& options : features.each()) {
+    EXPECT_LT(relative_error(problem.whole(options), problem.expected(options)), 2e-6) << index++;
+  }
+}
+
+TEST_P(Attention, FeaturesMatchFloat64AcrossBlocksOfKeys) {
+  const Problem problem(300, 3);
+  const Features features(3);
+  for (const AttentionOptions& options :
+       {features.all(true, {.before = 20}), features.all(false, {.before = 130, .after = 7})}) {
+    EXPECT_LT(relative_error(problem.whole(options), problem.expected(options)), 2e-6);
+  }
+}
+
+TEST_P(Attention, TakesTheHeadSizesOfLargeModels) {
+  for (const int64_t size : {80, 96, 256, 512}) {
+    const Problem problem(19, size);
+    const Features features(size);
+    const AttentionOptions options = features.all(true, {});
+    EXPECT_LT(relative_error(problem.whole(options), problem.expected(options)), 4e-6) << size;
+  }
+}
+
+TEST_P(Attention, DoesntReadThePagesBeforeAWindow) {
+  const Problem problem(200, 4);
+  const AttentionOptions options{.causal = true, .window = {.before = 39}};
+  const Tensor whole = problem.whole(options);
+  for (const Tensor& part : {problem.keys, problem.values}) {
+    std::ranges::fill(testing::values_of(slice(part, 0, 0, 160)), NAN);
+  }
+  KvCache cache;
+  problem.extend(cache, 199, DType::float32, options);
+  EXPECT_EQ(copy_of(problem.extend(cache, 1, DType::float32, options)),
+            copy_of(slice(whole, 0, 199, 200)));
+}
+
+TEST_P(Attention, MergesAMemoryIntoTheSameSoftmax) {
+  const Problem problem(21, 6);
+  Problem source(21, 6);
+  source.keys = gaussian({140, 12}, 8);
+  source.values = gaussian({140, 12}, 9);
+  const KvLayout layout{1, 2, 6, DType::float32};
+  KvCache history;
+  KvCache memory;
+  history.grow(21, layout);
+  memory.grow(140, layout);
+  const KvSpan own = history.span(0, 21, 0);
+  KvSpan other = memory.span(0, 140, 0);
+  store_keys_values(problem.keys, problem.values, {layout, 0, {&own, 1}});
+  store_keys_values(source.keys, source.values, {layout, 0, {&other, 1}});
+  other.rows = 21;
+  const std::vector heads{5};
+  const AttentionOptions options{.scale = 0.7F,
+                                 .causal = true,
+                                 .window = {.before = 5},
+                                 .score_cap = 4,
+                                 .scored_heads = heads,
+                                 .scores = Tensor::empty({21, 140})};
+  const Tensor merged =
+      merged_attention(problem.queries, {layout, 0, {&own, 1}}, {layout, 0, {&other, 1}}, options);
+  EXPECT_LT(relative_error(merged, problem.expected(options, &source)), 2e-6);
+  EXPECT_LT(relative_error(slice(options.scores, 0, 3, 4),
+                           source.scores(3, 5, {.scale = 0.7F, .score_cap = 4})),
+            1e-6);
 }
 
 TEST_P(Attention, HugeScoresDontOverflow) {
@@ -105,8 +254,12 @@ TEST_P(Attention, SequencesInABatchDontSeeEachOther) {
 
 TEST_P(Attention, ChunkingAndThreadsChangeNoBit) {
   const Problem problem(270, 70);
-  const AttentionOptions options{0.2F, true, gaussian({6, 33}, 4)};
-  for (const DType dtype : {DType::float32, DType::float16}) {
+  const Features features(70);
+  const AttentionOptions biased{0.2F, true, features.bias};
+  for (const auto& [dtype, options] : {std::pair{DType::float32, biased},
+                                       {DType::float16, biased},
+                                       {DType::float32, features.all(true, {.before = 21})},
+                                       {DType::float16, features.all(true, {.before = 135})}}) {
     KvCache at_once;
     const Tensor whole = problem.extend(at_once, 270, dtype, options);
     KvCache cache;
@@ -155,6 +308,114 @@ TEST_P(Attention, ReportsTheScoresOfChosenHeads) {
   EXPECT_LT(relative_error(slice(options.scores, 0, 7, 8), problem.scores(7, 4, options)), 1e-6);
   EXPECT_LT(relative_error(slice(options.scores, 0, 265, 266), problem.scores(132, 1, options)),
             1e-6);
+}
+
+TEST_P(Attention, ReportsOnlyTheScoresInAWindow) {
+  const Problem problem(150, 4);
+  const Features features(4);
+  const std::vector heads{2};
+  const AttentionOptions options{.window = {.before = 20, .after = 3},
+                                 .slopes = features.slopes,
+                                 .scored_heads = heads,
+                                 .scores = Tensor::empty({150, 150})};
+  std::ranges::fill(testing::values_of(options.scores), -INFINITY);
+  problem.whole(options);
+  const std::vector<double> expected = problem.scores(140, 2, options);
+  for (int64_t key = 0; key < 150; ++key) {
+    EXPECT_NEAR(std::max(at(options.scores, 140, key), -1e3F), std::max(expected[key], -1e3), 1e-5);
+  }
+}
+
+TEST(AttentionOptions, BadOnesAreRefusedWithAndWithoutGradients) {
+  Problem problem(3, 4);
+  const Features features(4);
+  for (int pass = 0; pass < 2; ++pass) {
+    EXPECT_ERROR(problem.whole({.window = {.before = -1}}), ArgumentError, "-1 keys before");
+    EXPECT_ERROR(problem.whole({.score_cap = -2}), ArgumentError, "above 0, not -2");
+    EXPECT_ERROR(problem.whole({.score_cap = INFINITY}), ArgumentError, "not inf");
+    EXPECT_ERROR(problem.whole({.slopes = gaussian({5}, 1)}), ArgumentError, "the slopes");
+    EXPECT_ERROR(problem.whole({.relative_keys = gaussian({3, 5}, 1)}), ArgumentError, "4]");
+    EXPECT_ERROR(
+        problem.whole({.relative_keys = features.keys, .relative_values = gaussian({3, 4}, 1)}),
+        ArgumentError, "[12, 4]");
+    EXPECT_ERROR(problem.whole({.relative_keys = features.keys, .relative_before = 12}),
+                 ArgumentError, "no row 12");
+    EXPECT_ERROR(rotate(problem.queries, 24, gaussian({3, 6}, 1), 4), ArgumentError,
+                 "6 elements of heads of size 4");
+    problem.queries = parameter(problem.queries);
+  }
+}
+
+// The derivative along a random direction, against a difference of the float64 reference.
+TEST(AttentionGradients, MatchFloat64ForEachFeature) {
+  Problem problem(21, 3);
+  Features features(3);
+  const std::vector<Tensor*> leaves{&problem.queries, &problem.keys,    &problem.values,
+                                    &features.bias,   &features.slopes, &features.keys,
+                                    &features.values};
+  for (Tensor* leaf : leaves) *leaf = parameter(*leaf);
+  const Tensor weights = gaussian({21, 18}, 10);
+  for (const AttentionOptions& options : features.each()) {
+    const Tensor output = problem.whole(options);
+    EXPECT_LT(relative_error(output, problem.expected(options)), 2e-6);
+    for (const Tensor* leaf : leaves) {
+      const std::vector<float> gradient = copy_of(contiguous(
+          gradients({output}, {*leaf}, {.output_gradients = {weights}, .retain_graph = true})[0]));
+      const std::vector<float> start = copy_of(*leaf);
+      const std::vector<float> direction = copy_of(gaussian(leaf->shape(), 11));
+      double difference = 0;
+      double predicted = 0;
+      for (const float sign : {1.0F, -1.0F}) {
+        for (size_t i = 0; i < start.size(); ++i) {
+          const float moved = leaf->data<float>()[i] = start[i] + sign * 1e-4F * direction[i];
+          predicted += double{sign} * moved * gradient[i];
+        }
+        const std::vector<double> values = problem.expected(options);
+        difference +=
+            sign * std::inner_product(values.begin(), values.end(), weights.data<float>(), 0.0);
+      }
+      std::ranges::copy(start, leaf->data<float>());
+      EXPECT_NEAR(predicted / 2e-4, difference / 2e-4, 1e-3 * (1 + std::abs(difference / 2e-4)));
+    }
+  }
+}
+
+TEST(AttentionGradients, KeepRaggedSequencesApart) {
+  const Problem problem(23, 4);
+  const Features features(4);
+  const AttentionOptions options = features.all(false, {.before = 3, .after = 2});
+  const std::vector<int64_t> lengths{7, 7, 1, 8};
+  const std::vector<float> plain =
+      copy_of(attention(problem.queries, problem.keys, problem.values, lengths, 4, options));
+  const Tensor tracked =
+      attention(parameter(problem.queries), problem.keys, problem.values, lengths, 4, options);
+  EXPECT_LT(relative_error(tracked, {plain.begin(), plain.end()}), 2e-6);
+}
+
+// Turning is linear, so its gradient is its transpose: the turn by the opposite angles.
+TEST_P(Attention, RotaryCanTurnAndScaleTheFirstPartOfEachHead) {
+  const Tensor frequencies = gaussian({3}, 1, 0.1F);
+  const std::vector positions{0, 3, 100};
+  const auto turned = [&](const Tensor& rows, double sign) {
+    std::vector<double> result;
+    for (int64_t index = 0; index < rows.element_count(); ++index) {
+      const float* own = rows.data<float>() + index;
+      const int64_t i = index % 11;
+      const double angle = sign * positions[index / 33] * frequencies.data<float>()[i % 3];
+      const double partner = i < 3 ? -own[3] : own[-3];
+      const bool turns = index % 33 < 22 && i < 6;
+      result.push_back(turns ? 1.25 * (*own * std::cos(angle) + partner * std::sin(angle)) : *own);
+    }
+    return result;
+  };
+  const Tensor angles = rotary_angles(Tensor::of(positions, {3}), frequencies, 1.25F);
+  const Tensor rows = parameter(gaussian({3, 33}, 2));
+  const Tensor output = rotate(rows, 22, angles, 11);
+  EXPECT_LT(relative_error(output, turned(rows, 1)), 1e-6);
+  EXPECT_EQ(copy_of(rotate(gaussian({3, 33}, 2), 22, angles, 11)), copy_of(output));
+  const Tensor weights = gaussian({3, 33}, 3);
+  const Tensor gradient = gradients({output}, {rows}, {.output_gradients = {weights}})[0];
+  EXPECT_LT(relative_error(contiguous(gradient), turned(weights, -1)), 1e-6);
 }
 
 TEST_P(Attention, RotaryTurnsPairsHalfAHeadApart) {

@@ -190,22 +190,25 @@ TEST(GpuRows, TakesRowsOrZeros) {
 
 TEST(GpuRows, TurnsHeadsInPlaceByTheAnglesOfTheirPositions) {
   const std::vector<int32_t> positions{0, 1, 77, 131071};
-  for (const int64_t half : {1, 6, 32}) {
-    const int64_t columns = 5 * 2 * half;
+  for (const auto& [half, size] :
+       {std::pair<int64_t, int64_t>{1, 2}, {6, 12}, {32, 64}, {8, 80}, {4, 10}}) {
+    const int64_t columns = 5 * size;
     const std::vector<float> frequencies = gaussian_values(half, 1);
     const std::vector<float> values = gaussian_values(4 * columns, 2);
     std::vector<double> expected;
     for (int64_t index = 0; index < 4 * columns; ++index) {
-      const double angle =
-          static_cast<float>(positions[index / columns]) * frequencies[index % half];
-      const double other = index / half % 2 == 0 ? -values[index + half] : values[index - half];
-      expected.push_back(values[index] * std::cos(angle) + other * std::sin(angle));
+      const int64_t i = index % size;
+      const double angle = static_cast<float>(positions[index / columns]) * frequencies[i % half];
+      const double other = i < half ? -values[index + half] : values[index - half];
+      const double turned = 1.25 * (values[index] * std::cos(angle) + other * std::sin(angle));
+      expected.push_back(i < 2 * half ? turned : values[index]);
     }
     const StridedRows frequency_row(1, half, 0, frequencies);
     const StridedRows angles(4, 2 * half, 4);
     const StridedRows heads(4, columns, 4, values);
-    gpu_backend().rotary_angles(positions.data(), frequency_row.input().data, angles.output());
-    gpu_backend().rotate(heads.input(), angles.input(), heads.output());
+    gpu_backend().rotary_angles(positions.data(), frequency_row.input().data, 1.25F,
+                                angles.output());
+    gpu_backend().rotate(heads.input(), size, angles.input(), heads.output());
     EXPECT_TRUE(heads.holds(expected, 2e-6));
   }
 }

@@ -18,9 +18,10 @@ class GpuBackend final : public Backend {
   bool converts_float16() const override { return true; }
   void store_keys_values(InputRows keys, InputRows values, const KvView& cache) const override;
   void attention(const AttentionArgs& args) const override;
-  void rotary_angles(const int32_t* positions, const float* frequencies,
+  void rotary_angles(const int32_t* positions, const float* frequencies, float magnitude,
                      OutputRows angles) const override;
-  void rotate(InputRows heads, InputRows angles, OutputRows output) const override;
+  void rotate(InputRows heads, int64_t head_size, InputRows angles,
+              OutputRows output) const override;
 
   void norm(const NormArgs& args) const override;
   void softmax(InputRows input, bool logarithm, OutputRows output) const override;

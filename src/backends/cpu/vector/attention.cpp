@@ -3,6 +3,8 @@
 // result doesn't depend on the queries beside it.
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "backends/cpu/cpu_backend.h"
@@ -84,9 +86,62 @@ struct Query {
   int64_t row;
   int64_t head;
   int64_t position;
-  int64_t visible_keys;
+  int64_t first_key;  // it sees the keys from this
+  int64_t end_key;    // up to this
   float maximum;
   float total;
+};
+
+void scale(const float* from, float factor, float* to, int64_t size) {
+  int64_t i = 0;
+  for (; i + lanes <= size; i += lanes) store(load(from + i) * splat(factor), to + i);
+  if (i < size) store(load(from + i, size - i) * splat(factor), to + i, size - i);
+}
+
+// One query's scores or weights for some consecutive keys, with room for whole vectors.
+struct Scores {
+  float* data;
+  int64_t count;
+  int64_t distance;  // of the first key
+
+  void cap(float limit) const {
+    const Floats inverse = splat(1 / limit);
+    for (int64_t i = 0; i < count; i += lanes) {
+      store(tanh(load(data + i) * inverse) * splat(limit), data + i);
+    }
+  }
+
+  // Adds table[before + distance], clamped to the table's `size` entries.
+  void add_by_distance(const float* table, int64_t size, int64_t before) const {
+    for (int64_t i = 0; i < count; i += lanes) {
+      const int64_t entry = before + distance + i;
+      if (entry >= 0 && entry + lanes <= size) {
+        store(load(data + i) + load(table + entry), data + i);
+      } else if (entry + lanes <= 0 || entry >= size) {
+        store(load(data + i) + splat(table[entry < 0 ? 0 : size - 1]), data + i);
+      } else {
+        for (int64_t j = 0; j < lanes; ++j) {
+          data[i + j] += table[std::clamp<int64_t>(entry + j, 0, size - 1)];
+        }
+      }
+    }
+  }
+
+  void subtract_distances(float slope) const {
+    for (int64_t i = 0; i < count; i += lanes) {
+      const Floats apart = hn::Abs(hn::Iota(floats, 0) + splat(static_cast<float>(distance + i)));
+      store(hn::NegMulAdd(splat(slope), apart, load(data + i)), data + i);
+    }
+  }
+
+  // Adds each to its entry of such a table.
+  void sum_by_distance(float* table, int64_t size, int64_t before) const {
+    const int64_t first = std::clamp<int64_t>(-before - distance, 0, count);
+    const int64_t end = std::clamp<int64_t>(size - before - distance, 0, count);
+    table[0] = std::accumulate(data, data + first, table[0]);
+    for (int64_t i = first; i < end; ++i) table[before + distance + i] += data[i];
+    table[size - 1] = std::accumulate(data + end, data + count, table[size - 1]);
+  }
 };
 
 // Runs one task over pages whose elements are T.
@@ -100,8 +155,15 @@ class Attender {
         size_(args.cache.layout.head_size),
         stride_(args.cache.layout.padded_head_size()),
         head_offset_(args.cache.layout.head_offset(args.cache.layer, task.key_head)),
+        distances_(relative_distances(args)),
+        adjusted_(args.relative_bias.data != nullptr || !args.scored_heads.empty() ||
+                  args.window.is_limited() || args.score_cap > 0 || args.slopes != nullptr ||
+                  distances_ > 0),
         scaled_(scratch),
-        mixed_(scratch + count_ * stride_) {
+        mixed_(scaled_ + count_ * stride_),
+        relative_scores_(mixed_ + count_ * stride_),
+        relative_weights_(relative_scores_ + count_ * distances_) {
+    const AttentionWindow window = args.window.masked(args.causal);
     const int64_t group = args.queries.columns / size_ / args.cache.layout.heads;
     int64_t row = task.first_query / group;
     for (int64_t index = 0, member = task.first_query % group; index < count_; ++index) {
@@ -109,11 +171,12 @@ class Attender {
       queries_[index] = {.row = span_.first_row + row,
                          .head = task.key_head * group + member,
                          .position = position,
-                         .visible_keys = args.causal ? position + 1 : span_.key_count,
+                         .first_key = window.first_key(position),
+                         .end_key = window.end_key(position, span_.key_count),
                          .maximum = std::numeric_limits<float>::lowest(),
                          .total = 0};
       scale(args.queries[queries_[index].row] + queries_[index].head * size_, args.scale,
-            scaled_ + index * stride_);
+            scaled_ + index * stride_, size_);
       if (++member < group) continue;
       member = 0;
       ++row;
@@ -122,24 +185,50 @@ class Attender {
   }
 
   void run() {
-    for (first_key_ = 0; first_key_ < queries_[count_ - 1].visible_keys; first_key_ += block_keys) {
+    if (args_.relative_keys.data != nullptr) score_relative_keys();
+    std::fill_n(relative_weights_, count_ * distances_, 0.0F);
+    for (first_key_ = queries_[0].first_key / block_keys * block_keys;
+         first_key_ < queries_[count_ - 1].end_key; first_key_ += block_keys) {
       for (int64_t first = 0; first < count_; first += max_tile_rows) {
         attend_tile<max_tile_rows>(first);
       }
     }
+    if (args_.relative_values.data != nullptr) mix_relative_values();
     for (int64_t index = 0; index < count_; ++index) {
       const Query& query = queries_[index];
-      scale(mixed_ + index * stride_, 1 / query.total,
-            args_.output[query.row] + query.head * size_);
+      scale(mixed_ + index * stride_, 1 / query.total, args_.output[query.row] + query.head * size_,
+            size_);
+      if (args_.log_totals.data == nullptr) continue;
+      args_.log_totals[query.row][query.head] = query.maximum + std::log(query.total);
     }
   }
 
  private:
-  void scale(const float* from, float factor, float* to) const {
-    const int64_t size = size_;
-    int64_t i = 0;
-    for (; i + lanes <= size; i += lanes) store(load(from + i) * splat(factor), to + i);
-    if (i < size) store(load(from + i, size - i) * splat(factor), to + i, size - i);
+  HWY_NOINLINE void score_relative_keys() const {
+    for (int64_t index = 0; index < count_; ++index) {
+      const float* query = scaled_ + index * stride_;
+      for (int64_t entry = 0; entry < distances_; ++entry) {
+        const float* key = args_.relative_keys[entry];
+        Floats sum = splat(0);
+        for (int64_t i = 0; i < size_; i += lanes) {
+          sum = hn::MulAdd(load(query + i, size_ - i), load(key + i, size_ - i), sum);
+        }
+        relative_scores_[index * distances_ + entry] = sum_of(sum);
+      }
+    }
+  }
+
+  HWY_NOINLINE void mix_relative_values() const {
+    for (int64_t index = 0; index < count_; ++index) {
+      float* mixed = mixed_ + index * stride_;
+      for (int64_t entry = 0; entry < distances_; ++entry) {
+        const Floats weight = splat(weights_of(index)[entry]);
+        const float* value = args_.relative_values[entry];
+        for (int64_t i = 0; i < size_; i += lanes) {
+          store(hn::MulAdd(weight, load(value + i, size_ - i), load(mixed + i)), mixed + i);
+        }
+      }
+    }
   }
 
   // Of a page of the current block.
@@ -147,23 +236,32 @@ class Attender {
     return reinterpret_cast<const T*>(span_.pages[first_key_ / width + page]) + head_offset_;
   }
 
+  float* weights_of(int64_t index) const { return relative_weights_ + index * distances_; }
+
   template <int TileRows>
   void attend_tile(int64_t first) {
     if constexpr (TileRows > 1) {
       if (count_ - first < TileRows) return attend_tile<TileRows - 1>(first);
     }
     const int64_t key_count =
-        std::min(block_keys, queries_[first + TileRows - 1].visible_keys - first_key_);
-    if (key_count <= 0) return;
+        std::min(block_keys, queries_[first + TileRows - 1].end_key - first_key_);
+    // Pages before the tile's window would add zeros.
+    const int64_t first_page = std::max<int64_t>(queries_[first].first_key - first_key_, 0) / width;
+    if (key_count <= first_page * width) return;
     constexpr int panels = panels_per_tile(TileRows);
     const int64_t pages = divide_up(key_count, width);
-    score_pages<TileRows, panels>(first, 0, pages);
-    for (int row = 0; row < TileRows; ++row) weigh(first + row, scores_[row], pages * width);
+    score_pages<TileRows, panels>(first, first_page, pages);
+    for (int row = 0; row < TileRows; ++row) {
+      weigh(first + row, scores_[row] + first_page * width, first_key_ + first_page * width,
+            (pages - first_page) * width);
+    }
     int64_t column = 0;
     for (; column + panels * width <= stride_; column += panels * width) {
-      mix<TileRows, panels>(first, column, key_count);
+      mix<TileRows, panels>(first, column, first_page, key_count);
     }
-    for (; column < stride_; column += width) mix<TileRows, 1>(first, column, key_count);
+    for (; column < stride_; column += width) {
+      mix<TileRows, 1>(first, column, first_page, key_count);
+    }
   }
 
   // One query has few sums to a page, and waits for each unless a tile takes all that are left.
@@ -186,11 +284,10 @@ class Attender {
   }
 
   // Turns a query's scores into weights, and rescales its sums if its maximum rose.
-  void weigh(int64_t index, float* scores, int64_t count) {
+  void weigh(int64_t index, float* scores, int64_t first_key, int64_t count) {
     Query& query = queries_[index];
-    const int64_t visible = std::clamp<int64_t>(query.visible_keys - first_key_, 0, count);
-    if (args_.relative_bias.data != nullptr) add_relative_bias(query, scores, visible);
-    if (!args_.scored_heads.empty()) report_scores(query, scores, visible);
+    const int64_t visible = std::clamp<int64_t>(query.end_key - first_key, 0, count);
+    if (adjusted_) adjust(index, {scores, visible, first_key - query.position});
     for (int64_t i = visible / lanes * lanes; i < count; i += lanes) {
       const auto shown = hn::FirstN(floats, std::max<int64_t>(visible - i, 0));
       store(hn::IfThenElse(shown, load(scores + i), splat(-infinity)), scores + i);
@@ -207,41 +304,47 @@ class Attender {
     if (maximum > query.maximum && first_key_ > 0) {
       const float decay = hn::GetLane(exp(splat(query.maximum - maximum)));
       query.total *= decay;
-      scale(mixed_ + index * stride_, decay, mixed_ + index * stride_);
+      scale(mixed_ + index * stride_, decay, mixed_ + index * stride_, size_);
+      if (distances_ > 0) scale(weights_of(index), decay, weights_of(index), distances_);
+    }
+    if (args_.relative_values.data != nullptr) {
+      Scores{scores, visible, first_key - query.position}.sum_by_distance(
+          weights_of(index), distances_, args_.relative_before);
     }
     query.maximum = maximum;
     query.total += sum_of(total);
   }
 
-  void add_relative_bias(const Query& query, float* scores, int64_t count) const {
-    const int64_t reach = args_.relative_bias.columns / 2;
-    const float* bias = args_.relative_bias[query.head] + reach;
-    for (int64_t i = 0; i < count; i += lanes) {
-      const int64_t distance = first_key_ + i - query.position;
-      if (distance >= -reach && distance + lanes <= reach) {
-        store(load(scores + i) + load(bias + distance), scores + i);
-      } else {
-        for (int64_t j = 0; j < lanes; ++j) {
-          scores[i + j] += bias[std::clamp(distance + j, -reach, reach)];
-        }
-      }
+  // Makes products into scores, and hides those before the window.
+  HWY_NOINLINE void adjust(int64_t index, const Scores& scores) const {
+    const Query& query = queries_[index];
+    if (args_.relative_keys.data != nullptr) {
+      scores.add_by_distance(relative_scores_ + index * distances_, distances_,
+                             args_.relative_before);
     }
-  }
-
-  void report_scores(const Query& query, const float* scores, int64_t count) const {
+    if (args_.score_cap > 0) scores.cap(args_.score_cap);
+    if (const InputRows& bias = args_.relative_bias; bias.data != nullptr) {
+      scores.add_by_distance(bias[query.head], bias.columns, bias.columns / 2);
+    }
+    if (args_.slopes != nullptr) scores.subtract_distances(args_.slopes[query.head]);
+    const int64_t first_key = query.position + scores.distance;
+    const int64_t hidden = std::clamp<int64_t>(query.first_key - first_key, 0, scores.count);
+    std::fill_n(scores.data, hidden, -infinity);
     for (int64_t slot = 0; slot < std::ssize(args_.scored_heads); ++slot) {
       if (args_.scored_heads[slot] != query.head) continue;
-      std::copy_n(scores, count, args_.scores[slot * args_.queries.rows + query.row] + first_key_);
+      std::copy(scores.data + hidden, scores.data + scores.count,
+                args_.scores[slot * args_.queries.rows + query.row] + first_key + hidden);
     }
   }
 
   // Multiplies weights by values, and prefetches the next block's keys.
   template <int TileRows, int Panels>
-  HWY_NOINLINE void mix(int64_t first, int64_t first_column, int64_t key_count) {
+  HWY_NOINLINE void mix(int64_t first, int64_t first_column, int64_t first_page,
+                        int64_t key_count) {
     float* mixed = mixed_ + first * stride_ + first_column;
     Tile<TileRows, Panels> tile([&](Floats& sum, int row, int64_t column)
                                     HWY_ATTR { sum = load(mixed + row * stride_ + column); });
-    for (int64_t page = 0; page * width < key_count; ++page) {
+    for (int64_t page = first_page; page * width < key_count; ++page) {
       const T* values = keys(page) + stride_ * width;
       const bool more = first_key_ + block_keys + page * width < span_.key_count;
       const T* next = more ? keys(page + block_pages) : values + stride_ * width;
@@ -263,8 +366,12 @@ class Attender {
   int64_t size_;
   int64_t stride_;
   int64_t head_offset_;
-  float* scaled_;  // [queries][stride]: the queries times the scale
-  float* mixed_;   // [queries][stride]: the weighted sums of values so far
+  int64_t distances_;
+  bool adjusted_;            // whether scores need more than a causal mask
+  float* scaled_;            // [queries][stride]: the queries times the scale
+  float* mixed_;             // [queries][stride]: the weighted sums of values so far
+  float* relative_scores_;   // [queries][distances]: the products with the relative keys
+  float* relative_weights_;  // [queries][distances]: the sums of weights so far
   int64_t first_key_ = 0;
 };
 
@@ -302,7 +409,8 @@ void CpuBackend::attention(const AttentionArgs& args) const {
   }
   parallel_for(std::ssize(tasks), [&](int64_t index) {
     thread_local Tensor scratch;
-    const int64_t needed = 2 * AttentionTask::max_queries * layout.padded_head_size();
+    const int64_t needed =
+        2 * AttentionTask::max_queries * (layout.padded_head_size() + relative_distances(args));
     if (scratch.element_count() < needed) scratch = Tensor::empty({needed});
     HWY_DYNAMIC_DISPATCH(attend)(args, tasks[index], scratch.data<float>());
   });

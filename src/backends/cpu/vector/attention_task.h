@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/backend.h"
 
 namespace treadle::cpu {
@@ -14,5 +16,10 @@ struct AttentionTask {
   int64_t first_query = 0;
   int64_t queries = 0;
 };
+
+// The rows of the relative keys or values, or 0.
+inline int64_t relative_distances(const AttentionArgs& args) {
+  return std::max(args.relative_keys.rows, args.relative_values.rows);
+}
 
 }  // namespace treadle::cpu

@@ -88,6 +88,17 @@ HWY_INLINE Floats times_sigmoid(Floats x, Floats gate) {
   return hn::IfThenZeroElse(gate < splat(-80), ratio);
 }
 
+// Near 0 it is a Taylor series, so that small results keep their precision. NaN stays.
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats square = x * x;
+  Floats series = hn::MulAdd(splat(62.0F / 2835), square, splat(-17.0F / 315));
+  series = hn::MulAdd(series, square, splat(2.0F / 15));
+  series = hn::MulAdd(series, square, splat(-1.0F / 3));
+  const Floats small = exp(hn::Abs(x) * splat(-2));
+  const Floats far = hn::CopySign((splat(1) - small) / (splat(1) + small), x);
+  return hn::IfThenElse(square > splat(0.09F), far, hn::MulAdd(series * square, x, x));
+}
+
 // x × Φ(x) = max(x, 0) − |x| × Φ(−|x|), within 3e-7. Both polynomials are minimax fits.
 HWY_INLINE Floats gelu(Floats x) {
   const Floats t = hn::Min(hn::Abs(x), splat(8));

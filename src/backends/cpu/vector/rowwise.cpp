@@ -48,9 +48,9 @@ void norm_row(const NormArgs& args, int64_t row) {
   }
 }
 
-void rotate_row(const float* heads, int64_t count, const float* angles, int64_t half,
+void rotate_row(const float* heads, int64_t count, int64_t size, const float* angles, int64_t half,
                 float* output) {
-  for (const float* head = heads; head < heads + count; head += 2 * half, output += 2 * half) {
+  for (const float* head = heads; head < heads + count; head += size, output += size) {
     for (int64_t i = 0; i < half; i += lanes) {
       const Floats cosine = load(angles + i, half - i);
       const Floats sine = load(angles + half + i, half - i);
@@ -77,22 +77,23 @@ void CpuBackend::norm(const NormArgs& args) const {
            [&](int64_t row) { HWY_DYNAMIC_DISPATCH(norm_row)(args, row); });
 }
 
-void CpuBackend::rotary_angles(const int32_t* positions, const float* frequencies,
+void CpuBackend::rotary_angles(const int32_t* positions, const float* frequencies, float magnitude,
                                OutputRows angles) const {
   const int64_t half = angles.columns / 2;
   for_rows(angles.rows, angles.columns, [&](int64_t row) {
     for (int64_t i = 0; i < half; ++i) {
       const float angle = static_cast<float>(positions[row]) * frequencies[i];
-      angles[row][i] = std::cos(angle);
-      angles[row][half + i] = std::sin(angle);
+      angles[row][i] = std::cos(angle) * magnitude;
+      angles[row][half + i] = std::sin(angle) * magnitude;
     }
   });
 }
 
-void CpuBackend::rotate(InputRows heads, InputRows angles, OutputRows output) const {
+void CpuBackend::rotate(InputRows heads, int64_t head_size, InputRows angles,
+                        OutputRows output) const {
   for_rows(heads.rows, heads.columns, [&](int64_t row) {
-    HWY_DYNAMIC_DISPATCH(rotate_row)(heads[row], heads.columns, angles[row], angles.columns / 2,
-                                     output[row]);
+    HWY_DYNAMIC_DISPATCH(rotate_row)(heads[row], heads.columns, head_size, angles[row],
+                                     angles.columns / 2, output[row]);
   });
 }
 

@@ -196,6 +196,13 @@ void GpuBackend::store_keys_values(InputRows keys, InputRows values, const KvVie
 }
 
 void GpuBackend::attention(const AttentionArgs& args) const {
+  if (args.window.is_limited() || args.score_cap > 0 || args.slopes != nullptr ||
+      args.relative_keys.data != nullptr || args.relative_values.data != nullptr ||
+      args.log_totals.data != nullptr) {
+    fail<UnsupportedError>(
+        "attention: a GPU takes no window, cap, slopes, relative keys or merged memory; run this "
+        "model on the CPU");
+  }
   Queue queue(device());
   const int64_t group = group_of(args);
   const bool halves = args.cache.layout.dtype == DType::float16;

@@ -49,6 +49,7 @@ struct RotaryAnglesArgs {
 
   const int32_t* positions;
   const float* frequencies;
+  float magnitude;
   OutputRows angles;
 };
 
@@ -56,6 +57,7 @@ struct RotateArgs {
   static constexpr const char* kernel = "rotate";
 
   InputRows heads;
+  int64_t head_size;
   InputRows angles;
   OutputRows output;
 };

@@ -73,19 +73,21 @@ void GpuBackend::softmax(InputRows input, bool logarithm, OutputRows output) con
   launch_teams(device(), SoftmaxRowsArgs{input, output, logarithm, {}}, width_for(input, output));
 }
 
-void GpuBackend::rotary_angles(const int32_t* positions, const float* frequencies,
+void GpuBackend::rotary_angles(const int32_t* positions, const float* frequencies, float magnitude,
                                OutputRows angles) const {
   Queue queue(device());
-  queue.launch(
-      RotaryAnglesArgs{queue.table(std::span(positions, angles.rows)), frequencies, angles},
-      over_items(queue, angles.rows * (angles.columns / 2), 0));
+  queue.launch(RotaryAnglesArgs{queue.table(std::span(positions, angles.rows)), frequencies,
+                                magnitude, angles},
+               over_items(queue, angles.rows * (angles.columns / 2), 0));
 }
 
-void GpuBackend::rotate(InputRows heads, InputRows angles, OutputRows output) const {
-  const int width = width_for(heads, angles, output, angles.columns / 2);
+void GpuBackend::rotate(InputRows heads, int64_t head_size, InputRows angles,
+                        OutputRows output) const {
+  const int64_t half = angles.columns / 2;
+  const int width = width_for(heads, angles, output, half, head_size);
   Queue queue(device());
-  queue.launch(RotateArgs{heads, angles, output},
-               over_items(queue, heads.rows * (heads.columns / 2 / width), width));
+  queue.launch(RotateArgs{heads, head_size, angles, output},
+               over_items(queue, heads.rows * (heads.columns / head_size) * (half / width), width));
 }
 
 void GpuBackend::take_rows(InputRows input, const int32_t* indices, OutputRows output) const {

@@ -180,8 +180,8 @@ __global__ void __launch_bounds__(row_threads) rotary_angles(RotaryAnglesArgs ar
   const int64_t half = args.angles.columns / 2;
   for_row_items(args.angles.rows, half, [&](int64_t row, int64_t i) {
     const float angle = static_cast<float>(args.positions[row]) * args.frequencies[i];
-    args.angles[row][i] = cosf(angle);
-    args.angles[row][half + i] = sinf(angle);
+    args.angles[row][i] = cosf(angle) * args.magnitude;
+    args.angles[row][half + i] = sinf(angle) * args.magnitude;
   });
 }
 
@@ -189,9 +189,10 @@ __global__ void __launch_bounds__(row_threads) rotary_angles(RotaryAnglesArgs ar
 template <int Width>
 __global__ void __launch_bounds__(row_threads) rotate(RotateArgs args) {
   const int64_t half = args.angles.columns / 2;
-  for_row_items(args.heads.rows, args.heads.columns / 2 / Width, [&](int64_t row, int64_t index) {
+  const int64_t pairs = args.heads.columns / args.head_size * half;
+  for_row_items(args.heads.rows, pairs / Width, [&](int64_t row, int64_t index) {
     const int64_t i = index * Width % half;
-    const int64_t column = 2 * index * Width - i;
+    const int64_t column = index * Width / half * args.head_size + i;
     const auto cosine = load_pack<Width>(args.angles[row] + i);
     const auto sine = load_pack<Width>(args.angles[row] + half + i);
     const auto x = load_pack<Width>(args.heads[row] + column);
