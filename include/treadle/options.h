@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace treadle {
@@ -13,15 +16,35 @@ struct ModelOptions {
   std::string device = "auto";        // or cpu, cuda[:N], hip[:N]
   std::string compute_type = "auto";  // or float32, float16, bfloat16, int16, int8, int4
   int threads = 0;                    // 0 takes every core that the process may use
-  std::string
-      adapter;  // a LoRA adapter to merge into the weights: a folder, or a Hugging Face name
+  // A LoRA adapter to merge into the weights: a folder, or a Hugging Face name.
+  std::string adapter;
+  // For a model that has none: a folder, a Hugging Face name or a SentencePiece file.
+  std::string tokenizer;
+  // The contents of a CTranslate2 model's files by their names, to read in place of a folder. The
+  // model's name then serves only in messages.
+  std::map<std::string, std::string> files;
 };
+
+// Whose conventions the search follows: see docs/decoding.md.
+enum class SearchPolicy { transformers, ctranslate2 };
 
 // When beam search ends, as Transformers defines it.
 enum class EarlyStopping {
   heuristic,  // when no running beam is likely to beat the finished ones (its `False`)
   eager,      // as soon as `beam_size` hypotheses are finished (its `True`)
   never,      // when no running beam can beat the finished ones (its `"never"`)
+};
+
+// A token as it is generated. The views last until the callback returns.
+struct TokenEvent {
+  size_t input = 0;    // its place among the call's inputs
+  int hypothesis = 0;  // which of an input's samples or alternatives, before they are ranked
+  int64_t step = 0;    // the token's place in the output
+  int32_t token_id = 0;
+  float log_prob = 0;
+  bool is_last = false;           // an end token is reported too
+  std::string_view text;          // what it adds, in whole UTF-8 characters
+  std::span<const float> logits;  // under `return_logits`
 };
 
 // An option that is left unset takes its value from the model's generation config.
@@ -39,7 +62,27 @@ struct DecodingOptions {
   std::optional<int> no_repeat_ngram_size;
   std::optional<EarlyStopping> early_stopping;
   std::optional<std::vector<int32_t>> suppress_tokens;
+  std::optional<std::vector<std::vector<int32_t>>> suppress_sequences;
+  std::optional<SearchPolicy> policy;
+  // Beam search ends once `beam_size` × this many hypotheses are finished.
+  std::optional<float> patience;
+
+  // The rest are for Translator and Generator only.
   std::vector<std::string> stop;  // the output ends just before the first of these
+  std::optional<std::vector<int32_t>> end_tokens;
+  std::vector<int32_t> allowed_tokens;  // if there are any, only these and the end tokens come out
+  int num_hypotheses = 1;               // the best of a beam search, or independent samples
+  // The hypotheses begin with the likeliest different tokens, and each is completed on its own.
+  bool alternatives = false;
+  float min_alternative_prob = 0;  // leaves out those that begin with a less likely token
+  // Generator only: text before every prompt, which the model reads once and remembers.
+  std::string static_prompt;
+  bool return_end_token = false;
+  bool return_log_probs = false;
+  bool return_logits = false;
+  // Called on the caller's thread; needs `beam_size` 1. If it returns true, the hypothesis ends
+  // with that token, as `cancelled`. An exception ends the call and passes to the caller.
+  std::function<bool(const TokenEvent&)> on_token;
 };
 
 // Watches a long call. Both functions are optional, and are called on the caller's thread. An

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "treadle/tensor.h"
+
 namespace treadle {
 
 enum class FinishReason { stop, length, cancelled };
@@ -14,13 +16,21 @@ std::string_view name_of(FinishReason reason);
 // The output for one input.
 struct Result {
   std::string text;
-  // The generated tokens: without the prompt or the decoder's start token, and without the end
-  // token.
+  // The generated tokens and any target prefix: without the prompt or the decoder's start token,
+  // and without the end token unless it was asked for.
   std::vector<int32_t> token_ids;
   // The sum of the log-probabilities of the tokens and the end token. Beam search divides it by
   // their count to the power of the length penalty.
   float score = 0;
   FinishReason finish_reason = FinishReason::stop;
+
+  // Each of these is there if it was asked for, with a row for each token and for the end token.
+  std::vector<float> log_probs;
+  Tensor logits;                    // float32, [rows, vocabulary], after penalties and bans
+  Tensor attention;                 // float32, [rows, source_ids]
+  std::vector<int32_t> source_ids;  // with `attention`
+
+  std::vector<Result> others;  // the further hypotheses, best first
 };
 
 // How likely a model finds a text.

@@ -20,6 +20,10 @@ void read(const nb::dict& values, const char* key, T& field) {
   if (values.contains(key)) field = nb::cast<T>(values[key]);
 }
 
+void read_bytes(const nb::dict& values, const char* key, std::string& field) {
+  if (values.contains(key)) field = string_of(nb::cast<nb::bytes>(values[key]));
+}
+
 template <class... Fields>
 nb::object record(Fields&&... fields) {
   return nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(std::forward<Fields>(fields)...);
@@ -48,10 +52,10 @@ Segment segment_of(const nb::dict& values) {
   return segment;
 }
 
-AudioBytes audio_bytes(nb::handle read_bytes, const nb::bytes& name) {
-  const auto fill = [read_bytes](std::span<std::byte> buffer) {
+AudioBytes audio_bytes(nb::handle reader, const nb::bytes& name) {
+  const auto fill = [reader](std::span<std::byte> buffer) {
     const WithGil held;
-    const auto bytes = nb::cast<nb::bytes>(call(read_bytes, nb::make_tuple(buffer.size())));
+    const auto bytes = nb::cast<nb::bytes>(call(reader, nb::make_tuple(buffer.size())));
     const size_t count = std::min(bytes.size(), buffer.size());
     std::memcpy(buffer.data(), bytes.data(), count);
     return count;
@@ -70,8 +74,12 @@ ModelOptions model_options(const nb::dict& values) {
   read(values, "device", options.device);
   read(values, "compute_type", options.compute_type);
   read(values, "threads", options.threads);
-  if (values.contains("adapter"))
-    options.adapter = string_of(nb::cast<nb::bytes>(values["adapter"]));
+  read_bytes(values, "adapter", options.adapter);
+  read_bytes(values, "tokenizer", options.tokenizer);
+  if (!values.contains("files")) return options;
+  for (const auto [name, contents] : nb::cast<nb::dict>(values["files"])) {
+    options.files[nb::cast<std::string>(name)] = string_of(nb::cast<nb::bytes>(contents));
+  }
   return options;
 }
 

@@ -112,6 +112,17 @@ def texts(name: str, values: object) -> list[str]:
     return _each(name, values, text, "a string or a list of strings")
 
 
+def file_contents(name: str, value: object) -> dict[str, bytes]:
+    if not isinstance(value, Mapping):
+        raise wrong_type(name, "a dict from names to bytes", value)
+    if not value:
+        raise ArgumentError(f"{name} is empty; give the model's files, or None")
+    for key, contents in value.items():
+        if not isinstance(contents, bytes | bytearray | memoryview):
+            raise wrong_type(f"{name}[{key!r}]", "bytes", contents)
+    return {text(f"a key of {name}", key): bytes(contents) for key, contents in value.items()}
+
+
 def path(name: str, value: object) -> bytes:
     if not isinstance(value, str | os.PathLike):
         raise wrong_type(name, "a string or a path", value)

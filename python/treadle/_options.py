@@ -16,6 +16,8 @@ class ModelOptions(TypedDict, total=False):
     compute_type: Annotated[str, text]
     threads: Annotated[int | None, integer]
     adapter: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
+    tokenizer: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
+    files: Annotated[Mapping[str, bytes] | None, _checks.file_contents]
 
 
 class LoraOptions(TypedDict, total=False):

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
 from treadle import _checks
@@ -23,6 +23,8 @@ class Task(Generic[Native]):
         compute_type: str = "auto",
         threads: int | None = None,
         adapter: Location | None = None,
+        tokenizer: Location | None = None,
+        files: Mapping[str, bytes] | None = None,
     ) -> None:
         """Loads a model, and first downloads what the hub's cache lacks.
 
@@ -33,20 +35,27 @@ class Task(Generic[Native]):
             the fastest that keeps the quality: int8 on a CPU, and float16 on a GPU.
         threads: None takes every core that the process may use.
         adapter: A LoRA adapter in PEFT's format, to merge into the weights: a folder or a name.
+        tokenizer: For a model that has none: a folder, a name, or a SentencePiece file.
+        files: The contents of a CTranslate2 model's files by their names, to read in place of a
+            folder. `model` then serves only in messages.
         """
         location = _checks.path("model", model)
         self._model = os.fsdecode(location)
         options = {"device": device, "compute_type": compute_type, "threads": threads}
-        self._options = checked(ModelOptions, options | {"adapter": adapter})
+        places = {"adapter": adapter, "tokenizer": tokenizer}
+        self._options = checked(ModelOptions, {**options, **places, "files": files})
         self._native = self._load(location, self._options)
-        if adapter is not None:
-            self._options["adapter"] = os.fsdecode(adapter)
+        self._options |= {name: os.fsdecode(at) for name, at in places.items() if at is not None}
 
     def __repr__(self) -> str:
-        chosen = [f"{name}={value!r}" for name, value in self._options.items() if value != "auto"]
+        chosen = [
+            f"{name}={'...' if name == 'files' else repr(value)}"
+            for name, value in self._options.items()
+            if value != "auto"
+        ]
         return f"treadle.{type(self).__name__}({', '.join([repr(self._model), *chosen])})"
 
     def __reduce__(self) -> tuple[Callable[..., Self], tuple[str]]:
-        """A pickle holds no weights: the model is loaded again from where it came."""
+        """A pickle holds no weights but `files`: the model is loaded again from where it came."""
         options: dict[str, Any] = self._options
         return functools.partial(type(self), **options), (self._model,)

@@ -26,17 +26,23 @@ void encode_sources(const Model& model, std::span<Job* const> jobs) {
 }
 
 // Every tensor that it makes is gone when it returns, so the next step's get the same addresses.
-std::vector<TokenChoice> choose_next(const Model& model, const Step& step,
-                                     std::span<Job* const> jobs) {
+std::vector<TokenChoice> choose_next(const Model& model, Step& step, std::span<Job* const> jobs) {
+  Observer observer;
+  for (const Job* job : jobs) observer.want(job->attention_heads());
+  observer.attach_to(step, model.device);
   Tensor states = model.decoder(step);
   std::vector<int32_t> rows;
   std::vector<TokenRules> rules;
   for (Job* job : jobs) job->read_states(states, rows, rules);
   if (rows.empty()) return {};
-  if (std::ssize(rows) < step.rows()) {
+  if (std::ssize(rows) < step.rows() || std::ranges::adjacent_find(rows) != rows.end()) {
     states = take_rows(states, Tensor::of(rows, {std::ssize(rows)}));
   }
-  return choose_tokens(model.head(states), rules);
+  const Tensor logits = model.head(states);
+  std::vector<TokenChoice> choices = choose_tokens(logits, rules);
+  int64_t first = 0;
+  for (Job* job : jobs) first = job->observe(rows, first, logits, observer);
+  return choices;
 }
 
 }  // namespace

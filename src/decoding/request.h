@@ -17,11 +17,21 @@ struct Request {
   std::optional<Memory> memory;
 
   std::vector<int32_t> prompt;  // not empty
+  // How many of the prompt's tokens, fewer than all, are a static prompt: the scheduler keeps their
+  // cache for other requests that begin with the same. Only for a model with no encoder.
+  int64_t static_length = 0;
+  // What the output begins with. It is forced, with a log-probability of 0, unless the search has a
+  // `prefix_bias`. What passes the length limit is dropped.
+  std::vector<int32_t> prefix;
   // With `max_new_tokens` 0, the request only reads its prompt.
   SearchOptions search;
   // Whether a hypothesis ends with these new tokens. It may be called on any thread, and must not
   // throw.
   std::function<bool(std::span<const int32_t> generated)> stops;
+  // Hears of each token of the output, the prefix's and the end token too, but gets no text. It is
+  // called by Ticket::deliver_tokens, and the request waits for that after each step. Returning
+  // true ends that hypothesis there, as `cancelled`. It needs `beam_size` 1, and no `prefix_bias`.
+  std::function<bool(const TokenEvent&)> on_token;
 
   // Asks for the log-probabilities of the prompt's tokens from this index on, which is at least 1.
   std::optional<int64_t> score_from;
@@ -29,12 +39,22 @@ struct Request {
   std::vector<int64_t> logits_at;
 };
 
+// The best hypothesis, and what was asked of the prompt.
 struct Outcome {
-  std::vector<int32_t> tokens;  // the new ones, without the end token
+  std::vector<int32_t> tokens;  // the prefix and the new ones; the end token only on request
   float score = 0;              // as in Result
   // The sum over the new tokens and the end token, each normalized after the rules' edits.
   float log_prob = 0;
   FinishReason finish_reason = FinishReason::stop;
+
+  // On request, with a row for each token and for the end token. Tensors are on the CPU.
+  std::vector<float> token_log_probs;
+  Tensor token_logits;  // [rows, vocabulary], after the rules' edits: a ban is -infinity
+  Tensor attention;     // [rows, source positions]
+
+  // The next best, up to `num_hypotheses` in all: fewer only if the search can't make so many.
+  // Alternatives are in the order of their first tokens' probabilities.
+  std::vector<Outcome> others;
 
   std::vector<float> prompt_log_probs;
   Tensor logits;  // [logits_at, vocabulary], on the CPU

@@ -6,6 +6,7 @@
 #include <deque>
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "core/errors.h"
 #include "core/gpu/queue.h"
@@ -21,6 +22,8 @@ namespace {
 constexpr int64_t cache_headroom = 512;
 // How often a caller that waits for another's step gets to poll its monitor.
 constexpr auto poll_interval = std::chrono::milliseconds(50);
+// How long a caller rests when all the running requests wait for their callbacks.
+constexpr auto callback_interval = std::chrono::milliseconds(1);
 
 }  // namespace
 
@@ -43,21 +46,47 @@ struct Ticket::Entry {
   std::atomic<bool> done = false;  // once set, `outcome` and `error` are the ticket's
   Outcome outcome;
   std::exception_ptr error;
-  std::mutex mutex;  // guards `tokens`
+  std::function<bool(const TokenEvent&)> on_token;
+  bool paused = false;  // for the step under way
+
+  std::mutex mutex;  // guards the rest
   std::vector<int32_t> tokens;
+  std::vector<NewToken> news;
+  bool awaits_callback = false;
+  std::vector<int> stopped;  // hypotheses that the callback has ended
 
   // Shows the ticket how far the job is, and frees the job if it is done.
   void publish() {
     error = job->error();
     if (!error) {
-      const std::span<const int32_t> settled = job->settled_tokens();
+      if (job->done()) outcome = job->outcome();
+      const std::span<const int32_t> settled =
+          job->done() ? std::span<const int32_t>(outcome.tokens) : job->settled_tokens();
       const std::lock_guard lock(mutex);
-      tokens.insert(tokens.end(), settled.begin() + std::ssize(tokens), settled.end());
+      if (settled.size() > tokens.size()) {
+        tokens.insert(tokens.end(), settled.begin() + std::ssize(tokens), settled.end());
+      }
+      for (NewToken& token : job->take_news()) {
+        news.push_back(std::move(token));
+        awaits_callback = true;
+      }
     }
     if (!job->done()) return;
-    if (!error) outcome = job->outcome();
     job.reset();
     done = true;
+  }
+
+  // Does what the ticket has asked for since the last step. Returns whether that ends the job.
+  bool obey() {
+    if (cancelled) job->cancel();
+    if (on_token) {
+      const std::lock_guard lock(mutex);
+      for (const int hypothesis : std::exchange(stopped, {})) job->cancel(hypothesis);
+      paused = awaits_callback;
+    }
+    if (!job->done()) return false;
+    publish();
+    return true;
   }
 
   void require_same_process() const {
@@ -89,6 +118,25 @@ std::vector<int32_t> Ticket::tokens_from(size_t first) const {
   return {rest.begin(), rest.end()};
 }
 
+void Ticket::deliver_tokens(size_t input) {
+  if (!entry_->on_token) return;
+  entry_->require_same_process();
+  std::unique_lock lock(entry_->mutex);
+  const std::vector<NewToken> news = std::exchange(entry_->news, {});
+  if (news.empty()) return;
+  lock.unlock();
+  std::vector<int> stopped;
+  for (const NewToken& token : news) {
+    TokenEvent event = token.event;
+    event.input = input;
+    if (token.observed) event.logits = token.observed->logits;
+    if (entry_->on_token(event)) stopped.push_back(event.hypothesis);
+  }
+  lock.lock();
+  entry_->stopped = std::move(stopped);
+  entry_->awaits_callback = false;
+}
+
 Outcome Ticket::take_outcome() {
   if (entry_->error) std::rethrow_exception(entry_->error);
   return std::move(entry_->outcome);
@@ -115,10 +163,15 @@ class Scheduler::Queue {
       stepped_.wait_for(lock, poll_interval);
       return;
     }
-    drop_cancelled(waiting_);
-    drop_cancelled(running_);
+    const auto ends = [](const Entry& entry) { return entry->obey(); };
+    std::erase_if(waiting_, [&](const Entry& entry) { return entry->cancelled && ends(entry); });
+    std::erase_if(running_, ends);
     admit(batch_limits(model.device));
     const std::vector<Job*> jobs = jobs_to_step();
+    if (jobs.empty() && !running_.empty()) {
+      stepped_.wait_for(lock, callback_interval);
+      return;
+    }
     stepping_ = true;
     lock.unlock();
     try {
@@ -135,44 +188,49 @@ class Scheduler::Queue {
   }
 
  private:
-  static void drop_cancelled(std::deque<Entry>& entries) {
-    std::erase_if(entries, [](const Entry& entry) {
-      if (!entry->cancelled) return false;
-      entry->job->cancel();
-      entry->publish();
-      return true;
-    });
-  }
-
+  // A paused request takes no place in the batch, so its callback may call the model too.
   void admit(BatchLimits limits) {
     int64_t beams = 0;
     int64_t bytes = 0;
     int64_t unread = 0;
-    const auto count = [&](const Job& job) {
-      beams += job.beam_size();
+    const auto count = [&](const Entry& entry) {
+      Job& job = *entry->job;
+      job.share_static_prompt(static_prompts_);
       bytes += job.cache_bytes(cache_headroom);
+      if (entry->paused) return;
+      beams += job.beams();
       unread += job.prompt_left() + std::ssize(job.source());
     };
-    for (const Entry& entry : running_) count(*entry->job);
+    for (const Entry& entry : running_) count(entry);
     while (!waiting_.empty() && unread < limits.prompt_rows) {
-      count(*waiting_.front()->job);
-      if (!running_.empty() && (beams > limits.beams || bytes > max_cache_bytes_)) return;
+      const bool is_first = beams == 0;
+      count(waiting_.front());
+      if (!is_first && (beams > limits.beams || bytes > max_cache_bytes_)) return;
       running_.push_back(std::move(waiting_.front()));
       waiting_.pop_front();
     }
   }
 
+  // Of the jobs with one static prompt, only the first reads it.
   std::vector<Job*> jobs_to_step() const {
     std::vector<Job*> jobs;
     int64_t bytes = 0;
-    for (const Entry& entry : running_)
-      bytes += jobs.emplace_back(entry->job.get())->cache_bytes(0);
-    if (bytes > max_cache_bytes_) jobs.resize(1);
+    for (const Entry& entry : running_) {
+      bytes += entry->job->cache_bytes(0);
+      const std::span<const int32_t> unread = entry->job->unread_static_prompt();
+      const auto reads_it = [&](const Job* other) {
+        return std::ranges::equal(other->unread_static_prompt(), unread);
+      };
+      if (entry->paused || (!unread.empty() && std::ranges::any_of(jobs, reads_it))) continue;
+      jobs.push_back(entry->job.get());
+    }
+    if (bytes > max_cache_bytes_ && jobs.size() > 1) jobs.resize(1);
     return jobs;
   }
 
   const uint64_t generation_ = platform::fork_generation();
   const int64_t max_cache_bytes_;
+  StaticPrompts static_prompts_{max_cache_bytes_ / 4};
   std::mutex mutex_;
   std::condition_variable stepped_;
   bool stepping_ = false;
@@ -202,6 +260,7 @@ Scheduler::Queue& Scheduler::queue() {
 
 Ticket Scheduler::submit(Request request) {
   auto entry = std::make_shared<Ticket::Entry>();
+  entry->on_token = request.on_token;
   entry->job = std::make_unique<Job>(std::move(request), model_);
   queue().add(entry);
   return Ticket(std::move(entry));
@@ -230,7 +289,9 @@ std::vector<Outcome> Scheduler::run(std::vector<Request> requests, const Monitor
   size_t submitted = 0;
   const auto collect = [&] {
     return std::erase_if(tickets, [&](auto& pair) {
-      if (!pair.second.done()) return false;
+      const bool done = pair.second.done();
+      pair.second.deliver_tokens(pair.first);
+      if (!done) return false;
       outcomes[pair.first] = pair.second.take_outcome();
       return true;
     });

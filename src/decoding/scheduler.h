@@ -31,8 +31,12 @@ class Ticket {
   // The request ends at the next step, with the reason `cancelled` and what it has so far.
   void cancel() const;
   bool done() const;
-  // The new tokens from index `first` on that are certain so far.
+  // The output's tokens from index `first` on that are certain so far.
   std::vector<int32_t> tokens_from(size_t first) const;
+  // Calls the request's `on_token`, with no lock held, for the tokens that it hasn't heard of, and
+  // lets the request go on. A caller of `run_until` does this in `ready`, and once more when done.
+  // The events have `input` as their input.
+  void deliver_tokens(size_t input = 0);
   // Once done. Throws what made the request fail.
   Outcome take_outcome();
 
@@ -47,7 +51,7 @@ class Scheduler {
  public:
   // `model` must outlive the scheduler. A request waits unless `max_cache_bytes` has room for it
   // and those that run to grow by 512 tokens; one is always let in. If they outgrow it, only the
-  // oldest goes on.
+  // oldest goes on. Static prompts take up to a quarter as much again.
   Scheduler(const Model& model, int threads, int64_t max_cache_bytes);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
@@ -62,7 +66,8 @@ class Scheduler {
   // Returns false if the monitor cancels first. Neither is called with a lock held.
   bool run_until(FunctionRef<bool()> ready, const Monitor& monitor);
 
-  // Submits the requests and waits for them all. Progress counts finished requests.
+  // Submits the requests and waits for them all, delivering their tokens. Progress counts finished
+  // requests.
   std::vector<Outcome> run(std::vector<Request> requests, const Monitor& monitor);
 
  private:

@@ -1,64 +1,63 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
-#include "decoding/request.h"
-#include "decoding/token_rules.h"
+#include "decoding/beam_search.h"
 
 namespace treadle {
 
-struct Hypothesis {
-  std::vector<int32_t> tokens;  // with the prompt
-  KvCache cache;
-  float score = 0;
-  float log_prob = 0;
-};
-
-// Beam search by Transformers' policy. Greedy search and sampling are the same with one beam and
-// one candidate. It sees only chosen tokens, never a model.
+// All of a request's search. It starts as one beam search, which several samples or alternatives
+// turn into one for each. They share the cache of the prompt, and go in step.
 class Search {
  public:
   // `request` must outlive the search.
   Search(const Request& request, const ModelSpec& spec);
+  Search(const Search&) = delete;
+  Search& operator=(const Search&) = delete;
+  ~Search() = default;
 
-  Lengths lengths() const { return lengths_; }
-  // The running hypotheses, best first. At the start there is one, the prompt, with no cache yet.
-  std::span<Hypothesis> beams() { return beams_; }
-  bool done() const { return beams_.empty(); }
+  Lengths lengths() const { return branches_.front().lengths(); }
+  // The most hypotheses that it runs at once.
+  int64_t width() const;
+  bool done() const;
   // Of each running hypothesis, prompt included.
-  int64_t length() const { return std::ssize(beams_.front().tokens); }
+  int64_t length() const;
 
-  TokenRules rules_for(const Hypothesis& beam) const;
-  // Takes one choice for each beam.
+  // The only hypothesis, until the model has read it.
+  Hypothesis& start() { return branches_.front().beams().front(); }
+  // Call it once the model has.
+  void fork_samples();
+  // Calls `visit(branch, hypothesis)` for each that is running, in the order of the choices.
+  template <class Visit>
+  void for_each_beam(const Visit& visit) {
+    for (BeamSearch& branch : branches_) {
+      for (Hypothesis& beam : branch.beams()) visit(branch, beam);
+    }
+  }
+
+  // Takes one choice for each running hypothesis.
   void advance(std::span<const TokenChoice> choices);
-  // Ends the search with the best running hypothesis as its result.
+  // Ends every branch, or one, with its best running hypothesis as the result.
   void stop(FinishReason reason);
+  void stop(int branch, FinishReason reason) { branches_[branch].stop(reason); }
 
-  // The new tokens that are certain so far, which with several beams is none until the end.
+  // The tokens for the request's callback since the last call.
+  std::vector<NewToken> take_news() { return std::exchange(news_, {}); }
+  // The output's tokens that are certain so far: none, with several hypotheses, or once done.
   std::span<const int32_t> settled_tokens() const;
   // Once done.
-  const Outcome& best() const { return finished_.front(); }
+  Outcome outcome() const;
 
  private:
-  struct Extension;
+  bool samples_several() const;
+  void branch_out(std::span<const Candidate> candidates);
 
-  std::vector<Extension> best_extensions(std::span<const TokenChoice> choices) const;
-  std::optional<FinishReason> ending(const Extension& extension);
-  void add_finished(const Extension& extension, FinishReason reason);
-  void continue_with(std::span<const Extension> extensions);
-  bool can_improve() const;
-  bool is_end(int32_t token) const;
-  float penalized(float score, int64_t new_tokens) const;
-
-  const Request& request_;
   const SearchOptions& options_;
-  Lengths lengths_;
-  int32_t vocabulary_size_;
-  int candidates_;
-  uint64_t seed_;
-  std::vector<Hypothesis> beams_;
-  std::vector<Outcome> finished_;  // best first
+  std::vector<NewToken> news_;
+  std::vector<BeamSearch> branches_;
+  bool forked_ = false;
 };
 
 }  // namespace treadle

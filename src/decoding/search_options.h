@@ -5,11 +5,13 @@
 #include <vector>
 
 #include "core/token_rules.h"
+#include "nn/step.h"
 #include "treadle/options.h"
 
 namespace treadle {
 
 inline constexpr int max_beam_size = 256;
+inline constexpr int max_hypotheses = 4096;  // that one request may run or keep
 
 // Whisper's rules: the output starts with a timestamp, and they come in pairs and never go back.
 // The tokens below the first end token are text.
@@ -21,9 +23,12 @@ struct TimestampRules {
   std::optional<int64_t> timed_from;
 };
 
-// Everything that steers one request's search, with the meanings that Transformers gives them.
+// Everything that steers one request's search, with the meanings that the policy's library gives
+// them. Under CTranslate2's, the limits, the length penalty and the rules against repetition take a
+// request's prefix for new tokens, and never see its prompt. Under Transformers', a forced prefix
+// is more prompt.
 struct SearchOptions {
-  int beam_size = 1;  // 1 when sampling
+  int beam_size = 1;  // only CTranslate2's policy samples with more
   Sampling sampling;
   std::optional<uint64_t> seed;
 
@@ -47,10 +52,42 @@ struct SearchOptions {
   std::optional<int32_t> forced_first_token;  // after a prompt of one token
   std::optional<int32_t> forced_last_token;   // at the length limit
   std::optional<TimestampRules> timestamps;
+  std::vector<int32_t> allowed_tokens;  // in any order; if there are any, the rest are banned
+
+  SearchPolicy policy = SearchPolicy::transformers;
+  std::optional<float> patience;  // replaces `early_stopping`; 1 if unset in CTranslate2's policy
+  float coverage_penalty = 0;
+  bool end_token_in_length = true;  // for the length penalty
+  // Above 0, the prefix isn't forced: its next token gets this share of the probability, for as
+  // long as a hypothesis has followed it.
+  float prefix_bias = 0;
+  int num_hypotheses = 1;
+  bool alternatives = false;  // they branch after the prefix
+  float min_alternative_prob = 0;
+
+  bool return_end_token = false;
+  bool return_log_probs = false;
+  bool return_logits = false;
+  bool return_attention = false;
+  // The cross-attention heads whose mean is the attention. None stands for all of the last layer's.
+  std::vector<HeadIndex> attention_heads;
+
+  bool follows_ctranslate2() const { return policy == SearchPolicy::ctranslate2; }
+  bool needs_attention() const { return return_attention || coverage_penalty != 0; }
+  bool is_end(int32_t token) const;
+  // Whether it is greedy search or plain sampling. CTranslate2 searches under a bias with any beam.
+  bool keeps_one_candidate() const {
+    return beam_size == 1 && (prefix_bias == 0 || !follows_ctranslate2());
+  }
+  // How many finished hypotheses use up the patience.
+  int enough_hypotheses() const;
 };
 
 // Throws an ArgumentError that names the option.
 void check_options(const SearchOptions& options, int64_t vocabulary_size);
+
+// Throws an ArgumentError that names the first of the options for text only that is set.
+void refuse_text_options(const DecodingOptions& chosen);
 
 // A model's defaults under the options that the user set. Checks the result.
 SearchOptions with_overrides(SearchOptions defaults, const DecodingOptions& chosen,

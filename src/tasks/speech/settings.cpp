@@ -46,7 +46,7 @@ void check_fallback(const TranscriptionOptions& options) {
 }
 
 SearchOptions choose_search(const SpeechModel& model, DecodingOptions decoding, bool timestamps) {
-  if (!decoding.stop.empty()) fail<ArgumentError>("stop strings don't apply to transcription");
+  refuse_text_options(decoding);
   if (decoding.temperature.value_or(0) == 0) {
     decoding.temperature = 0;
     decoding.beam_size = decoding.beam_size.value_or(default_beam_size);
