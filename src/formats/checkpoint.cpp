@@ -3,6 +3,7 @@
 #include "core/errors.h"
 #include "formats/json.h"
 #include "formats/model_folder.h"
+#include "formats/pytorch/file.h"
 #include "formats/safetensors.h"
 
 namespace treadle {
@@ -34,7 +35,7 @@ Checkpoint open_shards(const fs::path& index, FileOpener open_file) {
     for (const std::string& name : tensor_names) {
       if (!checkpoint.tensors.insert(shard.tensors.extract(name)).inserted) {
         fail<FormatError>("{}: no tensor {}, though {} puts it there", shard.origin,
-                          json_quote(name), shard_index_file);
+                          json_quote(name), index.filename().string());
       }
     }
   }
@@ -42,15 +43,30 @@ Checkpoint open_shards(const fs::path& index, FileOpener open_file) {
 }
 
 Checkpoint open_checkpoint(const fs::path& folder, FileOpener open_file) {
-  if (is_present(folder / weights_file)) return open_file(folder / weights_file);
-  if (is_present(folder / shard_index_file))
-    return open_shards(folder / shard_index_file, open_file);
+  const auto open = [&](const WeightFiles& files, FileOpener opener) -> std::optional<Checkpoint> {
+    if (is_present(folder / files.whole)) return opener(folder / files.whole);
+    if (is_present(folder / files.index)) return open_shards(folder / files.index, opener);
+    return std::nullopt;
+  };
+  if (auto checkpoint = open(safetensors_files, open_file)) return *std::move(checkpoint);
+  if (auto checkpoint = open(pytorch_files, open_pytorch)) return *std::move(checkpoint);
   fail_without_weights(folder.string(),
                        [&](const std::string& name) { return is_present(folder / name); });
 }
 
 Checkpoint open_checkpoint(const fs::path& folder) {
   return open_checkpoint(folder, open_safetensors);
+}
+
+std::optional<std::string_view> lookalike(std::string_view bytes) {
+  if (bytes.starts_with("version https://git-lfs")) {
+    return "it is a Git LFS pointer; run `git lfs pull` to get the weights";
+  }
+  if (bytes.starts_with("GGUF")) {
+    return "it is a GGUF file; use the model's Transformers checkpoint";
+  }
+  if (bytes.starts_with("<")) return "it looks like a web page; download the file itself";
+  return std::nullopt;
 }
 
 }  // namespace treadle

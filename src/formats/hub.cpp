@@ -16,8 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // Two do for any model: one for the shard index and the list of modules, one for what they name.
-// The others are for a branch that moves meanwhile.
-constexpr int max_downloads = 4;
+// The others are for trying each format where there is no listing, and for a branch that moves.
+constexpr int max_downloads = 6;
 
 [[noreturn]] void fail_without_config(const std::string& model, std::string_view config) {
   fail<NotFoundError>("{}: there is no {}, so this isn't a {}", model, config,
@@ -72,7 +72,7 @@ fs::path fetch(const HubModel& model, ModelFiles needed) {
   std::set<std::string> asked;
   for (int downloads = 0;; ++downloads) {
     const Snapshot snapshot(model);
-    const DownloadPlan plan = plan_download(snapshot, needed);
+    const DownloadPlan plan = plan_download(snapshot, needed, asked);
     const bool usable = plan.missing.empty();
     if (usable && plan.missing_settings.empty()) return snapshot.folder();
 
@@ -104,8 +104,12 @@ fs::path locate_model(const std::string& model, ModelFiles needed) {
   }
   std::error_code ignored;
   if (fs::is_directory(model, ignored)) {
-    const bool has_config = fs::exists(fs::symlink_status(fs::path(model) / config, ignored));
-    if (!has_config && needed != ModelFiles::tokenizer) fail_without_config(model, config);
+    const auto has = [&](const char* file) {
+      return fs::exists(fs::symlink_status(fs::path(model) / file, ignored));
+    };
+    const bool needs_none =
+        needed == ModelFiles::tokenizer || (!is_adapter && has(ctranslate2_weights_file));
+    if (!needs_none && !has(config)) fail_without_config(model, config);
     return model;
   }
   if (fs::exists(model, ignored)) {

@@ -11,7 +11,8 @@ using Names = std::vector<std::string>;
 
 class Planner {
  public:
-  explicit Planner(const Snapshot& snapshot) : snapshot_(snapshot) {}
+  Planner(const Snapshot& snapshot, const std::set<std::string>& asked)
+      : snapshot_(snapshot), asked_(asked) {}
 
   DownloadPlan plan(ModelFiles needed) {
     if (needed == ModelFiles::adapter) {
@@ -19,8 +20,10 @@ class Planner {
       require(adapter_weights_file);
       return plan_;
     }
-    // A repository may hold a tokenizer alone.
-    if (needed != ModelFiles::tokenizer || snapshot_.may_exist("config.json")) {
+    // A repository may hold a tokenizer alone, and CTranslate2's oldest models have no config.
+    if (is_ctranslate2()) {
+      require_if_listed("config.json");
+    } else if (needed != ModelFiles::tokenizer || snapshot_.may_exist("config.json")) {
       require("config.json");
     }
     if (needed >= ModelFiles::tokenizer) {
@@ -40,6 +43,21 @@ class Planner {
   void require(const std::string& file) {
     plan_.wanted.insert(file);
     if (!snapshot_.has(file)) plan_.missing.push_back(file);
+  }
+
+  void require_if_listed(const std::string& file) {
+    snapshot_.lists(file) ? require(file) : want(file);
+  }
+
+  bool is_known(const std::string& file) const {
+    return snapshot_.has(file) || snapshot_.lists(file);
+  }
+
+  bool is_ctranslate2() const {
+    const auto knows = [&](const WeightFiles& files) {
+      return is_known(files.whole) || is_known(files.index);
+    };
+    return is_known(ctranslate2_weights_file) && !knows(safetensors_files) && !knows(pytorch_files);
   }
 
   void add_settings() {
@@ -64,46 +82,86 @@ class Planner {
       for (const std::string& file : *found) require(file);
       return;
     }
-    // Either there is no listing, or the model has no tokenizer, which its reader will report.
+    // There is no listing, or the model has no whole tokenizer, which its reader will report. But a
+    // speech model's letters need only vocab.json.
     for (const Names& files : vocabulary_files()) {
-      for (const std::string& file : files) want(file);
+      for (const std::string& file : files) require_if_listed(file);
     }
-    if (snapshot_.may_exist("tokenizer.json")) require("tokenizer.json");
+    const bool has_letters =
+        snapshot_.has("vocab.json") && snapshot_.has("preprocessor_config.json");
+    if (!has_letters && !is_ctranslate2() && snapshot_.may_exist("tokenizer.json")) {
+      require("tokenizer.json");
+    }
   }
 
   // The folders of Sentence Transformers' modules.
   void add_modules(ModelFiles needed) {
     if (!snapshot_.has("modules.json")) return;
-    for (const std::string& file :
-         module_files(snapshot_.folder(), needed >= ModelFiles::weights)) {
+    for (const auto& [prefix, has_weights] : module_folders(snapshot_.folder())) {
+      if (snapshot_.may_exist(prefix + "config.json")) require(prefix + "config.json");
+      if (!has_weights || needed < ModelFiles::weights) continue;
+      const std::string safe = prefix + weights_file;
+      const std::string pickled = prefix + pytorch_files.whole;
+      const bool takes_pickle = !snapshot_.has(safe) && (snapshot_.has(pickled) || lacks(safe));
+      const std::string& file = takes_pickle ? pickled : safe;
       if (snapshot_.may_exist(file)) require(file);
     }
   }
 
-  // One file or shards, never both: some models are published both ways.
+  // Whether the hub is known not to have a file.
+  bool lacks(const std::string& file) const {
+    return !is_known(file) && (!snapshot_.may_exist(file) || asked_.contains(file));
+  }
+
+  // As far as the cache tells: one file or shards, never both, since some models have both.
+  Names files_of(const WeightFiles& files) const {
+    if (snapshot_.has(files.whole)) return {files.whole};
+    if (!snapshot_.has(files.index)) {
+      return {!snapshot_.lists(files.whole) && snapshot_.lists(files.index) ? files.index
+                                                                            : files.whole};
+    }
+    Names names{files.index};
+    for (const auto& shard : read_shard_index(snapshot_.folder() / files.index)) {
+      names.push_back(shard.first);
+    }
+    return names;
+  }
+
+  void add_checkpoint(const WeightFiles& files) {
+    const Names names = files_of(files);
+    for (const std::string& file : names) require(file);
+    if (!is_known(names.front())) want(files.index);
+  }
+
+  // Safetensors are preferred, but not to a pickle that is already here.
   void add_weights() {
-    if (snapshot_.has(weights_file)) return require(weights_file);
-    if (snapshot_.has(shard_index_file)) {
-      require(shard_index_file);
-      for (const auto& shard : read_shard_index(snapshot_.folder() / shard_index_file)) {
-        require(shard.first);
-      }
-    } else if (snapshot_.lists(weights_file)) {
-      require(weights_file);
+    const auto has = [&](const std::string& file) { return snapshot_.has(file); };
+    const auto offers = [&](const WeightFiles& files) {
+      return !lacks(files.whole) || !lacks(files.index);
+    };
+    const bool begun = has(safetensors_files.whole) || has(safetensors_files.index);
+    if (!begun && (std::ranges::all_of(files_of(pytorch_files), has) ||
+                   (!is_ctranslate2() && !offers(safetensors_files) && offers(pytorch_files)))) {
+      add_checkpoint(pytorch_files);
+    } else if (is_ctranslate2() ||
+               (!offers(safetensors_files) && !lacks(ctranslate2_weights_file))) {
+      require(ctranslate2_weights_file);
+      for (const std::string& file : ctranslate2_vocabulary_files()) require_if_listed(file);
     } else {
-      want(shard_index_file);
-      require(snapshot_.lists(shard_index_file) ? shard_index_file : weights_file);
+      add_checkpoint(safetensors_files);
     }
   }
 
   const Snapshot& snapshot_;
+  const std::set<std::string>& asked_;
   DownloadPlan plan_;
 };
 
 }  // namespace
 
-DownloadPlan plan_download(const Snapshot& snapshot, ModelFiles needed) {
-  return Planner(snapshot).plan(needed);
+DownloadPlan plan_download(const Snapshot& snapshot, ModelFiles needed,
+                           const std::set<std::string>& asked) {
+  return Planner(snapshot, asked).plan(needed);
 }
 
 }  // namespace treadle

@@ -20,6 +20,9 @@ struct DownloadPlan {
   std::vector<std::string> missing_settings;
 };
 
-DownloadPlan plan_download(const Snapshot& snapshot, ModelFiles needed);
+// `asked` are the files that earlier downloads asked for: with no listing, that is how it shows
+// which format the weights aren't in.
+DownloadPlan plan_download(const Snapshot& snapshot, ModelFiles needed,
+                           const std::set<std::string>& asked);
 
 }  // namespace treadle

@@ -11,16 +11,10 @@ namespace {
 
 constexpr size_t max_path_bytes = 255;
 
-constexpr std::string_view resave = "load it in Transformers and call save_pretrained()";
-constexpr std::string_view use_original = "use the Transformers checkpoint that it was made from";
-
 constexpr auto other_formats = std::to_array<std::pair<const char*, std::string_view>>({
-    {"pytorch_model.bin", resave},
-    {"pytorch_model.bin.index.json", resave},
     {"tf_model.h5", "use the model's PyTorch version"},
     {"flax_model.msgpack", "use the model's PyTorch version"},
-    {"model.bin", use_original},
-    {"model.onnx", use_original},
+    {"model.onnx", "use the Transformers checkpoint that it was made from"},
 });
 
 }  // namespace
@@ -33,22 +27,35 @@ const std::vector<std::vector<std::string>>& vocabulary_files() {
       {"vocab.txt"},
       {"spiece.model"},
       {"tokenizer.model"},
+      {"sentencepiece.bpe.model", "vocab.json"},
       {"sentencepiece.bpe.model"}};
   return sets;
 }
 
-std::vector<std::string> module_files(const std::filesystem::path& folder, bool with_weights) {
-  std::vector<std::string> files;
+const std::vector<std::string>& ctranslate2_vocabulary_files() {
+  static const std::vector<std::string> files = [] {
+    std::vector<std::string> names{"vmap.txt"};
+    for (const char* side : {"", "shared_", "source_", "target_", "source_1_", "source_2_",
+                             "source_3_", "source_4_"}) {
+      names.push_back(fmt::format("{}vocabulary.json", side));
+      names.push_back(fmt::format("{}vocabulary.txt", side));
+    }
+    return names;
+  }();
+  return files;
+}
+
+std::vector<ModuleFolder> module_folders(const std::filesystem::path& folder) {
+  std::vector<ModuleFolder> folders;
   for (const Json& module : Json::read_if_present(folder / "modules.json").elements()) {
     const auto type = module["type"].as<std::string>();
     const bool dense = type.ends_with("Dense");
     if (!dense && !type.ends_with("Pooling")) continue;
     const auto path = module["path"].as<std::string>();
     if (!is_inner_path(path)) module["path"].reject("must be a folder in the model's folder");
-    files.push_back(path + "/config.json");
-    if (dense && with_weights) files.push_back(path + "/" + weights_file);
+    folders.push_back({path + "/", dense});
   }
-  return files;
+  return folders;
 }
 
 std::set<std::filesystem::path> companion_files(const std::filesystem::path& folder) {
@@ -64,7 +71,13 @@ std::set<std::filesystem::path> companion_files(const std::filesystem::path& fol
   add(settings_files);
   add(minor_files);
   for (const std::vector<std::string>& names : vocabulary_files()) add(names);
-  add(module_files(folder, /*with_weights=*/true));
+  for (const auto& [prefix, has_weights] : module_folders(folder)) {
+    add(std::array{prefix + "config.json"});
+    if (!has_weights) continue;
+    std::error_code ignored;
+    const bool pickled = !std::filesystem::exists(folder / (prefix + weights_file), ignored);
+    add(std::array{prefix + (pickled ? pytorch_files.whole : weights_file)});
+  }
   return present;
 }
 
@@ -98,12 +111,12 @@ void fail_without_weights(std::string_view model,
                           FunctionRef<bool(const std::string& name)> has_file) {
   for (const auto& [name, advice] : other_formats) {
     if (has_file(name)) {
-      fail<UnsupportedError>("{}: the weights are in {}, and Treadle reads only safetensors; {}",
-                             model, name, advice);
+      fail<UnsupportedError>("{}: the weights are in {}, which Treadle doesn't read; {}", model,
+                             name, advice);
     }
   }
   fail<NotFoundError>("{}: the model has no weights: there is neither {} nor {}", model,
-                      weights_file, shard_index_file);
+                      weights_file, pytorch_files.whole);
 }
 
 }  // namespace treadle

@@ -40,22 +40,19 @@ constexpr auto dtypes = std::to_array<std::pair<std::string_view, DType>>({
     {"F64", DType::float64},
 });
 
-// What people end up with in place of weights, by its first bytes.
-constexpr auto lookalikes = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"version https://git-lfs", "it is a Git LFS pointer; run `git lfs pull` to get the weights"},
+// By their first bytes.
+constexpr auto pytorch_layouts = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"PK\x03\x04", "it is a zip archive, such as PyTorch saves; renaming doesn't convert it"},
     {"\x80\x02", "it is a Python pickle, such as PyTorch saves; renaming doesn't convert it"},
-    {"GGUF", "it is a GGUF file; use the model's Transformers checkpoint"},
-    {"<", "it looks like a web page; download the file itself"},
 });
 
 [[noreturn]] void reject_file(std::string_view bytes, const std::string& origin) {
   std::string_view reason = "it doesn't start with a header";
   if (std::ssize(bytes) <= length_bytes) reason = "it is too short; the download may be incomplete";
-  for (const auto& [start, description] : lookalikes) {
+  for (const auto& [start, description] : pytorch_layouts) {
     if (bytes.starts_with(start)) reason = description;
   }
-  fail<FormatError>("{}: not a safetensors file: {}", origin, reason);
+  fail<FormatError>("{}: not a safetensors file: {}", origin, lookalike(bytes).value_or(reason));
 }
 
 std::string_view header_of(std::string_view bytes, const std::string& origin) {

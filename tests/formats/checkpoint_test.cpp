@@ -122,9 +122,8 @@ TEST_F(CheckpointTest, TakesAHeaderWhoseLengthLooksLikeAPickle) {
 
 TEST_F(CheckpointTest, SaysWhyAFolderHasNoWeights) {
   EXPECT_ERROR(open(), NotFoundError, "neither model.safetensors nor");
-  folder.write("pytorch_model.bin", "");
-  EXPECT_ERROR(open(), UnsupportedError,
-               "in pytorch_model.bin, and Treadle reads only safetensors");
+  folder.write("tf_model.h5", "");
+  EXPECT_ERROR(open(), UnsupportedError, "in tf_model.h5, which Treadle doesn't read");
   std::filesystem::create_symlink("../../blobs/0", folder.path() / "model.safetensors");
   EXPECT_ERROR(open(), NotFoundError, "a link to ../../blobs/0, which is missing");
 }

@@ -124,6 +124,44 @@ TEST_F(Hub, TakesOneFileOrShardsButNotBoth) {
   EXPECT_EQ(files_in(load("both")), plain);
 }
 
+TEST_F(Hub, FindsEachKindOfWeightsWithOrWithoutAListing) {
+  int count = 0;
+  for (const bool listing : {true, false}) {
+    if (!listing) scratch.write("no_listing", "");
+    for (Names files :
+         {Names{"pytorch_model.bin", "tokenizer.json"},
+          Names{"pytorch_model.bin.index.json", "one.bin", "tokenizer.json"},
+          Names{"pytorch_model.bin", "tokenizer.json", "modules.json", "2_Dense/config.json",
+                "2_Dense/pytorch_model.bin"},
+          Names{"model.safetensors", "vocab.json", "preprocessor_config.json"},
+          Names{"model.bin", "vocabulary.txt", "tokenizer.json"},
+          Names{"model.bin", "shared_vocabulary.json", "vmap.txt", "source.spm", "target.spm"}}) {
+      files.insert("config.json");
+      fs::remove_all(root / "files");
+      publish(files);
+      const auto fill = [&](const std::string& file, const char* text) {
+        if (files.contains(file)) scratch.write("files/" + file, text);
+      };
+      fill("pytorch_model.bin.index.json", R"({"weight_map": {"a": "one.bin"}})");
+      fill("modules.json", R"([{"path": "2_Dense", "type": "Dense"}])");
+      const std::string model = "model" + std::to_string(++count);
+      EXPECT_EQ(files_in(load(model)), files) << model;
+      runs();
+      load(model);
+      EXPECT_EQ(runs().size(), 0U) << model;
+    }
+  }
+}
+
+TEST_F(Hub, KeepsToAPickleThatIsCached) {
+  publish({"config.json", "tokenizer.json", "pytorch_model.bin"});
+  const fs::path folder = load();
+  publish({"model.safetensors"});
+  scratch.write(folder / "../../trees" / (folder.filename() += ".json"),
+                R"({"format_version": 1, "files": {"model.safetensors": {}}})");
+  EXPECT_FALSE(fs::exists(load() / "model.safetensors"));
+}
+
 TEST_F(Hub, FinishesAnInterruptedDownload) {
   publish_shards();
   scratch.write("interrupt", "two.safetensors");
@@ -226,8 +264,8 @@ TEST_F(Hub, ExplainsWhatAPublishedModelLacks) {
   publish({"tokenizer.json"});
   EXPECT_ERROR(load("tokens"), NotFoundError, "no config.json");
   EXPECT_EQ(files_in(locate_model("tokens", ModelFiles::tokenizer)), Names{"tokenizer.json"});
-  publish({"config.json", "pytorch_model.bin"});
-  EXPECT_ERROR(load("pickled"), UnsupportedError, "the weights are in pytorch_model.bin");
+  publish({"config.json", "tf_model.h5"});
+  EXPECT_ERROR(load("foreign"), UnsupportedError, "the weights are in tf_model.h5");
   scratch.write("no_listing", "");
   EXPECT_ERROR(load("unlisted"), DownloadError, "brought no model.safetensors");
 }
