@@ -15,6 +15,16 @@ int64_t size_in(const Json& config, std::string_view key, std::optional<int64_t>
   return size;
 }
 
+std::string_view key_in(const Json& config, std::string_view first, std::string_view second) {
+  return config[first].is_null() ? second : first;
+}
+
+float positive_in(const Json& value, std::optional<float> fallback) {
+  const float number = fallback ? value.value_or(*fallback) : value.as<float>();
+  if (number <= 0) value.reject("must be above 0");
+  return number;
+}
+
 Activation activation_named(const Json& config, std::string_view name) {
   if (name == "relu") return Activation::relu;
   if (name == "gelu" || name == "gelu_python") return Activation::gelu;
@@ -31,13 +41,24 @@ Activation activation_in(const Json& config, std::string_view key, const std::st
   return activation_named(config, config[key].value_or(fallback));
 }
 
+float inverse_root(int64_t size) {
+  return 1 / std::sqrt(static_cast<float>(size));
+}
+
+int64_t key_heads_in(const Json& config, std::string_view key, int64_t heads,
+                     std::optional<int64_t> fallback) {
+  const int64_t key_heads = size_in(config, key, fallback.value_or(heads));
+  if (heads % key_heads != 0) config[key].reject("must divide \"num_attention_heads\"");
+  return key_heads;
+}
+
 AttentionShape heads_in(const Json& config, std::string_view key, int64_t width) {
   const int64_t heads = size_in(config, key);
   if (width % heads != 0) {
     config[key].reject(fmt::format("is {}, which doesn't divide the width {}", heads, width));
   }
   const int64_t size = width / heads;
-  return {heads, heads, size, 1 / std::sqrt(static_cast<float>(size))};
+  return {heads, heads, size, inverse_root(size)};
 }
 
 void require_setting(const Json& config, std::string_view key, std::string_view supported) {

@@ -2,8 +2,30 @@
 
 #include <fmt/core.h>
 
+#include "models/positions.h"
+
 namespace treadle {
 namespace {
+
+using Parts = std::vector<Weights::Part>;
+
+// Where a fused module stores each query, then each key, then each value.
+std::vector<int32_t> unfused_order(const AttentionShape& shape, FusedLayout layout) {
+  const int64_t queries = shape.query_width() / layout.blocks;
+  const int64_t keys = shape.key_width() / layout.blocks;
+  std::vector<int32_t> order;
+  const auto gather = [&](int64_t offset, int64_t count) {
+    for (int64_t block = 0; block < layout.blocks; ++block) {
+      for (int64_t index = 0; index < count; ++index) {
+        order.push_back(static_cast<int32_t>(block * (queries + 2 * keys) + offset + index));
+      }
+    }
+  };
+  gather(0, queries);
+  gather(queries + (layout.values_before_keys ? keys : 0), keys);
+  gather(queries + (layout.values_before_keys ? 0 : keys), keys);
+  return order;
+}
 
 class LayerLoader {
  public:
@@ -12,60 +34,100 @@ class LayerLoader {
       : weights_(weights),
         names_(names),
         config_(config),
-        index_(index),
-        query_width_(config.attention.heads * config.attention.head_size),
-        key_width_(config.attention.key_heads * config.attention.head_size) {}
+        shape_(config.attention),
+        index_(index) {}
 
   TransformerLayer load() const {
     TransformerLayer layer{.attention_norm = norm(names_.self_attention.norm),
                            .self_attention = self_attention(names_.self_attention),
+                           .cross_attention_norm = norm(names_.cross_attention.norm),
                            .feed_forward_norm = norm(names_.feed_forward.norm),
                            .feed_forward = feed_forward(names_.feed_forward),
-                           .norm_first = config_.norm_first};
-    if (!names_.cross_attention.query.empty()) {
-      layer.cross_attention_norm = norm(names_.cross_attention.norm);
+                           .block = config_.block,
+                           .output_norms = {norm(names_.self_attention.output_norm),
+                                            norm(names_.cross_attention.output_norm),
+                                            norm(names_.feed_forward.output_norm)}};
+    if (config_.reads_memory) {
+      layer.cross_attention = memory_projection(names_.self_attention);
+    } else if (!names_.cross_attention.query.empty()) {
       layer.cross_attention = cross_attention(names_.cross_attention);
     }
     return layer;
   }
 
  private:
+  std::vector<int32_t> pair_order(int64_t heads) const {
+    if (config_.neighbours_turned == 0) return {};
+    return rotary_pair_order(heads, shape_.head_size, config_.neighbours_turned);
+  }
+
+  Weights::Part fused_part(const std::string& module) const {
+    Weights::Part part{module, shape_.query_width() + 2 * shape_.key_width()};
+    const std::vector<int32_t> pairs = pair_order(shape_.heads + shape_.key_heads);
+    if (config_.fused.blocks == 1 && !config_.fused.values_before_keys && pairs.empty())
+      return part;
+    const std::vector<int32_t> unfused = part.order = unfused_order(shape_, config_.fused);
+    for (size_t index = 0; index < pairs.size(); ++index) part.order[index] = unfused[pairs[index]];
+    return part;
+  }
+
+  Parts projected_parts(const LayerNames::Attention& names) const {
+    if (names.key.empty()) return {fused_part(names.query)};
+    Parts parts{
+        {.module = names.query, .outputs = shape_.query_width(), .order = pair_order(shape_.heads)},
+        {.module = names.key, .outputs = shape_.key_width(), .order = pair_order(shape_.key_heads)},
+        {.module = names.value, .outputs = shape_.key_width()}};
+    if (config_.borrows_keys) parts.resize(1);
+    return parts;
+  }
+
   SelfAttention self_attention(const LayerNames::Attention& names) const {
-    using Parts = std::vector<Weights::Part>;
-    const Parts parts = names.key.empty() ? Parts{{names.query, query_width_ + 2 * key_width_}}
-                                          : Parts{{names.query, query_width_},
-                                                  {names.key, key_width_},
-                                                  {names.value, key_width_}};
     // In int4, this one matrix would cause half of SmolLM2's divergence from float32.
-    return {.project = linear(parts, config_.width, {.sensitive = true}),
-            .output = projection({{names.output, config_.width}}, query_width_),
-            .shape = config_.attention,
-            .layer = index_};
+    SelfAttention layer{
+        .project = linear(projected_parts(names), config_.width, {.sensitive = true}),
+        .output = projection({{names.output, config_.width}}, shape_.query_width()),
+        .shape = shape_,
+        .layer = index_,
+        .borrows_keys = config_.borrows_keys,
+        .reads_memory = config_.reads_memory};
+    if (!names.query_norm.empty()) {
+      layer.norms = {head_norm(names.query_norm),
+                     config_.borrows_keys ? std::nullopt : head_norm(names.key_norm)};
+    }
+    return layer;
+  }
+
+  CrossAttention memory_projection(const LayerNames::Attention& names) const {
+    const int64_t width = shape_.key_width();
+    return {.key_value = projection({{names.key, width}, {names.value, width}},
+                                    config_.memory_width.value_or(config_.width)),
+            .shape = shape_,
+            .layer = index_,
+            .key_norm = head_norm(names.key_norm)};
   }
 
   CrossAttention cross_attention(const LayerNames::Attention& names) const {
-    return {.query = projection({{names.query, query_width_}}, config_.width),
-            .key_value =
-                projection({{names.key, key_width_}, {names.value, key_width_}}, config_.width),
-            .output = projection({{names.output, config_.width}}, query_width_),
-            .shape = config_.attention,
-            .layer = index_};
+    CrossAttention layer = memory_projection(names);
+    layer.query = projection({{names.query, shape_.query_width()}}, config_.width);
+    layer.output = projection({{names.output, config_.width}}, shape_.query_width());
+    return layer;
   }
 
   FeedForward feed_forward(const LayerNames::FeedForward& names) const {
     const bool gated = !names.gate.empty();
-    std::vector<Weights::Part> parts{{names.expand, config_.inner_width}};
-    if (gated) parts.insert(parts.begin(), {names.gate, config_.inner_width});
+    const bool fused = names.gate == names.expand;
+    Parts parts{{names.expand, config_.inner_width * (fused ? 2 : 1)}};
+    if (gated && !fused) parts.insert(parts.begin(), {names.gate, config_.inner_width});
     return {.expand = linear(parts, config_.width, {.gated = gated}),
             .contract = linear({{names.contract, config_.width}}, config_.inner_width, {}),
             .activation = config_.activation};
   }
 
-  Linear projection(std::vector<Weights::Part> parts, int64_t inputs) const {
+  Linear projection(Parts parts, int64_t inputs) const {
     return linear(std::move(parts), inputs, {.sensitive = config_.sensitive_attention});
   }
 
-  Linear linear(std::vector<Weights::Part> parts, int64_t inputs, Weights::Stored how) const {
+  Linear linear(Parts parts, int64_t inputs, Weights::Stored how) const {
     how.transposed = names_.transposed;
     for (Weights::Part& part : parts) {
       part.needs_bias = config_.needs_biases && part.module != names_.self_attention.key &&
@@ -76,7 +138,13 @@ class LayerLoader {
   }
 
   Norm norm(const std::string& module) const {
-    return weights_.norm(full_name(module), config_.width, config_.norm, config_.epsilon);
+    return module.empty() ? Norm() : load_norm(weights_, full_name(module), config_);
+  }
+
+  std::optional<Norm> head_norm(const std::string& module) const {
+    if (module.empty()) return std::nullopt;
+    return weights_.norm(full_name(module), shape_.head_size, config_.norm, config_.epsilon,
+                         config_.norm_weights);
   }
 
   std::string full_name(const std::string& module) const {
@@ -86,20 +154,28 @@ class LayerLoader {
   const Weights& weights_;
   const LayerNames& names_;
   const LayerConfig& config_;
+  const AttentionShape& shape_;
   int64_t index_;
-  int64_t query_width_;
-  int64_t key_width_;
 };
 
 }  // namespace
+
+TransformerLayer load_layer(const Weights& weights, const LayerNames& names,
+                            const LayerConfig& config, int64_t index) {
+  return LayerLoader(weights, names, config, index).load();
+}
 
 std::vector<TransformerLayer> load_layers(const Weights& weights, const LayerNames& names,
                                           const LayerConfig& config) {
   std::vector<TransformerLayer> layers;
   for (int64_t index = 0; index < config.count; ++index) {
-    layers.push_back(LayerLoader(weights, names, config, index).load());
+    layers.push_back(load_layer(weights, names, config, index));
   }
   return layers;
+}
+
+Norm load_norm(const Weights& weights, const std::string& module, const LayerConfig& config) {
+  return weights.norm(module, config.width, config.norm, config.epsilon, config.norm_weights);
 }
 
 }  // namespace treadle

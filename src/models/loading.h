@@ -10,4 +10,9 @@ namespace treadle {
 ModelSpec describe_model(const Json& config);
 Model load_model(Checkpoint checkpoint, const Json& config, const LoadOptions& options);
 
+// The two ends of loading a model from any format: one with no weights yet, and then the layout of
+// its cache, once it has its layers.
+Model start_model(ModelSpec spec, Device device);
+void finish_model(Model& model, WeightType type);
+
 }  // namespace treadle

@@ -1,5 +1,6 @@
 #include "models/model.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/errors.h"
@@ -18,19 +19,22 @@ Step step_of(const Model& model, std::span<const std::span<const int32_t>> seque
   return step;
 }
 
-std::vector<Memory> memories_of(const Model& model, const Tensor& states,
-                                std::span<const int64_t> lengths) {
-  std::vector<Memory> memories(lengths.size());
-  std::vector<KvSpan> spans;
-  int64_t row = 0;
-  for (size_t index = 0; index < lengths.size(); row += lengths[index++]) {
-    memories[index].grow(lengths[index], model.cache_layout, model.device);
-    spans.push_back(memories[index].span(row, lengths[index], 0));
+Tensor audio_states(const Model& model, const Tensor& features) {
+  const ModelSpec& spec = model.spec;
+  if (features.rank() != 2 || features.size(0) < 1 || features.size(0) > 2 * spec.audio_positions ||
+      features.size(1) != spec.mel_bins) {
+    fail<ArgumentError>("the model takes audio features of shape [1 to {}, {}], not {}",
+                        2 * spec.audio_positions, spec.mel_bins, to_string(features.shape()));
   }
-  for (const TransformerLayer& layer : model.decoder.layers) {
-    if (layer.cross_attention) layer.cross_attention->remember(states, model.cache_layout, spans);
+  Tensor x = to_device(features, model.device);
+  for (int64_t index = 0; index < std::ssize(model.stem); ++index) {
+    const Linear& layer = model.stem[index];
+    x = conv1d(x, layer.weight, {.stride = index + 1, .padding = 1},
+               {.bias = layer.bias, .activation = Activation::gelu});
   }
-  return memories;
+  Step step = step_of(model, {});
+  step.add_sequence(x.size(0));
+  return model.encoder(std::move(x), step);
 }
 
 }  // namespace
@@ -49,15 +53,45 @@ Step Model::new_step() const {
   return {.layout = cache_layout, .state_size = state_size, .cache_memory = CacheMemory(device)};
 }
 
-Tensor Model::encode(std::span<const std::span<const int32_t>> sequences) const {
+Tensor Model::encode(std::span<const std::span<const int32_t>> sequences,
+                     std::span<const int32_t> token_types) const {
   const profile::Stage stage("encode");
-  return encoder(step_of(*this, sequences));
+  Step step = step_of(*this, sequences);
+  step.token_types.assign(token_types.begin(), token_types.end());
+  return encoder(step);
+}
+
+Tensor Model::encode_audio(const Tensor& features) const {
+  const profile::Stage stage("encode");
+  const auto scope = use_stream();
+  return audio_states(*this, features);
+}
+
+std::vector<Memory> Model::memories_of(const Tensor& states,
+                                       std::span<const int64_t> lengths) const {
+  std::vector<Memory> memories(lengths.size());
+  std::vector<KvSpan> spans;
+  int64_t row = 0;
+  for (size_t index = 0; index < lengths.size(); row += lengths[index++]) {
+    memories[index].grow(lengths[index], cache_layout, device);
+    spans.push_back(memories[index].span(row, lengths[index], 0));
+  }
+  for (const TransformerLayer& layer : decoder.layers) {
+    if (layer.cross_attention) layer.cross_attention->remember(states, cache_layout, spans);
+  }
+  return memories;
+}
+
+Memory Model::remember_states(const Tensor& states) const {
+  const auto scope = use_stream();
+  const int64_t length = states.size(0);
+  return memories_of(to_device(states, device), {&length, 1}).front();
 }
 
 std::vector<Memory> Model::remember(std::span<const std::span<const int32_t>> sources) const {
   const profile::Stage stage("encode");
   const Step step = step_of(*this, sources);
-  return memories_of(*this, encoder(step), step.lengths);
+  return memories_of(encoder(step), step.lengths);
 }
 
 Memory Model::remember_audio(const Tensor& features) const {
@@ -68,14 +102,28 @@ Memory Model::remember_audio(const Tensor& features) const {
   }
   const profile::Stage stage("encode");
   const auto scope = use_stream();
-  Tensor x = to_device(features, device);
-  for (int64_t index = 0; index < std::ssize(stem); ++index) {
-    x = conv1d(x, stem[index].weight, {.stride = index + 1, .padding = 1},
-               {.bias = stem[index].bias, .activation = Activation::gelu});
+  return remember_states(audio_states(*this, features));
+}
+
+bool Model::is_outgrown(const KvCache& cache, int64_t length) const {
+  return cache.length() > 0 && std::ranges::any_of(decoder.rotaries, [&](const Rotary& rotary) {
+           return rotary.restarts && cache.planned_length() <= rotary.reach &&
+                  length > rotary.reach;
+         });
+}
+
+KvCache Model::read_again(std::span<const int32_t> tokens, int64_t length) const {
+  constexpr size_t chunk = 512;
+  const auto scope = use_stream();
+  KvCache cache;
+  cache.plan(length);
+  for (size_t first = 0; first < tokens.size(); first += chunk) {
+    Step step = new_step();
+    step.add_continuation(tokens.subspan(first, std::min(chunk, tokens.size() - first)), cache,
+                          nullptr);
+    decoder(step);
   }
-  Step step = step_of(*this, {});
-  step.add_sequence(x.size(0));
-  return memories_of(*this, encoder(std::move(x), step), step.lengths).front();
+  return cache;
 }
 
 }  // namespace treadle

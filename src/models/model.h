@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -31,18 +32,24 @@ struct ModelSpec {
   // Whisper's input is always [2 × audio_positions, mel_bins].
   int64_t mel_bins = 0;
   int64_t audio_positions = 0;
+  bool ctc = false;  // a speech model with no decoder
 };
 
 // An encoder's output as cross-attention reads it. Copies share the pages.
 using Memory = KvCache;
+
+struct AcousticModel;
 
 // The weights of any family. Immutable once loaded, so any number of threads may run it.
 struct Model {
   ModelSpec spec;
   Transformer encoder;
   Transformer decoder;
-  Linear head;               // from the decoder's states to logits
-  std::vector<Linear> stem;  // Whisper's two convolutions
+  OutputLayer head;
+  std::vector<Linear> stem;       // Whisper's two convolutions
+  std::optional<Dense> pooler;    // of an encoder's first token
+  std::vector<Dense> classifier;  // from an encoder's first token to the labels' logits
+  std::shared_ptr<const AcousticModel> acoustic;
   KvLayout cache_layout;
   int64_t state_size = 0;  // the floats that a recurrent model keeps for each sequence
   DType encoder_page_dtype = DType::float32;
@@ -55,12 +62,26 @@ struct Model {
   // One with no rows yet, for the decoder.
   Step new_step() const;
 
-  // The encoder's states for the sequences, one after another: [tokens, width].
-  Tensor encode(std::span<const std::span<const int32_t>> sequences) const;
+  // The encoder's states for the sequences, one after another: [tokens, width]. `token_types` has
+  // one for each token, or none.
+  Tensor encode(std::span<const std::span<const int32_t>> sequences,
+                std::span<const int32_t> token_types = {}) const;
+  // The encoder's states for up to one window of log-mel features: a row for every two frames.
+  Tensor encode_audio(const Tensor& features) const;
+  // For the decoder, from an encoder's states: one for each run of `lengths` rows.
+  std::vector<Memory> memories_of(const Tensor& states, std::span<const int64_t> lengths) const;
+  // The same for one sequence.
+  Memory remember_states(const Tensor& states) const;
   // Encodes each source for the decoder.
   std::vector<Memory> remember(std::span<const std::span<const int32_t>> sources) const;
   // Encodes one window of log-mel features for the decoder.
   Memory remember_audio(const Tensor& features) const;
+
+  // Whether the keys in a decoder's `cache` are of no use to a sequence of `length` tokens, because
+  // the model rotates long sequences differently from their start.
+  bool is_outgrown(const KvCache& cache, int64_t length) const;
+  // A cache that holds `tokens`, as the start of a sequence of `length`.
+  KvCache read_again(std::span<const int32_t> tokens, int64_t length) const;
 };
 
 }  // namespace treadle

@@ -10,6 +10,7 @@
 #include "ops/door.h"
 #include "ops/rows.h"
 #include "treadle/elementwise.h"
+#include "treadle/manipulation.h"
 #include "treadle/products.h"
 #include "treadle/values.h"
 #include "treadle/views.h"
@@ -33,6 +34,10 @@ Tensor copy_bytes(const Tensor& source) {
 std::string sizes_of(const PackedWeight& weight) {
   return to_string(weight.gated ? Shape{2, weight.outputs, weight.inputs}
                                 : Shape{weight.outputs, weight.inputs});
+}
+
+Tensor order_of(const Weights::Part& part) {
+  return Tensor::of(part.order, {part.outputs});
 }
 
 [[noreturn]] void fail_as_absent(const Checkpoint& checkpoint, const std::string& name) {
@@ -64,6 +69,9 @@ Weights::Weights(Checkpoint checkpoint, std::string prefix, LoadOptions options)
 const Tensor* Weights::find(const std::string& name) const {
   auto found = checkpoint_.tensors.find(name);
   if (found == checkpoint_.tensors.end()) found = checkpoint_.tensors.find(prefix_ + name);
+  for (const std::string& prefix : other_prefixes_) {
+    if (found == checkpoint_.tensors.end()) found = checkpoint_.tensors.find(prefix + name);
+  }
   return found == checkpoint_.tensors.end() ? nullptr : &found->second;
 }
 
@@ -155,16 +163,34 @@ std::optional<LowRankUpdate> Weights::update_for(const Part& part, int64_t input
       {part.module, prefix_ + part.module, part.outputs, inputs, how.transposed});
 }
 
+Tensor Weights::stored_matrix(const Part& part, int64_t inputs, Stored how) const {
+  const Shape shape{part.outputs, inputs};
+  if (!awq_ || !has(part.module + ".qweight")) {
+    const std::string name = part.module + ".weight";
+    return how.transposed ? matrix_transpose(stored(name, {inputs, part.outputs}))
+                          : stored(name, shape);
+  }
+  const auto tensor = [&](const char* suffix) {
+    const Tensor* found = find(part.module + suffix);
+    if (found == nullptr) fail_as_absent(checkpoint_, part.module + suffix);
+    return *found;
+  };
+  const AwqMatrix packed({tensor(".qweight"), tensor(".qzeros"), tensor(".scales")}, *awq_,
+                         fmt::format("{}: \"{}\"", checkpoint_.origin, part.module));
+  if (const Shape found{packed.outputs(), packed.inputs()}; found != shape) {
+    fail_on_shape(checkpoint_, part.module + ".qweight", to_string(found), to_string(shape));
+  }
+  return packed.unpack();
+}
+
 Tensor Weights::part_matrix(const Part& part, int64_t inputs, Stored how) const {
-  const std::string name = part.module + ".weight";
-  const Tensor source = how.transposed ? matrix_transpose(stored(name, {inputs, part.outputs}))
-                                       : stored(name, {part.outputs, inputs});
+  const Tensor source = stored_matrix(part, inputs, how);
   const auto update = options_.merge_updates ? update_for(part, inputs, how) : std::nullopt;
-  if (!update) return source;
+  if (!update && part.order.empty()) return source;
   Tensor merged = to_float32(source);
   source.storage()->done_reading(source.data(), source.element_count() * size_of(source.dtype()));
-  merged += matmul(update->up * update->scale, update->down);
-  return merged;
+  if (update) merged += matmul(update->up * update->scale, update->down);
+  return part.order.empty() ? merged : take_rows(merged, order_of(part));
 }
 
 Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const {
@@ -177,6 +203,7 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
   const auto pack = [&] {
     std::vector<Tensor> matrices;
     for (const Part& part : parts) matrices.push_back(part_matrix(part, inputs, how));
+    if (how.gated && parts.size() == 1) matrices = split(matrices.front(), 2);
     return pack_weight(matrices, how.sensitive ? sensitive_type() : type_, how.gated);
   };
   const PackedWeight wanted{
@@ -187,10 +214,14 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
     if (part.needs_bias || has(part.module + ".bias")) {
       if (!layer.bias.defined()) layer.bias = Tensor::zeros({outputs});
       const Tensor bias = host_floats(part.module + ".bias", {part.outputs});
-      std::copy_n(bias.data<float>(), part.outputs, layer.bias.data<float>() + offset);
+      for (int64_t output = 0; output < part.outputs; ++output) {
+        layer.bias.data<float>()[offset + output] =
+            bias.data<float>()[part.order.empty() ? output : part.order[output]];
+      }
     }
     if (auto update = options_.merge_updates ? std::nullopt : update_for(part, inputs, how)) {
       update->first_output = offset;
+      if (!part.order.empty()) update->order = order_of(part);
       layer.updates.push_back(*std::move(update));
     }
     offset += part.outputs;
@@ -199,7 +230,8 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
   return layer;
 }
 
-Linear Weights::convolution(const std::string& module, const Shape& shape, WeightType type) const {
+Linear Weights::convolution(const std::string& module, const Shape& shape, WeightType type,
+                            bool with_bias) const {
   const std::string name = module + ".weight";
   const PackedWeight wanted{.outputs = shape[0], .inputs = shape[1] * shape[2]};
   const auto pack = [&] {
@@ -208,14 +240,21 @@ Linear Weights::convolution(const std::string& module, const Shape& shape, Weigh
         reshape(to_float32(swapaxes(stored(name, shape), 1, 2)), {wanted.outputs, wanted.inputs});
     return pack_weight({&filters, 1}, type);
   };
-  return {matrix(name, wanted, pack), floats(module + ".bias", {wanted.outputs})};
+  return {matrix(name, wanted, pack),
+          with_bias ? floats(module + ".bias", {wanted.outputs}) : Tensor()};
 }
 
-Norm Weights::norm(const std::string& module, int64_t width, NormKind kind, float epsilon) const {
+Norm Weights::norm(const std::string& module, int64_t width, NormKind kind, float epsilon,
+                   NormWeights form) const {
   const bool from_tensorflow = has(module + ".gamma");
   Norm layer{{.kind = kind, .epsilon = epsilon}};
-  layer.gain = floats(module + (from_tensorflow ? ".gamma" : ".weight"), {width});
-  if (kind == NormKind::layer) {
+  if (form == NormWeights::none) return layer;
+  const Tensor gain = host_floats(module + (from_tensorflow ? ".gamma" : ".weight"), {width});
+  if (form == NormWeights::gain_less_one) {
+    for (float& value : std::span(gain.data<float>(), width)) value += 1;
+  }
+  layer.gain = place(gain);
+  if (kind == NormKind::layer && form == NormWeights::usual) {
     layer.bias = floats(module + (from_tensorflow ? ".beta" : ".bias"), {width});
   }
   return layer;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/function_ref.h"
+#include "formats/awq.h"
 #include "formats/checkpoint.h"
 #include "nn/layers.h"
 
@@ -39,6 +40,14 @@ struct LoadOptions {
   Device device;
 };
 
+// What a checkpoint holds for a norm.
+enum class NormWeights : uint8_t {
+  usual,          // a gain, and for a layer norm a bias
+  gain,           // no bias
+  gain_less_one,  // as in Gemma
+  none,
+};
+
 // Makes layers from a checkpoint's tensors, packing its matrices unless it is a converted one. A
 // tensor that is missing, or whose shape isn't the config's, is a FormatError. A module's name
 // leaves out ".weight" and ".bias".
@@ -47,17 +56,23 @@ class Weights {
   struct Part {
     std::string module;
     int64_t outputs = 0;
-    bool needs_bias = false;  // or else it has one if the checkpoint does
+    bool needs_bias = false;     // or else it has one if the checkpoint does
+    std::vector<int32_t> order;  // the stored output for each of the layer's; empty if the same
   };
   struct Stored {
     bool transposed = false;  // as [inputs, outputs], like GPT-2's
-    bool gated = false;
+    bool gated = false;       // of two parts, or the halves of one
     bool sensitive = false;
     bool adaptable = true;
   };
 
   // Names are looked up as they are, and then under `prefix`, which checkpoints with a head add.
   Weights(Checkpoint checkpoint, std::string prefix, LoadOptions options);
+
+  // Also looks under `prefix`, which adapters don't use.
+  void add_prefix(std::string prefix) { other_prefixes_.push_back(std::move(prefix)); }
+  // Unpacks the matrices that AWQ has quantized.
+  void expect_awq(AwqSettings settings) { awq_ = settings; }
 
   WeightType type() const { return type_; }
   // For matrices that lose too much in int4, such as embeddings and heads.
@@ -74,8 +89,10 @@ class Weights {
   // The parts stacked into one layer.
   Linear linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const;
   // For conv1d, from filters stored as [outputs, channels, taps].
-  Linear convolution(const std::string& module, const Shape& shape, WeightType type) const;
-  Norm norm(const std::string& module, int64_t width, NormKind kind, float epsilon) const;
+  Linear convolution(const std::string& module, const Shape& shape, WeightType type,
+                     bool with_bias = true) const;
+  Norm norm(const std::string& module, int64_t width, NormKind kind, float epsilon,
+            NormWeights form = NormWeights::usual) const;
 
  private:
   const Tensor* find(const std::string& name) const;
@@ -86,12 +103,16 @@ class Weights {
   PackedWeight matrix(const std::string& name, const PackedWeight& wanted,
                       FunctionRef<PackedWeight()> pack) const;
   std::optional<LowRankUpdate> update_for(const Part& part, int64_t inputs, Stored how) const;
-  // [outputs, inputs], with the update merged in if it is to be.
+  // [outputs, inputs], as a view of the file unless AWQ has packed it.
+  Tensor stored_matrix(const Part& part, int64_t inputs, Stored how) const;
+  // The same in the part's order, with the update merged in if it is to be.
   Tensor part_matrix(const Part& part, int64_t inputs, Stored how) const;
   PackedWeight read_packed(const std::string& name, const PackedWeight& wanted) const;
 
   Checkpoint checkpoint_;
   std::string prefix_;
+  std::vector<std::string> other_prefixes_;
+  std::optional<AwqSettings> awq_;
   LoadOptions options_;
   bool converted_ = false;
   WeightType type_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -32,6 +33,11 @@ class KvCache {
  public:
   int64_t length() const { return length_; }
 
+  // Rotary scalings that depend on a sequence's length go by the whole prompt's, though it comes in
+  // chunks.
+  void plan(int64_t length) { planned_length_ = length; }
+  int64_t planned_length() const { return std::max(planned_length_, length_); }
+
   // Makes room for `count` more positions, which the caller then writes.
   void grow(int64_t count, const KvLayout& layout, CacheMemory& memory);
   // The same, with any copy finished.
@@ -51,6 +57,7 @@ class KvCache {
   std::vector<std::byte*> addresses_;
   std::shared_ptr<Storage> state_;
   int64_t length_ = 0;
+  int64_t planned_length_ = 0;
 };
 
 }  // namespace treadle

@@ -14,6 +14,9 @@ void Step::add_continuation(std::span<const int32_t> ids, KvCache& cache, const 
     states.push_back({rows(), count, cache.advance(count, state_size, cache_memory)});
   } else {
     cache.grow(count, layout, cache_memory);
+    if (cache.planned_length() > cache.length()) {
+      planned_lengths[history.size()] = cache.planned_length();
+    }
     history.push_back(cache.span(rows(), count, first_position));
   }
   if (source != nullptr) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -28,6 +29,7 @@ struct CrossAttentionProbe {
 struct Step {
   std::vector<int32_t> tokens;
   std::vector<int32_t> positions;
+  std::vector<int32_t> token_types;  // one for each row, or none if all are 0
 
   // With no cache, runs of these lengths attend to themselves.
   std::vector<int64_t> lengths;
@@ -37,6 +39,8 @@ struct Step {
   std::vector<KvSpan> history;
   std::vector<KvSpan> memory;  // for cross-attention
   const CrossAttentionProbe* probe = nullptr;
+  // By the index in `history`, for prompts that have more to come: their whole lengths.
+  std::map<size_t, int64_t> planned_lengths;
 
   // A recurrent model has no history, but a state of this many floats for each sequence.
   int64_t state_size = 0;

@@ -29,14 +29,27 @@ struct FamilyTargets {
   Names all;  // that PEFT can apply
 };
 
-const std::map<std::string, FamilyTargets>& family_targets() {
-  static const std::map<std::string, FamilyTargets> targets{
-      {"gpt2", {{"c_attn"}, {"c_attn", "c_fc", "c_proj"}}},
-      {"llama",
-       {{"q_proj", "v_proj"},
-        {"q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"}}},
-      {"mamba", {{"in_proj", "x_proj"}, {"in_proj", "x_proj"}}}};
-  return targets;
+// The usual ones are PEFT's.
+FamilyTargets family_targets(const std::string& family) {
+  const Names query_and_value{"q_proj", "v_proj"};
+  if (family == "gpt2" || family == "gpt_bigcode") {
+    return {{"c_attn"}, {"c_attn", "c_fc", "c_proj"}};
+  }
+  if (family == "gpt_neox" || family == "bloom" || family == "falcon") {
+    return {{"query_key_value"}, {"query_key_value", "dense", "dense_h_to_4h", "dense_4h_to_h"}};
+  }
+  static const std::map<std::string, FamilyTargets> others{
+      {"codegen", {{"qkv_proj"}, {"qkv_proj", "out_proj", "fc_in", "fc_out"}}},
+      {"gptj", {query_and_value, {"q_proj", "k_proj", "v_proj", "out_proj", "fc_in", "fc_out"}}},
+      {"mamba", {{"in_proj", "x_proj"}, {"in_proj", "x_proj"}}},
+      {"mpt", {{"Wqkv"}, {"Wqkv", "out_proj", "up_proj", "down_proj"}}},
+      {"opt", {query_and_value, {"q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"}}},
+      {"phi",
+       {{"q_proj", "v_proj", "fc1", "fc2"}, {"q_proj", "k_proj", "v_proj", "dense", "fc1", "fc2"}}},
+      {"phi3", {{"qkv_proj"}, {"qkv_proj", "o_proj", "gate_up_proj", "down_proj"}}}};
+  if (const auto found = others.find(family); found != others.end()) return found->second;
+  return {query_and_value,
+          {"q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"}};
 }
 
 AdapterSettings checked_settings(const std::string& model, const LoraOptions& options) {
@@ -74,6 +87,10 @@ class NewAdapter {
     offered_.insert(last_part(module.name));
     if (!is_among(module.full_name, settings_.targets)) return {};
     settings_.transposed = module.transposed;
+    // Gemma 4 may take its keys and its values from one module.
+    if (const auto made = adapter_.pairs.find(module.full_name); made != adapter_.pairs.end()) {
+      return LowRankUpdate{made->second.down, made->second.up, made->second.scale};
+    }
     const double bound = 1 / std::sqrt(static_cast<double>(module.inputs));
     const LowRankPair& pair = adapter_.pairs[module.full_name] = {
         parameter(
@@ -146,7 +163,7 @@ AdaptedModel load_adapted(const std::string& name, const LoraOptions& options) {
   };
   if (options.adapter.empty()) {
     dropout->probability = settings.dropout;
-    NewAdapter fresh(std::move(settings), family_targets().at(found.spec.family), device);
+    NewAdapter fresh(std::move(settings), family_targets(found.spec.family), device);
     Model model = load_with(fresh);
     return {std::move(model), fresh.finish(), dropout};
   }

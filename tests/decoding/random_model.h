@@ -23,11 +23,11 @@ inline Model random_model(int layers, WeightType type, bool cross_attention = fa
   const Norm unit_norm{{.epsilon = 1e-5F}};
 
   Model model{.spec = {.vocabulary_size = vocabulary, .max_positions = 1024},
-              .head = {weight(vocabulary)},
+              .head = {{weight(vocabulary)}},
               .cache_layout = {.layers = layers, .heads = 2, .head_size = 16},
               .device = device};
   model.decoder.token_table = weight(vocabulary);
-  model.decoder.rotary_frequencies = to_device(gaussian({8}, ++seed), device);
+  model.decoder.rotaries = {{to_device(gaussian({8}, ++seed), device)}};
   model.decoder.final_norm = unit_norm;
   for (int index = 0; index < layers; ++index) {
     TransformerLayer& layer = model.decoder.layers.emplace_back();
@@ -51,7 +51,7 @@ inline Model random_mamba(int layers) {
     return Linear{pack_weight(Tensors{draw({outputs, inputs})}, WeightType::int8)};
   };
 
-  Model model{.head = dense(96, width)};
+  Model model{.head = {dense(96, width)}};
   model.decoder.token_table = model.head.weight;
   for (int index = 0; index < layers; ++index) {
     model.decoder.mamba_layers.push_back({.expand = dense(2 * channels, width),

@@ -99,7 +99,7 @@ def test_a_nan_survives_the_cache_on_the_portable_path(tiny_model, program, elem
         ("gpt2", {"n_layer": 16000000}, 'no tensor "h.2'),
         ("gpt2", {"vocab_size": 300}, r"has shape \[295, 39\]"),
         ("gpt2", {"activation_function": "mish"}, "mish"),
-        ("llama", {"rope_scaling": {"rope_type": "yarn"}}, "yarn"),
+        ("llama", {"rope_scaling": {"rope_type": "mrope"}}, "mrope"),
         ("llama", {"quantization_config": {}}, "already quantized"),
     ],
 )

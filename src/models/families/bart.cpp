@@ -1,3 +1,5 @@
+// BART, and mBART, which normalizes first.
+
 #include "models/config.h"
 #include "models/families/bart_layers.h"
 #include "treadle/views.h"
@@ -14,15 +16,19 @@ ModelSpec describe(const Json& config) {
   return spec;
 }
 
+template <Block Kind>
 void load(const Json& config, const Weights& weights, Model& model) {
   const auto load_side = [&](const std::string& side) {
     const int64_t width = model.spec.width;
     const int64_t rows = model.spec.max_positions + unused_positions;
-    Transformer stack = load_like_bart(config, weights, side, /*norm_first=*/false);
+    Transformer stack = load_like_bart(config, weights, side, Kind);
     stack.position_table = slice(weights.floats(side + ".embed_positions.weight", {rows, width}), 0,
                                  unused_positions, rows);
     stack.embedding_norm =
         weights.norm(side + ".layernorm_embedding", width, NormKind::layer, 1e-5F);
+    if (Kind == Block::pre_norm) {
+      stack.final_norm = weights.norm(side + ".layer_norm", width, NormKind::layer, 1e-5F);
+    }
     return stack;
   };
   model.encoder = load_side("encoder");
@@ -32,6 +38,7 @@ void load(const Json& config, const Weights& weights, Model& model) {
 
 }  // namespace
 
-const Family bart_family{"model.", describe, load};
+const Family bart_family{"model.", describe, load<Block::post_norm>};
+const Family mbart_family{"model.", describe, load<Block::pre_norm>};
 
 }  // namespace treadle

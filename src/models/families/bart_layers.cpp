@@ -17,7 +17,7 @@ ModelSpec describe_like_bart(const Json& config) {
 }
 
 Transformer load_like_bart(const Json& config, const Weights& weights, const std::string& side,
-                           bool norm_first) {
+                           Block block, const BartDefaults& defaults) {
   const auto attention = [](const std::string& in) {
     return LayerNames::Attention{in + "_layer_norm", in + ".q_proj", in + ".k_proj", in + ".v_proj",
                                  in + ".out_proj"};
@@ -28,14 +28,15 @@ Transformer load_like_bart(const Json& config, const Weights& weights, const std
       .feed_forward = {.norm = "final_layer_norm", .expand = "fc1", .contract = "fc2"}};
   if (side == "decoder") names.cross_attention = attention("encoder_attn");
   const int64_t width = size_in(config, "d_model");
-  const LayerConfig layers{.count = size_in(config, side + "_layers"),
-                           .width = width,
-                           .inner_width = size_in(config, side + "_ffn_dim"),
-                           .attention = heads_in(config, side + "_attention_heads", width),
-                           .activation = activation_in(config, "activation_function", "gelu"),
-                           .norm_first = norm_first,
-                           .sensitive_attention = true};
-  const bool scaled = config["scale_embedding"].value_or(false);
+  const LayerConfig layers{
+      .count = size_in(config, side + "_layers"),
+      .width = width,
+      .inner_width = size_in(config, side + "_ffn_dim"),
+      .attention = heads_in(config, side + "_attention_heads", width),
+      .activation = activation_in(config, "activation_function", defaults.activation),
+      .block = block,
+      .sensitive_attention = true};
+  const bool scaled = config["scale_embedding"].value_or(defaults.scaled);
   return {.token_scale = scaled ? std::sqrt(static_cast<float>(width)) : 1,
           .layers = load_layers(weights, names, layers)};
 }

@@ -46,18 +46,17 @@ void load(const Json& config, const Weights& weights, Model& model) {
                            .attention = heads_in(config, "num_attention_heads", spec.width),
                            .activation = activation_in(config, "hidden_act", "gelu"),
                            .epsilon = config["layer_norm_eps"].value_or(1e-12F),
-                           .norm_first = false};
+                           .block = Block::post_norm};
   const int64_t positions = size_in(config, "max_position_embeddings", 512);
   const int64_t segments = size_in(config, "type_vocab_size", 2);
 
   model.encoder = {
       .token_table = weights.table("embeddings.word_embeddings", spec.vocabulary_size, spec.width),
+      .token_type_table =
+          weights.floats("embeddings.token_type_embeddings.weight", {segments, spec.width}),
       .position_table =
           slice(weights.floats("embeddings.position_embeddings.weight", {positions, spec.width}), 0,
                 positions - spec.max_positions, positions),
-      .segment_row =
-          slice(weights.floats("embeddings.token_type_embeddings.weight", {segments, spec.width}),
-                0, 0, 1),
       .embedding_norm =
           weights.norm("embeddings.LayerNorm", spec.width, layers.norm, layers.epsilon),
       .layers = load_layers(weights, names, layers)};

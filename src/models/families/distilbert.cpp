@@ -27,7 +27,7 @@ void load(const Json& config, const Weights& weights, Model& model) {
                            .attention = heads_in(config, "n_heads", spec.width),
                            .activation = activation_in(config, "activation", "gelu"),
                            .epsilon = 1e-12F,
-                           .norm_first = false};
+                           .block = Block::post_norm};
 
   model.encoder = {
       .token_table = weights.table("embeddings.word_embeddings", spec.vocabulary_size, spec.width),

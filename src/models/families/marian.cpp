@@ -1,51 +1,60 @@
-#include <cmath>
+// Marian, and the two like it that normalize first: Pegasus, and M2M-100, which NLLB is too. All
+// have sinusoids for positions.
+
+#include <algorithm>
 
 #include "models/config.h"
 #include "models/families/bart_layers.h"
+#include "models/positions.h"
 
 namespace treadle {
 namespace {
 
-// The position table is computed, so no file bounds its size.
-constexpr int64_t max_positions = 16384;
-
 ModelSpec describe(const Json& config) {
   ModelSpec spec = describe_like_bart(config);
   spec.task = Task::translate;
-  spec.max_positions = std::min(size_in(config, "max_position_embeddings", 1024), max_positions);
+  spec.max_positions =
+      std::min(size_in(config, "max_position_embeddings", 1024), max_computed_positions);
   if (!config["share_encoder_decoder_embeddings"].value_or(true)) {
     spec.vocabulary_size = size_in(config, "decoder_vocab_size", spec.vocabulary_size);
   }
   return spec;
 }
 
-// Each row is all the sines and then all the cosines.
-Tensor sinusoids(int64_t positions, int64_t width) {
-  Tensor table = Tensor::empty({positions, width});
-  const int64_t sines = (width + 1) / 2;
-  for (int64_t column = 0; column < width; ++column) {
-    const auto wave = static_cast<double>(column % sines);
-    const double period = std::pow(10000.0, 2 * wave / static_cast<double>(width));
-    for (int64_t position = 0; position < positions; ++position) {
-      const double angle = static_cast<double>(position) / period;
-      table.data<float>()[position * width + column] =
-          static_cast<float>(column < sines ? std::sin(angle) : std::cos(angle));
+void load_sides(const Json& config, const Weights& weights, Block block,
+                const BartDefaults& defaults, Model& model) {
+  const auto load_side = [&](const std::string& side) {
+    Transformer stack = load_like_bart(config, weights, side, block, defaults);
+    if (block == Block::pre_norm) {
+      stack.final_norm =
+          weights.norm(side + ".layer_norm", model.spec.width, NormKind::layer, 1e-5F);
     }
-  }
-  return table;
+    return stack;
+  };
+  model.encoder = load_side("encoder");
+  model.decoder = load_side("decoder");
+  load_bart_vocabulary(config, weights, model);
 }
 
+template <Block Kind>
 void load(const Json& config, const Weights& weights, Model& model) {
-  model.encoder = load_like_bart(config, weights, "encoder", /*norm_first=*/false);
-  model.decoder = load_like_bart(config, weights, "decoder", /*norm_first=*/false);
-  model.encoder.position_table =
+  load_sides(config, weights, Kind, {}, model);
+  model.encoder.position_table = model.decoder.position_table =
       weights.place(sinusoids(model.spec.max_positions, model.spec.width));
-  model.decoder.position_table = model.encoder.position_table;
-  load_bart_vocabulary(config, weights, model);
+}
+
+// Its positions count from after the padding id.
+void load_m2m(const Json& config, const Weights& weights, Model& model) {
+  load_sides(config, weights, Block::pre_norm, {"relu", /*scaled=*/true}, model);
+  const int64_t first = int64_t{config["pad_token_id"].value_or(1)} + 1;
+  model.encoder.position_table = model.decoder.position_table =
+      weights.place(fairseq_sinusoids(model.spec.max_positions, model.spec.width, first));
 }
 
 }  // namespace
 
-const Family marian_family{"model.", describe, load};
+const Family marian_family{"model.", describe, load<Block::post_norm>};
+const Family pegasus_family{"model.", describe, load<Block::pre_norm>};
+const Family m2m_100_family{"model.", describe, load_m2m};
 
 }  // namespace treadle

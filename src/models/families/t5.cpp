@@ -1,17 +1,15 @@
-// T5, and Flan-T5 with its gated feed-forward layers and its own output layer.
+// T5, and Flan-T5, mT5 and MADLAD with their gated feed-forward layers and own output layers.
 
-#include <algorithm>
 #include <cmath>
 
 #include "models/config.h"
 #include "models/family.h"
 #include "models/layer_loader.h"
+#include "models/positions.h"
 #include "treadle/values.h"
 
 namespace treadle {
 namespace {
-
-constexpr int64_t max_reach = 65536;
 
 ModelSpec describe(const Json& config) {
   const int64_t layers = size_in(config, "num_layers");
@@ -25,39 +23,17 @@ ModelSpec describe(const Json& config) {
           .relative_positions = true};
 }
 
-// Near distances have a bucket each; the rest share buckets that widen up to `reach`.
-int64_t bucket_of(int64_t distance, int64_t buckets, int64_t reach) {
-  const int64_t exact = buckets / 2;
-  if (distance < exact) return distance;
-  const float part = std::log(static_cast<float>(distance) / static_cast<float>(exact)) /
-                     static_cast<float>(std::log(static_cast<double>(reach) / exact));
-  return std::min(exact + static_cast<int64_t>(part * static_cast<float>(buckets - exact)),
-                  buckets - 1);
-}
-
-// Spreads the buckets' biases over key position minus query position.
 Tensor relative_bias(const Json& config, const Weights& weights, const std::string& side,
                      int64_t heads) {
   const int64_t buckets = size_in(config, "relative_attention_num_buckets", 32);
   const int64_t reach = size_in(config, "relative_attention_max_distance", 128);
-  if (buckets < 4 || reach <= buckets / 2 || reach > max_reach) {
+  if (buckets < 4 || reach <= buckets / 2 || reach > max_bucket_reach) {
     config["relative_attention_max_distance"].reject(
         "must be above half the number of buckets (4 or more), and at most 65536");
   }
   const Tensor table = weights.host_floats(
       side + ".block.0.layer.0.SelfAttention.relative_attention_bias.weight", {buckets, heads});
-  Tensor bias = Tensor::empty({heads, 2 * reach + 1});
-  for (int64_t offset = -reach; offset <= reach; ++offset) {
-    const int64_t bucket =
-        side == "encoder"
-            ? (offset > 0 ? buckets / 2 : 0) + bucket_of(std::abs(offset), buckets / 2, reach)
-            : bucket_of(std::max<int64_t>(-offset, 0), buckets, reach);
-    for (int64_t head = 0; head < heads; ++head) {
-      bias.data<float>()[head * bias.size(1) + reach + offset] =
-          table.data<float>()[bucket * heads + head];
-    }
-  }
-  return weights.place(bias);
+  return weights.place(spread_buckets(table, reach, /*two_sided=*/side == "encoder"));
 }
 
 LayerNames layer_names(const std::string& side, bool gated) {
@@ -79,7 +55,9 @@ LayerNames layer_names(const std::string& side, bool gated) {
 
 void load(const Json& config, const Weights& weights, Model& model) {
   const ModelSpec& spec = model.spec;
-  const auto projection = config["feed_forward_proj"].value_or<std::string>("relu");
+  const bool is_mt5 = spec.family == "mt5";
+  const auto projection =
+      config["feed_forward_proj"].value_or<std::string>(is_mt5 ? "gated-gelu" : "relu");
   const bool named_gated = projection.starts_with("gated-");
   const bool gated = config["is_gated_act"].value_or(named_gated);
   const std::string activation =
@@ -103,10 +81,11 @@ void load(const Json& config, const Weights& weights, Model& model) {
   model.decoder = load_side("decoder", spec.decoder_layers);
 
   // Transformers 5 saves every T5 as tied, with the scaling under a key of its own. Older versions
-  // scale exactly when they tie.
-  const bool scaled =
-      config["scale_decoder_outputs"].value_or(config["tie_word_embeddings"].value_or(true));
-  load_vocabulary(weights, {{"shared", "encoder.embed_tokens"}}, /*tied=*/true, model);
+  // scale exactly when they tie. mT5 never does.
+  const bool scaled = !is_mt5 && config["scale_decoder_outputs"].value_or(
+                                     config["tie_word_embeddings"].value_or(true));
+  load_vocabulary(weights, {{"shared", "encoder.embed_tokens", "decoder.embed_tokens"}},
+                  /*tied=*/true, model);
   model.encoder.token_table = model.decoder.token_table;
   if (scaled) {
     std::vector<float> gains = to_vector<float>(model.decoder.final_norm->gain);

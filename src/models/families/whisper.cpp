@@ -18,7 +18,7 @@ ModelSpec describe(const Json& config) {
 void load(const Json& config, const Weights& weights, Model& model) {
   const ModelSpec& spec = model.spec;
   const auto load_side = [&](const std::string& side, int64_t positions) {
-    Transformer stack = load_like_bart(config, weights, side, /*norm_first=*/true);
+    Transformer stack = load_like_bart(config, weights, side, Block::pre_norm);
     stack.token_scale = 1;  // Transformers' Whisper ignores scale_embedding
     stack.position_table =
         weights.floats(side + ".embed_positions.weight", {positions, spec.width});
