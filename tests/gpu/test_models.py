@@ -30,6 +30,7 @@ TOLERANCES = {
 }
 FAMILIES = ["t5", "bart", "marian", "whisper", "gpt2", "llama", "mamba", "bert", "distilbert"]
 VARIANTS = ["flan-t5", "llama-biases", "llama-head-dim", "mamba-biases", "roberta"]
+VARIANTS += ["gemma2", "qwen3", "gptj", "bloom"]
 # More than a page of the cache.
 TOKENS = [5, 77, 9, 20, 33, 5, 64, 8, 3, 70, 90, 14, 6, 41, 12, 55, 31, 7, 18]
 TEXTS = ["The house is on the hill, and it is red.", "No.", "It rains in the west"]

@@ -34,7 +34,10 @@ def logits_of(model, tokens):
 
 
 @pytest.mark.parametrize("targets", [None, "all-linear"])
-@pytest.mark.parametrize("name", ["gpt2", "llama", "llama-biases", "mamba", "mamba-biases"])
+@pytest.mark.parametrize(
+    "name",
+    ["gpt2", "llama", "llama-biases", "mamba", "mamba-biases", "gemma2", "qwen3", "gptj", "bloom"],
+)
 def test_peft_gives_our_adapters_logits_and_gradients(tiny_model, tmp_path, name, targets):
     import torch
 

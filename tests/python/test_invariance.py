@@ -22,6 +22,10 @@ BART_SIZES = {"d_model": 222, "encoder_ffn_dim": 531, "decoder_ffn_dim": 499}
 SIZES = {
     "gpt2": {"n_embd": 213, "n_positions": 512},
     "llama": {"hidden_size": 228, "intermediate_size": 531, "max_position_embeddings": 512},
+    "gemma2": {"hidden_size": 228, "max_position_embeddings": 512, "sliding_window": 70},
+    "qwen3": {"hidden_size": 228, "max_position_embeddings": 512},
+    "gptj": {"n_embd": 213, "n_positions": 512},
+    "bloom": {"hidden_size": 213},
     "mamba": {"hidden_size": 147, "state_size": 16},
     "flan-t5": {"d_model": 211, "d_kv": 64, "d_ff": 531},
     "marian": BART_SIZES | {"max_position_embeddings": 512},
@@ -36,6 +40,7 @@ SEARCHES = {
 DECODERS = [
     ("Generator", "gpt2"),
     ("Generator", "llama"),
+    ("Generator", "gemma2"),
     ("Generator", "mamba"),
     ("Translator", "flan-t5"),
     ("Translator", "marian"),
@@ -88,7 +93,7 @@ def test_log_probabilities_are_invariant(maker, task, name):
 
 
 @every_type
-@pytest.mark.parametrize("name", ["gpt2", "llama", "mamba"])
+@pytest.mark.parametrize("name", ["gpt2", "llama", "mamba", "gemma2", "qwen3", "gptj", "bloom"])
 def test_logits_do_not_depend_on_how_many_tokens_follow(maker, name):
     generator = maker("Generator", name)(threads=2)
     token_ids = [index * 37 % 290 for index in range(300)]

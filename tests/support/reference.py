@@ -16,9 +16,9 @@ _MODEL_CLASSES = {
     "marian": "AutoModelForSeq2SeqLM",
     "t5": "AutoModelForSeq2SeqLM",
     "whisper": "AutoModelForSpeechSeq2Seq",
-    "gpt2": "AutoModelForCausalLM",
-    "llama": "AutoModelForCausalLM",
-    "mamba": "AutoModelForCausalLM",
+    **dict.fromkeys(
+        ["bloom", "gemma2", "gpt2", "gptj", "llama", "mamba", "qwen3"], "AutoModelForCausalLM"
+    ),
 }
 
 

@@ -134,6 +134,51 @@ def llama(weights: Weights, config: Json) -> None:
             weights.linear(f"{name}.{part}", *shape, bias=bias)
 
 
+def gemma2(weights: Weights, config: Json) -> None:
+    llama(weights, config)
+    for layer in range(config["num_hidden_layers"]):
+        for place in ("pre", "post"):
+            name = f"model.layers.{layer}.{place}_feedforward_layernorm"
+            weights.norm(name, config["hidden_size"], bias=False)
+
+
+def qwen3(weights: Weights, config: Json) -> None:
+    llama(weights, config)
+    for layer in range(config["num_hidden_layers"]):
+        for part in "qk":
+            name = f"model.layers.{layer}.self_attn.{part}_norm"
+            weights.norm(name, config["head_dim"], bias=False)
+
+
+def gptj(weights: Weights, config: Json) -> None:
+    width = config["n_embd"]
+    weights.table("transformer.wte", config["vocab_size"], width)
+    weights.linear("lm_head", config["vocab_size"], width)
+    weights.norm("transformer.ln_f", width)
+    for layer in range(config["n_layer"]):
+        name = f"transformer.h.{layer}"
+        weights.norm(f"{name}.ln_1", width)
+        for part in ("q", "k", "v", "out"):
+            weights.linear(f"{name}.attn.{part}_proj", width, width, bias=False)
+        weights.linear(f"{name}.mlp.fc_in", 4 * width, width)
+        weights.linear(f"{name}.mlp.fc_out", width, 4 * width)
+
+
+def bloom(weights: Weights, config: Json) -> None:
+    width = config["hidden_size"]
+    weights.table("word_embeddings", config["vocab_size"], width)
+    weights.norm("word_embeddings_layernorm", width)
+    weights.norm("ln_f", width)
+    for layer in range(config["n_layer"]):
+        name = f"h.{layer}"
+        weights.norm(f"{name}.input_layernorm", width)
+        weights.linear(f"{name}.self_attention.query_key_value", 3 * width, width)
+        weights.linear(f"{name}.self_attention.dense", width, width)
+        weights.norm(f"{name}.post_attention_layernorm", width)
+        weights.linear(f"{name}.mlp.dense_h_to_4h", 4 * width, width)
+        weights.linear(f"{name}.mlp.dense_4h_to_h", width, 4 * width)
+
+
 def mamba(weights: Weights, config: Json) -> None:
     width, size = config["hidden_size"], config["state_size"]
     channels = config["expand"] * width

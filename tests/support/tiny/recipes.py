@@ -140,6 +140,26 @@ _LLAMA3_SCALING = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 48,
 }
+_GEMMA2 = replace(_LLAMA, tensors=families.gemma2).configured(
+    **_config("gemma2", "Gemma2ForCausalLM", hidden_act=None, head_dim=14, sliding_window=9),
+    query_pre_attn_scalar=11,
+    attn_logit_softcapping=1.5,
+    final_logit_softcapping=8.0,
+)
+_QWEN3 = replace(_LLAMA, tensors=families.qwen3).configured(
+    **_config("qwen3", "Qwen3ForCausalLM", head_dim=14),
+    rope_scaling={"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32},
+)
+_GPTJ = replace(_GPT2, tensors=families.gptj).configured(
+    **_config("gptj", "GPTJForCausalLM", rotary_dim=6)
+)
+_BLOOM = Recipe(
+    "Generator",
+    families.bloom,
+    vocabularies.llama,
+    _config("bloom", "BloomForCausalLM", layer_norm_epsilon=1e-3)
+    | {"hidden_size": 39, "n_head": 3, "n_layer": 2, "bos_token_id": 1, "eos_token_id": 2},
+)
 _MAMBA = Recipe(
     "Generator",
     families.mamba,
@@ -202,6 +222,10 @@ RECIPES = {
     ),
     "llama-bfloat16": replace(_LLAMA, dtype="bfloat16"),
     "llama-sharded": replace(_LLAMA, shards=3),
+    "gemma2": _GEMMA2,
+    "qwen3": _QWEN3,
+    "gptj": _GPTJ,
+    "bloom": _BLOOM,
     "mamba": _MAMBA,
     "mamba-biases": _MAMBA.configured(
         use_bias=True,

@@ -133,8 +133,9 @@ def gpt_neox() -> Files:
     return _byte_pairs("GPTNeoXTokenizer", tokens, _GPT2_ROLES | {"pad": "<|padding|>"}, ("", ""))
 
 
-def roberta() -> Files:
+def roberta(size: int = 0) -> Files:
     tokens = [*_ROBERTA_FIRST, *BYTE_PAIRS, "<mask>"]
+    tokens += _fillers(size - len(tokens))
     return _byte_pairs("RobertaTokenizer", tokens, _ROBERTA_ROLES, ("<s>", "</s>"))
 
 

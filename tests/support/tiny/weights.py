@@ -52,6 +52,8 @@ class Weights(dict[str, Floats]):
 
 
 def _encode(tensor: Floats, dtype: str) -> tuple[str, bytes]:
+    if tensor.dtype == np.int32:
+        return "I32", tensor.tobytes()
     if dtype == "bfloat16":
         return "BF16", (tensor.view(np.uint32) >> 16).astype("<u2").tobytes()
     label, code = {"float32": ("F32", "<f4"), "float16": ("F16", "<f2")}[dtype]
