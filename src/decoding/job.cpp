@@ -80,8 +80,11 @@ Request checked(Request request, const Model& model) {
                         request.prompt.size());
   }
   check_features(request, model);
-  // A kept cache gives no states to score, and knows no source.
-  if (request.score_from || !wanted.empty() || model.spec.encoder_layers > 0) {
+  // A kept cache gives no states to score, knows no source, and is rotated as a short sequence is.
+  const bool is_long = std::ranges::any_of(model.decoder.rotaries, [&](const Rotary& rotary) {
+    return rotary.longer && std::ssize(request.prompt) + std::ssize(request.prefix) > rotary.reach;
+  });
+  if (request.score_from || !wanted.empty() || model.spec.encoder_layers > 0 || is_long) {
     request.static_length = 0;
   }
   return request;
@@ -145,10 +148,15 @@ int64_t Job::add_rows(Step& step, int64_t prompt_room) {
   prompt_rows_ = std::min(pause - prompt_read_, prompt_room);
   if (prompt_left() == 0) {
     search_.for_each_beam([&](const BeamSearch& /*branch*/, Hypothesis& beam) {
-      step.add_continuation(std::span(beam.tokens).last(1), beam.cache, memory);
+      const std::span tokens = beam.tokens;
+      if (model_.is_outgrown(beam.cache, std::ssize(tokens))) {
+        beam.cache = model_.read_again(tokens.first(tokens.size() - 1), std::ssize(tokens));
+      }
+      step.add_continuation(tokens.last(1), beam.cache, memory);
     });
   } else if (prompt_rows_ > 0) {
     Hypothesis& start = search_.start();
+    start.cache.plan(std::ssize(start.tokens));
     step.add_continuation(std::span(start.tokens).subspan(prompt_read_, prompt_rows_), start.cache,
                           memory);
     prompt_read_ += prompt_rows_;
