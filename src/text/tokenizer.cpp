@@ -46,7 +46,10 @@ std::vector<int32_t> Tokenizer::encode(std::string_view text, const EncodeOption
   }
   const profile::Stage stage("tokenize");
   check_utf8(text, "the text");
-  const tokenizers::Frame frame = options.add_special_tokens ? impl_->frame : tokenizers::Frame();
+  tokenizers::Frame frame;
+  if (options.add_special_tokens) {
+    frame = options.target ? impl_->target_frame.value_or(impl_->frame) : impl_->frame;
+  }
   const int64_t frame_size = std::ssize(frame.before) + std::ssize(frame.after);
   if (options.max_tokens && *options.max_tokens < frame_size) {
     fail<ArgumentError>("max_tokens is {}, but must be at least {}, the number of special tokens",

@@ -73,22 +73,6 @@ class PieceCutter {
   std::optional<Unigram<float>> unigram_;
 };
 
-// Pieces are numbered by the vocabulary, and not as the SentencePiece model numbers them. A text
-// may start with the language to translate into, as in ">>fra<< Hello".
-Segmenter marian_segmenter(const std::filesystem::path& model, const SharedVocabulary& vocabulary,
-                           const std::string& unknown_token) {
-  const Segmenter look_up = word_level_segmenter(vocabulary, vocabulary->at(unknown_token));
-  return [look_up, cutter = std::make_shared<PieceCutter>(model)](std::string_view text,
-                                                                  std::vector<int32_t>& ids) {
-    const size_t closing = text.starts_with(">>") ? text.find("<<") : std::string_view::npos;
-    if (closing != std::string_view::npos) {
-      look_up(text.substr(0, closing + 2), ids);
-      text.remove_prefix(closing + 2);
-    }
-    for (const std::string& piece : cutter->cut(text)) look_up(piece, ids);
-  };
-}
-
 // A special token is followed by one space, in place of those that the next pieces start with.
 Decoder special_token_spacer(std::set<std::string, std::less<>> special_tokens) {
   return [special_tokens = std::move(special_tokens), after_special = false](
@@ -108,6 +92,21 @@ SharedVocabulary read_vocabulary(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+// A text may start with the language to translate into, as in ">>fra<< Hello".
+Segmenter marian_segmenter(const std::filesystem::path& model, const SharedVocabulary& vocabulary,
+                           const std::string& unknown_token) {
+  const Segmenter look_up = word_level_segmenter(vocabulary, vocabulary->at(unknown_token));
+  return [look_up, cutter = std::make_shared<PieceCutter>(model)](std::string_view text,
+                                                                  std::vector<int32_t>& ids) {
+    const size_t closing = text.starts_with(">>") ? text.find("<<") : std::string_view::npos;
+    if (closing != std::string_view::npos) {
+      look_up(text.substr(0, closing + 2), ids);
+      text.remove_prefix(closing + 2);
+    }
+    for (const std::string& piece : cutter->cut(text)) look_up(piece, ids);
+  };
+}
 
 Pipeline load_marian(Sources& sources) {
   Settings& settings = sources.settings;

@@ -20,16 +20,26 @@ struct Family {
   Names older_files;
 };
 
-const std::array<Family, 8>& families() {
-  static const std::array<Family, 8> table = {{
+const std::array<Family, 14>& families() {
+  static const std::array<Family, 14> table = {{
       {load_marian, {"Marian"}, {"marian"}, "", {"source.spm", "target.spm", "vocab.json"}},
-      {load_gpt2, {"GPT2"}, {"gpt2"}, "BPE", {"vocab.json", "merges.txt"}},
+      {load_gpt2,
+       {"GPT2", "CodeGen"},
+       {"gpt2", "codegen", "gptj", "opt", "phi"},
+       "BPE",
+       {"vocab.json", "merges.txt"}},
       {load_roberta, {"Roberta", "Bart"}, {"roberta", "bart"}, "BPE", {"vocab.json", "merges.txt"}},
       {load_whisper, {"Whisper"}, {"whisper"}, "BPE", {"vocab.json", "merges.txt"}},
       {load_bert, {"Bert", "DistilBert"}, {"bert", "distilbert"}, "WordPiece", {"vocab.txt"}},
       {load_t5, {"T5", "MT5"}, {"t5", "mt5"}, "Unigram", {"spiece.model"}},
       {load_xlm_roberta, {"XLMRoberta"}, {"xlm-roberta"}, "Unigram", {"sentencepiece.bpe.model"}},
       {load_llama, {"Llama"}, {}, "BPE", {"tokenizer.model"}},
+      {load_pegasus, {"Pegasus"}, {"pegasus"}, "Unigram", {"spiece.model"}},
+      {load_camembert, {"Camembert"}, {"camembert"}, "Unigram", {"sentencepiece.bpe.model"}},
+      {load_mbart, {"MBart"}, {"mbart"}, "Unigram", {"sentencepiece.bpe.model"}},
+      {load_mbart50, {"MBart50"}, {}, "Unigram", {"sentencepiece.bpe.model"}},
+      {load_m2m100, {"M2M100"}, {"m2m_100"}, "", {"sentencepiece.bpe.model", "vocab.json"}},
+      {load_nllb, {"Nllb"}, {}, "BPE", {"tokenizer.json"}},
   }};
   return table;
 }
@@ -67,7 +77,8 @@ std::string join(const Names& names) {
   std::string wanted = "tokenizer.json";
   for (const Family& family : families()) {
     const std::string files = join(family.older_files);
-    if ((named == nullptr || named == &family) && !wanted.ends_with(files)) wanted += ", " + files;
+    const bool is_new = wanted.find(files) == std::string::npos;
+    if ((named == nullptr || named == &family) && is_new) wanted += ", " + files;
   }
   fail<NotFoundError>(
       "{}: no tokenizer; looked for {}. Copy the tokenizer's files from the original model",

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "text/tokenizers/added_tokens.h"
@@ -28,6 +29,7 @@ struct Pipeline {
   Segmenter segmenter;
   Segmenter target_segmenter;  // empty if both sides of a translation are encoded alike
   Frame frame;
+  std::optional<Frame> target_frame;  // if it differs
 
   SharedVocabulary vocabulary;
   SharedVocabulary target_vocabulary;  // null if both sides share one

@@ -1,61 +1,14 @@
 #include <fmt/core.h>
 
-#include "text/tokenizers/character_map.h"
 #include "text/tokenizers/families.h"
 #include "text/tokenizers/sentencepiece_model.h"
-#include "text/tokenizers/stages.h"
 #include "text/tokenizers/tokenizer_json.h"
+#include "text/tokenizers/unigram_parts.h"
 
 namespace treadle::tokenizers {
 namespace {
 
 using Kind = SentencePieceModel::Kind;
-
-struct UnigramParts {
-  ScoredVocabulary vocabulary;
-  std::vector<Normalizer> normalizers;
-};
-
-// Of the normalizers in tokenizer.json, only the character map is kept.
-UnigramParts read_unigram_parts(const Json& file) {
-  UnigramParts parts{read_scored_vocabulary(file["model"])};
-  for (const Json& stage : list_stages(file["normalizer"], "normalizers")) {
-    if (type_of(stage) == "Precompiled" && parts.normalizers.empty()) {
-      parts.normalizers.emplace_back(CharacterMap::from_json(stage));
-    }
-  }
-  return parts;
-}
-
-// The vocabulary is `first_tokens`, and then the model's pieces but for the first `skipped`.
-UnigramParts read_unigram_parts(const std::filesystem::path& path, Settings& settings,
-                                const std::vector<std::string>& first_tokens = {},
-                                size_t skipped = 0) {
-  const SentencePieceModel model = SentencePieceModel::read(path);
-  UnigramParts parts{{std::make_shared<Vocabulary>(path.string())},
-                     {CharacterMap(model.character_map, path.string())}};
-  for (const std::string& token : first_tokens) parts.vocabulary.append(token);
-  for (size_t index = skipped; index < model.pieces.size(); ++index) {
-    const SentencePieceModel::Piece& piece = model.pieces[index];
-    parts.vocabulary.append(piece.text, piece.score);
-    if (piece.kind == Kind::control) settings.add_default_token({.content = piece.text});
-  }
-  return parts;
-}
-
-Pipeline build_unigram(UnigramParts parts, int32_t unknown_id, const Metaspace& metaspace,
-                       const Sources& sources) {
-  auto& [tokens, scores] = parts.vocabulary;
-  Pipeline pipeline{.normalizers = std::move(parts.normalizers),
-                    .splitters = {whitespace_splitter(), metaspace_splitter(metaspace)},
-                    .segmenter = unigram_segmenter(tokens, std::move(scores), unknown_id),
-                    .vocabulary = tokens,
-                    .decoders = {metaspace_decoder(metaspace)}};
-  add_tokens(pipeline, sources);
-  add_space_cleaners(pipeline, sources);
-  pipeline.frame.after = {pipeline.at(sources.settings.token("eos_token"))};
-  return pipeline;
-}
 
 Vocabulary read_bpe_pieces(const std::filesystem::path& path, Settings& settings) {
   Vocabulary vocabulary(path.string());
@@ -69,10 +22,20 @@ Vocabulary read_bpe_pieces(const std::filesystem::path& path, Settings& settings
   return vocabulary;
 }
 
+Pipeline build_like_roberta(UnigramParts parts, const Sources& sources) {
+  const Settings& settings = sources.settings;
+  if (sources.file.is_null()) parts.vocabulary.append(settings.token("mask_token"));
+  const bool leads = settings["add_prefix_space"].value_or(true);
+  Pipeline pipeline =
+      build_unigram(std::move(parts),
+                    {.leading_space = leads ? LeadingSpace::always : LeadingSpace::never}, sources);
+  pipeline.frame.before = {pipeline.at(settings.token("bos_token"))};
+  return pipeline;
+}
+
 }  // namespace
 
 Pipeline load_t5(Sources& sources) {
-  constexpr int32_t unknown_id = 2;
   constexpr int32_t max_extra_ids = 1 << 16;
   Settings& settings = sources.settings;
   settings.set_default_tokens(
@@ -92,30 +55,55 @@ Pipeline load_t5(Sources& sources) {
   for (int32_t index = 0; index < extra_ids; ++index) {
     settings.add_default_token({.content = extra_token(index)});
   }
-  return build_unigram(std::move(parts), unknown_id, {}, sources);
+  return build_unigram(std::move(parts), {}, sources);
+}
+
+Pipeline load_pegasus(Sources& sources) {
+  constexpr int32_t max_offset = 1 << 16;
+  Settings& settings = sources.settings;
+  settings.set_default_tokens({{"eos_token", "</s>"},
+                               {"unk_token", "<unk>"},
+                               {"pad_token", "<pad>"},
+                               {"mask_token", "<mask_2>"}});
+  const int32_t offset = settings["offset"].value_or(103);
+  if (offset < 2 || offset > max_offset) {
+    settings["offset"].reject(fmt::format("must be between 2 and {}", max_offset));
+  }
+  std::vector<std::string> first{settings.token("pad_token"), settings.token("eos_token"),
+                                 "<mask_1>", settings.token("mask_token")};
+  for (int32_t index = 2; index < offset; ++index) first.push_back(fmt::format("<unk_{}>", index));
+  UnigramParts parts = sources.file.is_null() ? read_unigram_parts(sources.folder / "spiece.model",
+                                                                   settings, first, /*skipped=*/2)
+                                              : read_unigram_parts(sources.file);
+  for (const std::string& token : first) {
+    if (parts.vocabulary.tokens->find(token) != no_id)
+      settings.add_default_token({.content = token});
+  }
+  add_space_merger(parts, /*trims=*/false);
+  return build_unigram(std::move(parts), {}, sources, /*splits_first=*/false);
 }
 
 Pipeline load_xlm_roberta(Sources& sources) {
-  constexpr int32_t unknown_id = 3;
+  set_roberta_tokens(sources.settings);
+  return build_like_roberta(
+      sources.file.is_null() ? read_fairseq_parts(sources) : read_unigram_parts(sources.file),
+      sources);
+}
+
+Pipeline load_camembert(Sources& sources) {
   Settings& settings = sources.settings;
   set_roberta_tokens(settings);
-  UnigramParts parts;
-  if (sources.file.is_null()) {
-    // fairseq's four special tokens stand in for SentencePiece's three, so ids are one higher.
-    parts = read_unigram_parts(sources.folder / "sentencepiece.bpe.model", settings,
-                               {settings.token("bos_token"), settings.token("pad_token"),
-                                settings.token("eos_token"), settings.token("unk_token")},
-                               /*skipped=*/3);
-    parts.vocabulary.append(settings.token("mask_token"));
-  } else {
-    parts = read_unigram_parts(sources.file);
+  const std::vector<std::string> first{"<s>NOTUSED", settings.token("pad_token"), "</s>NOTUSED",
+                                       settings.token("unk_token"), "<unk>NOTUSED"};
+  UnigramParts parts = sources.file.is_null()
+                           ? read_unigram_parts(sources.folder / "sentencepiece.bpe.model",
+                                                settings, first, /*skipped=*/1)
+                           : read_unigram_parts(sources.file);
+  for (const std::string& token : first) {
+    if (parts.vocabulary.tokens->find(token) != no_id)
+      settings.add_default_token({.content = token});
   }
-  const bool leads = settings["add_prefix_space"].value_or(true);
-  Pipeline pipeline =
-      build_unigram(std::move(parts), unknown_id,
-                    {.leading_space = leads ? LeadingSpace::always : LeadingSpace::never}, sources);
-  pipeline.frame.before = {pipeline.at(settings.token("bos_token"))};
-  return pipeline;
+  return build_like_roberta(std::move(parts), sources);
 }
 
 Pipeline load_llama(Sources& sources) {
