@@ -25,6 +25,13 @@ struct Case {
   std::vector<Sequence> sequences;
   bool causal = false;
   int64_t reach = -1;  // of the relative bias, if there is one
+  AttentionWindow window;
+  float score_cap = 0;
+  bool sloped = false;
+  // Each has 9 rows, of which the seventh is for the query's own position.
+  bool relative_keys = false;
+  bool relative_values = false;
+  bool log_totals = false;
   std::vector<int32_t> scored_heads;
   float scale = 0;  // or else 1 / √size
   float query_deviation = 1;
@@ -61,6 +68,10 @@ class Problem {
     }
     queries_ = gaussian_values(rows_ * heads_ * case_.size, 0, case_.query_deviation);
     if (case_.reach >= 0) bias_ = gaussian_values(heads_ * (2 * case_.reach + 1), 1);
+    for (int64_t head = 0; case_.sloped && head < heads_; ++head)
+      slopes_.push_back(std::exp2(-1 - 1.5F * static_cast<float>(head)));
+    if (case_.relative_keys) relative_keys_ = gaussian_values(9 * case_.size, 101);
+    if (case_.relative_values) relative_values_ = gaussian_values(9 * case_.size, 102);
     store(true);
     store(false);
     for (std::vector<float>& keys : keys_) round_as_stored(keys);
@@ -73,21 +84,35 @@ class Problem {
     const StridedRows bias(bias_.empty() ? 0 : heads_, 2 * case_.reach + 1, 1, bias_);
     const StridedRows output(rows_, columns, 1);
     const StridedRows scores(std::ssize(case_.scored_heads) * rows_, most_keys_, 1);
-    gpu_backend().attention({queries.input(),
-                             {layout_, 1, spans_},
-                             case_.scale,
-                             case_.causal,
-                             bias.input(),
-                             case_.scored_heads,
-                             scores.output(),
-                             output.output()});
+    const StridedRows slopes(case_.sloped ? 1 : 0, heads_, 0, slopes_);
+    const StridedRows relative_keys(case_.relative_keys ? 9 : 0, case_.size, 1, relative_keys_);
+    const StridedRows relative_values(case_.relative_values ? 9 : 0, case_.size, 2,
+                                      relative_values_);
+    const StridedRows log_totals(case_.log_totals ? rows_ : 0, heads_, 1);
+    gpu_backend().attention({.queries = queries.input(),
+                             .cache = {layout_, 1, spans_},
+                             .scale = case_.scale,
+                             .causal = case_.causal,
+                             .relative_bias = bias.input(),
+                             .scored_heads = case_.scored_heads,
+                             .scores = scores.output(),
+                             .output = output.output(),
+                             .window = case_.window,
+                             .score_cap = case_.score_cap,
+                             .slopes = slopes.input().data,
+                             .relative_keys = relative_keys.input(),
+                             .relative_values = relative_values.input(),
+                             .relative_before = 6,
+                             .log_totals = log_totals.output()});
     std::vector<double> expected;
+    std::vector<double> expected_totals;
     std::vector<double> expected_scores(case_.scored_heads.size() * rows_ * most_keys_, NAN);
     for (size_t span = 0; span < spans_.size(); ++span) {
       for (int64_t query = 0; query < spans_[span].rows * heads_; ++query) {
         const int64_t head = query % heads_;
         const std::vector<double> found = scores_of(span, query / heads_, head);
-        append_mixture(span, head, found, expected);
+        const double log_total = append_mixture(span, query / heads_, head, found, expected);
+        if (case_.log_totals) expected_totals.push_back(log_total);
         for (int64_t slot = 0; slot < std::ssize(case_.scored_heads); ++slot) {
           const int64_t row = slot * rows_ + spans_[span].first_row + query / heads_;
           if (case_.scored_heads[slot] == head)
@@ -97,6 +122,7 @@ class Problem {
     }
     const double usual = case_.dtype == DType::float16 ? 2e-3 : 3e-6;
     EXPECT_TRUE(output.holds(expected, case_.tolerance > 0 ? case_.tolerance : usual));
+    EXPECT_TRUE(log_totals.holds(expected_totals, usual));
     EXPECT_TRUE(scores.holds(expected_scores, 3e-6));
   }
 
@@ -131,35 +157,54 @@ class Problem {
       value = float16_to_float(float_to_float16(std::clamp(value, -65504.0F, 65504.0F)));
   }
 
-  // With the keys that the query sees.
+  // Null if there is no such table.
+  const float* relative_row(const std::vector<float>& table, int64_t distance) const {
+    return table.empty() ? nullptr : &table[std::clamp<int64_t>(6 + distance, 0, 8) * case_.size];
+  }
+
+  // NaN for the keys that the query doesn't see.
   std::vector<double> scores_of(size_t span, int64_t row, int64_t head) const {
     const int64_t position = spans_[span].first_position + row;
     const float* query = &queries_[((spans_[span].first_row + row) * heads_ + head) * case_.size];
-    std::vector<double> scores(case_.causal ? position + 1 : spans_[span].key_count);
+    std::vector<double> scores(spans_[span].key_count, NAN);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
+      const int64_t distance = key - position;
+      if (-distance > case_.window.before || distance > (case_.causal ? 0 : case_.window.after))
+        continue;
       const float* elements = &keys_[span][key * width_ + head / case_.group * case_.size];
-      for (int64_t i = 0; i < case_.size; ++i) scores[key] += query[i] * double{elements[i]};
-      scores[key] *= case_.scale;
-      const int64_t reach = case_.reach;
-      if (reach < 0) continue;
-      scores[key] +=
-          bias_[head * (2 * reach + 1) + reach + std::clamp(key - position, -reach, reach)];
+      const float* added = relative_row(relative_keys_, distance);
+      double score = 0;
+      for (int64_t i = 0; i < case_.size; ++i)
+        score += query[i] * (double{elements[i]} + (added != nullptr ? added[i] : 0));
+      score *= case_.scale;
+      if (case_.score_cap > 0) score = case_.score_cap * std::tanh(score / case_.score_cap);
+      if (case_.sloped) score -= slopes_[head] * std::abs(static_cast<double>(distance));
+      if (const int64_t reach = case_.reach; reach >= 0)
+        score += bias_[head * (2 * reach + 1) + reach + std::clamp(distance, -reach, reach)];
+      scores[key] = score;
     }
     return scores;
   }
 
-  void append_mixture(size_t span, int64_t head, std::vector<double> weights,
-                      std::vector<double>& output) const {
-    const double highest = std::ranges::max(weights);
-    for (double& weight : weights) weight = std::exp(weight - highest);
+  // Returns the logarithm of the softmax's denominator.
+  double append_mixture(size_t span, int64_t row, int64_t head, std::vector<double> weights,
+                        std::vector<double>& output) const {
+    double highest = -INFINITY;
+    for (const double weight : weights) highest = std::fmax(highest, weight);
+    for (double& weight : weights) weight = std::isnan(weight) ? 0 : std::exp(weight - highest);
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     const size_t first = output.size();
     output.resize(first + case_.size);
-    for (size_t key = 0; key < weights.size(); ++key) {
+    for (int64_t key = 0; key < std::ssize(weights); ++key) {
+      if (weights[key] == 0) continue;
       const float* elements = &values_[span][key * width_ + head / case_.group * case_.size];
-      for (int64_t i = 0; i < case_.size; ++i)
-        output[first + i] += weights[key] / total * double{elements[i]};
+      const float* added = relative_row(relative_values_, key - spans_[span].first_position - row);
+      for (int64_t i = 0; i < case_.size; ++i) {
+        output[first + i] +=
+            weights[key] / total * (double{elements[i]} + (added != nullptr ? added[i] : 0));
+      }
     }
+    return highest + std::log(total);
   }
 
   Case case_;
@@ -175,6 +220,9 @@ class Problem {
   std::vector<std::vector<float>> values_;
   std::vector<float> queries_;
   std::vector<float> bias_;
+  std::vector<float> slopes_;
+  std::vector<float> relative_keys_;
+  std::vector<float> relative_values_;
 };
 
 void check(const Case& chosen) {
@@ -252,6 +300,64 @@ TEST(GpuAttention, AddsARelativeBias) {
   check({.sequences = {{3, 5}}, .reach = 0});
 }
 
+TEST(GpuAttention, KeepsToAWindow) {
+  for (const int64_t before : {0, 15, 70}) {
+    check_both_dtypes({.group = 2,
+                       .sequences = {{1, 5}, {1, 96}, {3, 130}, {80, 190}},
+                       .causal = true,
+                       .window = {.before = before}});
+  }
+  check_both_dtypes({.sequences = {{200, 200}, {9, 9}}, .window = {.before = 20, .after = 7}});
+  check({.size = 256, .sequences = {{1, 50}, {66, 90}}, .causal = true, .window = {.before = 18}});
+  // Several blocks share this one.
+  check_both_dtypes({.sequences = {{2, 1500}}, .causal = true, .window = {.before = 1000}});
+}
+
+TEST(GpuAttention, CapsScoresAndSubtractsSlopes) {
+  Case chosen{.key_heads = 2, .group = 2, .sequences = {{1, 70}, {36, 75}}, .causal = true};
+  for (const float cap : {1.5F, 50.0F}) {
+    chosen.score_cap = cap;
+    check_both_dtypes(chosen);
+  }
+  chosen.score_cap = 0;
+  chosen.sloped = true;
+  check_both_dtypes(chosen);
+  chosen.causal = false;
+  check_both_dtypes(chosen);
+}
+
+TEST(GpuAttention, AddsRelativeKeysAndValues) {
+  check_both_dtypes(
+      {.key_heads = 2, .size = 20, .sequences = {{19, 19}, {1, 1}}, .relative_keys = true});
+  check_both_dtypes(
+      {.group = 2, .sequences = {{1, 150}, {3, 18}}, .causal = true, .relative_values = true});
+}
+
+TEST(GpuAttention, TakesEveryOptionAtOnceAndReportsTotals) {
+  for (const bool relative : {false, true}) {
+    check_both_dtypes({.group = 2,
+                       .size = 6,
+                       .sequences = {{1, 600}, {relative ? 5 : 35, 60}},
+                       .causal = true,
+                       .reach = 5,
+                       .window = {.before = relative ? 170 : 21},
+                       .score_cap = 2,
+                       .sloped = true,
+                       .relative_keys = relative,
+                       .relative_values = relative,
+                       .log_totals = true,
+                       .scored_heads = {1}});
+  }
+  check_both_dtypes({.sequences = {{2, 1100}}, .log_totals = true});
+}
+
+TEST(GpuAttention, TakesHeadsOfUpTo512) {
+  for (const int64_t size : {257, 512})
+    check_both_dtypes({.group = 2, .size = size, .sequences = {{1, 37}, {2, 3}}, .causal = true});
+  EXPECT_ERROR(check({.size = 513, .sequences = {{1, 1}}}), UnsupportedError,
+               "up to 512 elements, not 513");
+}
+
 TEST(GpuAttention, ReportsTheScoresOfChosenHeads) {
   check_both_dtypes({.key_heads = 2,
                      .group = 2,
@@ -281,11 +387,6 @@ TEST(GpuAttention, SurvivesLargeScores) {
 
 TEST(GpuAttention, SaturatesFloat16Pages) {
   check({.sequences = {{1, 1}}, .key_deviation = 1e5F, .value_deviation = 1e5F});
-}
-
-TEST(GpuAttention, RefusesHeadsOfMoreThan256) {
-  EXPECT_ERROR(check({.size = 257, .sequences = {{1, 1}}}), UnsupportedError,
-               "up to 256 elements, not 257");
 }
 
 TEST(GpuAttention, SendsOneTableForAStepAndReplaysAsKeysGrow) {

@@ -63,14 +63,18 @@ struct Attending {
   InputRows queries;
   InputRows relative_bias;
   OutputRows output;
+  OutputRows log_totals;
+  const float* slopes;
   float scale;
-  bool causal;
+  float score_cap;
+  int32_t before;  // the window, in which a causal mask is an `after` of 0
+  int32_t after;
   Divisor group;  // query heads for each key head
   Divisor chunks;
   int32_t chunk_queries;
 };
 
-inline constexpr int max_head_tiles = 16;
+inline constexpr int max_head_tiles = 16;  // of the tiled and the split kernels
 
 // The kernels for float16 pages hold a head in registers, and their variant is its room in tiles.
 constexpr int room_for(int tiles) {
@@ -113,12 +117,32 @@ struct SplitAttentionArgs {
   uint32_t* counters;  // [blockIdx.y][blockIdx.x]
 };
 
+// As in AttentionArgs.
+struct RelativeRows {
+  InputRows keys;
+  InputRows values;
+  int64_t before;
+};
+
+// For what the kernels above don't take: relative keys or values, and wider heads. A block has one
+// query, of head blockIdx.y and row blockIdx.z, and deals its pages out to warps. The variant is
+// their dtype.
+struct GeneralAttentionArgs {
+  static constexpr const char* kernel = "general_attention";
+  static constexpr int threads = 256;
+  static constexpr int max_head_size = 512;
+
+  Attending attending;
+  RelativeRows relative;
+};
+
 // blockIdx.y counts the scored heads, and pages are dealt out along z. The variant is their dtype.
 struct ScoresArgs {
   static constexpr const char* kernel = "attention_scores";
   static constexpr int threads = 128;
 
   Attending attending;
+  RelativeRows relative;
   const int32_t* heads;
   OutputRows scores;
 };

@@ -11,7 +11,10 @@ struct Query {
   int row;
   int head;
   int position;
-  int visible_keys;
+  int first_key;  // it sees the keys from this
+  int end_key;    // up to this
+
+  __device__ bool sees(int key) const { return key >= first_key && key < end_key; }
 
   // Of the queries or the output.
   template <class T>
@@ -27,7 +30,8 @@ struct Query {
 
 __device__ inline Query query_of(const Attending& args, const SpanPiece& piece, int row, int head) {
   const int position = piece.first_position + row;
-  return {piece.first_row + row, head, position, args.causal ? position + 1 : piece.key_count};
+  return {piece.first_row + row, head, position, position - smaller(args.before, position),
+          smaller(position + args.after + 1, piece.key_count)};
 }
 
 // This block's queries. The piece may be too short for it to have any.
@@ -37,8 +41,10 @@ struct Chunk {
   int key_head;
   int first;
   int count;
-  int common_keys;  // that every query sees
-  int keys;         // that any does
+  int common_first;  // every query sees the keys from this
+  int common_end;    // up to this
+  int first_page;    // and none sees any before this page
+  int end_key;       // or from this key on
 
   __device__ explicit Chunk(const Attending& attending)
       : args(attending),
@@ -46,8 +52,10 @@ struct Chunk {
         key_head(args.chunks.quotient(blockIdx.y)),
         first(args.chunks.remainder(blockIdx.y) * args.chunk_queries),
         count(smaller(piece.rows * args.group.value - first, args.chunk_queries)),
-        common_keys(query(0).visible_keys),
-        keys(query(count - 1).visible_keys) {}
+        common_first(query(count - 1).first_key),
+        common_end(query(0).end_key),
+        first_page(query(0).first_key / tile_size),
+        end_key(query(count - 1).end_key) {}
 
   // Past the end it repeats the last, so that tiles are always full.
   __device__ Query query(int index) const {
@@ -71,6 +79,13 @@ struct Chunk {
   __device__ float scale() const { return args.scale * log2_e; }
 };
 
+// If it is asked for. The maximum is of scores in powers of two.
+__device__ inline void write_log_total(const Attending& args, const Query& query, float maximum,
+                                       float total) {
+  if (args.log_totals.data == nullptr) return;
+  args.log_totals[query.row][query.head] = (maximum + log2f(total)) * (1 / log2_e);
+}
+
 __device__ inline float inverse_of_power(float power_of_two) {
   return __uint_as_float((254U << 23) - __float_as_uint(power_of_two));
 }
@@ -91,26 +106,46 @@ struct RunningSoftmax {
     }
   }
 
+  // Caps, biases and masks one query's products, of which this lane's first is with `own_key`.
+  template <int Count>
+  __device__ void adjust(const Attending& args, const Query& query, int slot, int own_key,
+                         TileSums (&products)[Count]) const {
+    const float factor = log2_e * inverse_of_power(unit[slot]);  // from a score to a product
+    if (args.score_cap > 0) {
+      const float inverse = unit[slot] / (log2_e * args.score_cap);
+      for_row(products, slot, [&](float& product, int) {
+        product = tanhf(product * inverse) * args.score_cap * factor;
+      });
+    }
+    if (args.relative_bias.data != nullptr) {
+      for_row(products, slot, [&](float& product, int key) {
+        product += query.bias(args.relative_bias, own_key + key) * factor;
+      });
+    }
+    if (args.slopes != nullptr) {
+      const float slope = args.slopes[query.head] * factor;
+      const auto distance = static_cast<float>(own_key - query.position);
+      for_row(products, slot, [&](float& product, int key) {
+        product -= slope * fabsf(distance + static_cast<float>(key));
+      });
+    }
+    for_row(products, slot, [&](float& product, int key) {
+      if (key < query.first_key - own_key || key >= query.end_key - own_key) product = -infinity;
+    });
+  }
+
   // Turns the products with some pages' keys into weights.
   template <int Count>
   __device__ void weigh(const Chunk& chunk, int first_query, int first_key,
                         TileSums (&products)[Count]) {
-    const bool biased = chunk.args.relative_bias.data != nullptr;
-    const bool masked = first_key + Count * tile_size > chunk.common_keys;
+    const Attending& args = chunk.args;
+    if (args.relative_bias.data != nullptr || args.slopes != nullptr || args.score_cap > 0 ||
+        first_key < chunk.common_first || first_key + Count * tile_size > chunk.common_end) {
 #pragma unroll
-    for (int slot = 0; slot < tile_rows_per_lane; ++slot) {
-      if (!biased && !masked) break;
-      const Query query = chunk.query(first_query + row_of_slot(slot));
-      const int own_key = first_key + tile_column(0);
-      if (biased) {
-        const float factor = log2_e * inverse_of_power(unit[slot]);
-        for_row(products, slot, [&](float& product, int key) {
-          product += query.bias(chunk.args.relative_bias, own_key + key) * factor;
-        });
+      for (int slot = 0; slot < tile_rows_per_lane; ++slot) {
+        adjust(args, chunk.query(first_query + row_of_slot(slot)), slot, first_key + tile_column(0),
+               products);
       }
-      for_row(products, slot, [&](float& product, int key) {
-        if (key >= query.visible_keys - own_key) product = -infinity;
-      });
     }
 #pragma unroll
     for (int slot = 0; slot < tile_rows_per_lane; ++slot) {

@@ -19,10 +19,10 @@ constexpr int64_t max_count = int64_t{1} << 30;  // of rows or keys
 static_assert(KvLayout::page_positions == Pages::positions);
 
 int tiles_of(const KvLayout& layout) {
-  if (layout.head_size > max_head_tiles * tile_rows) {
+  if (layout.head_size > GeneralAttentionArgs::max_head_size) {
     fail<UnsupportedError>(
         "attention: a GPU takes heads of up to {} elements, not {}; run this model on the CPU",
-        max_head_tiles * tile_rows, layout.head_size);
+        GeneralAttentionArgs::max_head_size, layout.head_size);
   }
   return static_cast<int>(divide_up(layout.head_size, tile_rows));
 }
@@ -98,12 +98,17 @@ int64_t group_of(const AttentionArgs& args) {
 
 Attending attending(const AttentionArgs& args, const Cut& spans, int64_t chunk_queries) {
   const int64_t group = group_of(args);
+  const AttentionWindow window = args.window.masked(args.causal);
   return {.pages = spans.pages,
           .queries = args.queries,
           .relative_bias = args.relative_bias,
           .output = args.output,
+          .log_totals = args.log_totals,
+          .slopes = args.slopes,
           .scale = args.scale,
-          .causal = args.causal,
+          .score_cap = args.score_cap,
+          .before = static_cast<int32_t>(std::min(window.before, max_count - 1)),
+          .after = static_cast<int32_t>(std::min(window.after, max_count - 1)),
           .group = Divisor::of(group),
           .chunks = Divisor::of(divide_up(spans.most_rows * group, chunk_queries)),
           .chunk_queries = static_cast<int32_t>(chunk_queries)};
@@ -173,11 +178,25 @@ void launch_split(Queue& queue, const AttentionArgs& args, const Cut& spans) {
                        .variant = floats ? SplitAttentionArgs::float32_variant : room_for(tiles)});
 }
 
+RelativeRows relative_rows(const AttentionArgs& args) {
+  return {args.relative_keys, args.relative_values, args.relative_before};
+}
+
+void launch_general(Queue& queue, const AttentionArgs& args) {
+  const Cut spans = cut_all(queue, args.cache);
+  if (spans.pieces == 0) return;
+  queue.launch(GeneralAttentionArgs{attending(args, spans, 1), relative_rows(args)},
+               {.blocks = {spans.pieces, args.cache.layout.heads * group_of(args), spans.most_rows},
+                .threads = GeneralAttentionArgs::threads,
+                .variant = static_cast<int>(args.cache.layout.dtype)});
+}
+
 void launch_scores(Queue& queue, const AttentionArgs& args) {
   const Cut spans = cut_all(queue, args.cache);
   if (spans.pieces == 0) return;
   const int64_t blocks = std::clamp<int64_t>(args.scores.columns / (4 * Pages::positions), 1, 32);
-  queue.launch(ScoresArgs{attending(args, spans, 1), queue.table(args.scored_heads), args.scores},
+  queue.launch(ScoresArgs{attending(args, spans, 1), relative_rows(args),
+                          queue.table(args.scored_heads), args.scores},
                {.blocks = {spans.pieces, std::ssize(args.scored_heads), blocks},
                 .threads = ScoresArgs::threads,
                 .variant = static_cast<int>(args.cache.layout.dtype)});
@@ -196,21 +215,19 @@ void GpuBackend::store_keys_values(InputRows keys, InputRows values, const KvVie
 }
 
 void GpuBackend::attention(const AttentionArgs& args) const {
-  if (args.window.is_limited() || args.score_cap > 0 || args.slopes != nullptr ||
-      args.relative_keys.data != nullptr || args.relative_values.data != nullptr ||
-      args.log_totals.data != nullptr) {
-    fail<UnsupportedError>(
-        "attention: a GPU takes no window, cap, slopes, relative keys or merged memory; run this "
-        "model on the CPU");
-  }
   Queue queue(device());
   const int64_t group = group_of(args);
   const bool halves = args.cache.layout.dtype == DType::float16;
   const auto is_tiled = [&](const KvSpan& span) {
     return halves && span.rows > 1 && span.rows * group > 4 * tile_rows;
   };
-  launch_tiled(queue, args, is_tiled);
-  launch_split(queue, args, cut(queue, args.cache, tile_rows, std::not_fn(is_tiled)));
+  if (args.relative_keys.data != nullptr || args.relative_values.data != nullptr ||
+      tiles_of(args.cache.layout) > max_head_tiles) {
+    launch_general(queue, args);
+  } else {
+    launch_tiled(queue, args, is_tiled);
+    launch_split(queue, args, cut(queue, args.cache, tile_rows, std::not_fn(is_tiled)));
+  }
   if (!args.scored_heads.empty()) launch_scores(queue, args);
 }
 

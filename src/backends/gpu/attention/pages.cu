@@ -1,6 +1,6 @@
-// Kernels that go through pages element by element.
+// Writes keys and values into pages.
 
-#include "backends/gpu/attention/attend.cuh"
+#include "backends/gpu/attention/pages.cuh"
 #include "backends/gpu/device/registry.cuh"
 
 namespace treadle::gpu {
@@ -72,51 +72,8 @@ __global__ void __launch_bounds__(StorePagesArgs::threads) store_pages(StorePage
   }
 }
 
-// The product of a query with the key at this lane's `slot` of a page.
-template <class T>
-__device__ float key_product(const Pages& pages, const float* query, const T* keys, int slot) {
-  float sum = 0;
-  for (int tile = 0; tile < pages.tiles; ++tile) {
-#pragma unroll
-    for (int i = 0; i < tile_elements; ++i) {
-      const int column = tile * tile_size + tile_column(i);
-      if (row_slot(i) != slot || column >= pages.head_size) continue;
-      sum += query[column] * to_float(keys[tile * tile_area + place_in_tile<T>(i)]);
-    }
-  }
-  return row_reduce(sum, Sum());
-}
-
-// Scores are seldom asked for, so they are found again here, and cost attention nothing.
-template <class T>
-__global__ void __launch_bounds__(ScoresArgs::threads) attention_scores(ScoresArgs all) {
-  const Attending& args = all.attending;
-  const int head = all.heads[blockIdx.y];
-  if (head < 0 || head / args.group.value >= args.pages.heads) return;
-  const SpanPiece piece = args.pages.pieces[blockIdx.x];
-  const HeadPages<T> pages(args.pages, piece, head / args.group.value);
-  constexpr int warps = ScoresArgs::threads / warp_size;
-  for (int page = static_cast<int>(blockIdx.z) * warps + warp_index();
-       page < pages_for(piece.key_count); page += static_cast<int>(gridDim.z) * warps) {
-    for (int row = 0; row < piece.rows; ++row) {
-      const Query query = query_of(args, piece, row, head);
-      const float* elements = query.in(args.queries, args.pages.head_size);
-#pragma unroll
-      for (int slot = 0; slot < tile_rows_per_lane; ++slot) {
-        float score = key_product(args.pages, elements, pages[page], slot) * args.scale;
-        const int key = page * tile_size + row_of_slot(slot);
-        if (tile_column(0) != 0 || key >= query.visible_keys) continue;
-        if (args.relative_bias.data != nullptr) score += query.bias(args.relative_bias, key);
-        all.scores[blockIdx.y * args.queries.rows + query.row][key] = score;
-      }
-    }
-  }
-}
-
 const Registered store_floats(store_pages<float>, static_cast<int>(DType::float32));
 const Registered store_halves(store_pages<Half>, static_cast<int>(DType::float16));
-const Registered score_floats(attention_scores<float>, static_cast<int>(DType::float32));
-const Registered score_halves(attention_scores<Half>, static_cast<int>(DType::float16));
 
 }  // namespace
 }  // namespace treadle::gpu

@@ -10,20 +10,21 @@ namespace {
 // How a chunk's pages are dealt out, `step` at a time. The launch doesn't depend on the number of
 // keys, so it may have more blocks and warps than are needed.
 struct Deal {
-  int pages;
+  int end;     // of the pages
   int blocks;  // that get any
   int warps;   // of this block that do
   int first;   // this warp's page
   int stride;
 
-  __device__ Deal(const Chunk& chunk, int step) : pages(pages_for(chunk.keys)) {
+  __device__ Deal(const Chunk& chunk, int step) : end(pages_for(chunk.end_key)) {
+    const int pages = end - chunk.first_page;
     const int block_pages = static_cast<int>(blockDim.x) / warp_size * step;
     const int rounds = (pages + block_pages - 1) / block_pages;
     // A second round is quicker than merging two blocks.
     blocks = rounds <= 2 ? 1 : smaller(rounds, static_cast<int>(gridDim.z));
     const int block_first = static_cast<int>(blockIdx.z) * block_pages;
     warps = (smaller(pages - block_first, block_pages) + step - 1) / step;
-    first = block_first + warp_index() * step;
+    first = chunk.first_page + block_first + warp_index() * step;
     stride = blocks * block_pages;
   }
 
@@ -127,7 +128,9 @@ __device__ void finish(const SplitAttentionArgs& args, const Chunk& chunk, const
     }
   };
   const auto write_output = [&](int query, int column, const Merged& merged) {
-    chunk.query(query).in(chunk.args.output, size.value)[column] = merged.sum / merged.total;
+    const Query own = chunk.query(query);
+    own.in(chunk.args.output, size.value)[column] = merged.sum / merged.total;
+    if (column == 0) write_log_total(chunk.args, own, merged.maximum, merged.total);
   };
   __syncthreads();
   if (deal.blocks == 1) return merge_all(of_warps, deal.warps, write_output);
@@ -193,7 +196,7 @@ __device__ void attend_own_pages(const Chunk& chunk, const Deal& deal, const Par
   const auto addresses_from = [&](int first) {
     typename HalfPages<Room>::Addresses addresses;
 #pragma unroll
-    for (int i = 0; i < count; ++i) addresses[i] = all[smaller(first + i, deal.pages - 1)];
+    for (int i = 0; i < count; ++i) addresses[i] = all[smaller(first + i, deal.end - 1)];
     return addresses;
   };
   HalfPages<Room> pages(chunk.args.pages.tiles);
@@ -207,9 +210,10 @@ __device__ void attend_own_pages(const Chunk& chunk, const Deal& deal, const Par
         chunk, queries, 0, first * tile_size,
         [&](int page, int tile) { return pages.get(page, 0, tile); },
         [&](int page, int tile) {
-          return first_positions(pages.get(page, 1, tile), chunk.keys - (first + page) * tile_size);
+          return first_positions(pages.get(page, 1, tile),
+                                 chunk.end_key - (first + page) * tile_size);
         });
-    if (first + deal.stride >= deal.pages) break;
+    if (first + deal.stride >= deal.end) break;
     pages.fetch(next);
   }
   write_statistics(chunk, queries[0].softmax, parts);
@@ -324,8 +328,8 @@ __global__ void __launch_bounds__(SplitAttentionArgs::max_threads)
                              warp_index() * SplitAttentionArgs::warp_floats(tiles),
                          tiles);
     RunningSoftmax softmax;
-    for (int page = deal.first; page < deal.pages; page += deal.stride) {
-      copy.load(pages[page], chunk.keys - page * tile_size);
+    for (int page = deal.first; page < deal.end; page += deal.stride) {
+      copy.load(pages[page], chunk.end_key - page * tile_size);
       copy.attend(chunk, queries, page * tile_size, page == deal.first, softmax, parts);
     }
     write_statistics(chunk, softmax, parts);

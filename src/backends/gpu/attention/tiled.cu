@@ -25,7 +25,7 @@ struct Stage {
     const Half* sources[pages];
 #pragma unroll
     for (int page = 0; page < pages; ++page)
-      sources[page] = parts[smaller(first_page + page, pages_for(chunk.keys) - 1)];
+      sources[page] = parts[smaller(first_page + page, pages_for(chunk.end_key) - 1)];
 #pragma unroll
     for (int first = 0; first < Room * tile_area; first += threads * run) {
       const int tile = (first + static_cast<int>(threadIdx.x) * run) / tile_area;
@@ -54,10 +54,13 @@ __device__ void write_output(const Chunk& chunk, HalfQueries<Room>& queries, int
   const int size = chunk.args.pages.head_size;
 #pragma unroll
   for (int slot = 0; slot < tile_rows_per_lane; ++slot) {
-    const float factor = 1 / row_reduce(queries.softmax.total[slot], Sum());
+    const float total = row_reduce(queries.softmax.total[slot], Sum());
     const int index = first_query + row_of_slot(slot);
     if (index >= chunk.count) continue;
-    write_row(queries.mixed, slot, factor, chunk.query(index).in(chunk.args.output, size), size);
+    const Query query = chunk.query(index);
+    write_row(queries.mixed, slot, 1 / total, query.in(chunk.args.output, size), size);
+    if (tile_column(0) == 0)
+      write_log_total(chunk.args, query, queries.softmax.maximum[slot], total);
   }
 }
 
@@ -69,25 +72,25 @@ __global__ void __launch_bounds__(threads) tiled_attention(TiledAttentionArgs ar
   const Chunk chunk(args.attending);
   if (chunk.count <= 0) return;
   auto* stages = dynamic_shared<Stage<Room>>();
-  stages[0].start_copies(chunk, 0);
+  stages[0].start_copies(chunk, chunk.first_page);
 
   const int first_query = warp_index() * query_tiles * tile_size;
   const bool has_queries = first_query < chunk.count;
   const int own_keys =
-      has_queries ? chunk.query(first_query + query_tiles * tile_size - 1).visible_keys : 0;
+      has_queries ? chunk.query(first_query + query_tiles * tile_size - 1).end_key : 0;
   HalfQueries<Room> queries[query_tiles];
 #pragma unroll
   for (int q = 0; q < query_tiles; ++q) queries[q].load(chunk, first_query + q * tile_size);
 
-  for (int step = 0; step * step_keys < chunk.keys; ++step) {
-    const int first_key = step * step_keys;
-    Stage<Room>& stage = stages[step % 2];
+  for (int first_key = chunk.first_page * tile_size, side = 0; first_key < chunk.end_key;
+       first_key += step_keys, side = 1 - side) {
+    Stage<Room>& stage = stages[side];
     finish_copies();
     __syncthreads();  // and every warp has left the other stage
-    if (first_key + step_keys < chunk.keys) {
-      stages[1 - step % 2].start_copies(chunk, (step + 1) * Stage<Room>::pages);
+    if (first_key + step_keys < chunk.end_key) {
+      stages[1 - side].start_copies(chunk, (first_key + step_keys) / tile_size);
     } else {
-      stage.keep_first_values(chunk.keys - first_key);
+      stage.keep_first_values(chunk.end_key - first_key);
       __syncthreads();
     }
     if (first_key >= own_keys) continue;
