@@ -4,71 +4,11 @@
 
 #include "core/errors.h"
 #include "core/log.h"
+#include "tasks/language_names.h"
 #include "text/unicode.h"
 
 namespace treadle {
 namespace {
-
-struct Language {
-  std::string_view code;       // ISO 639-1
-  std::string_view long_code;  // ISO 639-3
-  std::string_view name;
-  std::string_view usual_form = long_code;  // where OPUS-MT names one variety or script
-};
-
-constexpr Language languages[] = {{"ar", "ara", "Arabic"},
-                                  {"bg", "bul", "Bulgarian"},
-                                  {"bn", "ben", "Bengali"},
-                                  {"ca", "cat", "Catalan"},
-                                  {"cs", "ces", "Czech"},
-                                  {"da", "dan", "Danish"},
-                                  {"de", "deu", "German"},
-                                  {"el", "ell", "Greek"},
-                                  {"en", "eng", "English"},
-                                  {"es", "spa", "Spanish"},
-                                  {"et", "est", "Estonian"},
-                                  {"fa", "fas", "Persian", "pes"},
-                                  {"fi", "fin", "Finnish"},
-                                  {"fr", "fra", "French"},
-                                  {"gl", "glg", "Galician"},
-                                  {"he", "heb", "Hebrew"},
-                                  {"hi", "hin", "Hindi"},
-                                  {"hr", "hrv", "Croatian"},
-                                  {"hu", "hun", "Hungarian"},
-                                  {"id", "ind", "Indonesian"},
-                                  {"it", "ita", "Italian"},
-                                  {"ja", "jpn", "Japanese"},
-                                  {"ko", "kor", "Korean"},
-                                  {"lt", "lit", "Lithuanian"},
-                                  {"lv", "lav", "Latvian"},
-                                  {"nl", "nld", "Dutch"},
-                                  {"no", "nor", "Norwegian", "nob"},
-                                  {"pl", "pol", "Polish"},
-                                  {"pt", "por", "Portuguese"},
-                                  {"ro", "ron", "Romanian"},
-                                  {"ru", "rus", "Russian"},
-                                  {"sk", "slk", "Slovak"},
-                                  {"sl", "slv", "Slovenian"},
-                                  {"sr", "srp", "Serbian", "srp_Cyrl"},
-                                  {"sv", "swe", "Swedish"},
-                                  {"sw", "swa", "Swahili"},
-                                  {"ta", "tam", "Tamil"},
-                                  {"th", "tha", "Thai"},
-                                  {"tr", "tur", "Turkish"},
-                                  {"uk", "ukr", "Ukrainian"},
-                                  {"ur", "urd", "Urdu"},
-                                  {"vi", "vie", "Vietnamese"},
-                                  {"zh", "zho", "Chinese", "cmn_Hans"}};
-
-// By either code or by name, in any case. A region, as in "pt-BR", is ignored.
-const Language* find_language(const std::string& text) {
-  const std::string wanted = to_lower(text.substr(0, text.find_first_of("-_")));
-  const auto* found = std::ranges::find_if(languages, [&](const Language& language) {
-    return wanted == language.code || wanted == language.long_code ||
-           wanted == to_lower(language.name);
-  });
-  return found == std::end(languages) ? nullptr : found;
-}
 
 const Language& known_language(const std::string& text) {
   if (const Language* language = find_language(text)) return *language;
@@ -93,6 +33,26 @@ std::string t5_prefix(const Runtime& runtime, const TranslationOptions& options)
          from.name, to.name);
   }
   return fmt::format("translate {} to {}: ", from.name, to.name);
+}
+
+bool is_madlad(const Tokenizer& tokenizer) {
+  return tokenizer.token_to_id("<2en>").has_value();
+}
+
+// It is told only the target.
+std::string madlad_prefix(const Tokenizer& tokenizer, const TranslationOptions& options) {
+  const std::string& target = options.target_language;
+  if (target.empty()) return "";
+  std::string own = target;
+  std::ranges::replace(own, '-', '_');
+  const Language* language = find_language(target);
+  for (const std::string_view code :
+       {std::string_view(own), language != nullptr ? language->code : std::string_view(own)}) {
+    const std::string token = fmt::format("<2{}>", code);
+    if (tokenizer.token_to_id(token)) return token + " ";
+  }
+  fail<ArgumentError>("this model has no target language {}; give the \"xx\" of a token <2xx>",
+                      json_quote(target));
 }
 
 // Refuses a language when the model is known to have just one on that side, and it is another.
@@ -147,16 +107,65 @@ std::vector<std::string> marian_targets(const Tokenizer& tokenizer) {
   return targets;
 }
 
-std::string task_prefix(const Runtime& runtime, const TranslationOptions& options) {
+TaskMarks::TaskMarks(const Runtime& runtime, const TranslationOptions& options)
+    : prefix_(options.prompt) {
   check_utf8(options.prompt, "the prompt");
   const std::string& family = runtime.model.spec.family;
-  if (options.prompt.empty() && family == "t5") return t5_prefix(runtime, options);
-  if (options.prompt.empty() && family == "marian") return marian_prefix(runtime, options);
-  if (!options.source_language.empty() || !options.target_language.empty()) {
+  const bool is_t5 = family == "t5" || family == "mt5";
+  if (!is_t5 && family != "marian" && family != "bart") {
+    tokens_ = LanguageTokens::of(runtime.tokenizer);
+  }
+  splits_sentences_ = family == "marian" || (tokens_ && !tokens_->are_mbarts());
+  if (tokens_) {
+    choose_languages(runtime, options, *tokens_);
+  } else if (options.prompt.empty() && is_t5) {
+    prefix_ = is_madlad(runtime.tokenizer) ? madlad_prefix(runtime.tokenizer, options)
+                                           : t5_prefix(runtime, options);
+  } else if (options.prompt.empty() && family == "marian") {
+    prefix_ = marian_prefix(runtime, options);
+  } else if (!options.source_language.empty() || !options.target_language.empty()) {
     warn("the languages are ignored: {}",
          options.prompt.empty() ? "a " + family + " model takes none" : "the prompt replaces them");
   }
-  return options.prompt;
+}
+
+void TaskMarks::choose_languages(const Runtime& runtime, const TranslationOptions& options,
+                                 const LanguageTokens& tokens) {
+  if (!options.source_language.empty()) source_ = tokens.find(options.source_language);
+  starts_decoder_ = tokens.are_mbarts() && !tokens.lead();
+  const std::optional<int32_t> configured = starts_decoder_
+                                                ? runtime.generation.start_token
+                                                : runtime.generation.defaults.forced_first_token;
+  if (!options.target_language.empty()) {
+    target_ = tokens.find(options.target_language);
+  } else if (configured && tokens.has(*configured)) {
+    target_ = configured;
+  } else {
+    target_ = tokens.usual_target();
+  }
+  if (!target_) warn("there is no target language, and this model has several");
+}
+
+TaskMarks::Tokens TaskMarks::source(Tokens encoded) const {
+  if (tokens_ && source_) (tokens_->lead() ? encoded.front() : encoded.back()) = *source_;
+  return encoded;
+}
+
+TaskMarks::Tokens TaskMarks::target(Tokens encoded) const {
+  if (!tokens_) return encoded;
+  const auto place = tokens_->lead() ? encoded.begin() : encoded.end() - 1;
+  const int32_t language = target_.value_or(*place);
+  encoded.erase(place);
+  if (!starts_decoder_) encoded.insert(encoded.begin(), language);
+  return encoded;
+}
+
+int32_t TaskMarks::start_token(int32_t usual) const {
+  return starts_decoder_ ? target_.value_or(usual) : usual;
+}
+
+void TaskMarks::force_language(SearchOptions& search) const {
+  if (target_ && !starts_decoder_) search.forced_first_token = target_;
 }
 
 }  // namespace treadle

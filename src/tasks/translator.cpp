@@ -31,14 +31,14 @@ class SourceEncoder {
  public:
   SourceEncoder(const Runtime& runtime, const TranslationOptions& options)
       : tokenizer_(runtime.tokenizer),
-        prefix_(task_prefix(runtime, options)),
+        marks_(runtime, options),
         capacity_(runtime.model.spec.max_positions),
-        always_split_(options.split_sentences && runtime.model.spec.family == "marian"),
+        always_split_(options.split_sentences && marks_.splits_sentences()),
         translating_(options.prompt.empty() && !options.target_language.empty()) {}
 
-  Tokens whole(std::string_view text) const {
-    return tokenizer_.encode(prefix_ + std::string(text));
-  }
+  const TaskMarks& marks() const { return marks_; }
+
+  Tokens whole(std::string_view text) const { return encoded(marks_.prefix(), text); }
 
   std::vector<Tokens> parts(std::string_view text, size_t index) const {
     std::vector<Tokens> sources;
@@ -48,7 +48,7 @@ class SourceEncoder {
       if (std::ssize(tokens) <= capacity_) return {std::move(tokens)};
     }
     // Translation goes best sentence by sentence; a summary needs all the text that fits.
-    std::string prefix = prefix_;
+    std::string prefix = marks_.prefix();
     if (const std::string_view tag = always_split_ ? marian_tag(text) : ""; !tag.empty()) {
       prefix = std::string(tag) + " ";
       text = trim(text).substr(tag.size());
@@ -63,10 +63,14 @@ class SourceEncoder {
   }
 
  private:
+  Tokens encoded(const std::string& prefix, std::string_view text) const {
+    return marks_.source(tokenizer_.encode(prefix + std::string(text)));
+  }
+
   void add_fitting(const std::string& prefix, std::string_view text,
                    std::vector<Tokens>& sources) const {
     text = trim(text);
-    Tokens tokens = tokenizer_.encode(prefix + std::string(text));
+    Tokens tokens = encoded(prefix, text);
     if (std::ssize(tokens) <= capacity_) return sources.push_back(std::move(tokens));
     const size_t middle = middle_of(text);
     if (middle == 0) {
@@ -78,7 +82,7 @@ class SourceEncoder {
   }
 
   const Tokenizer& tokenizer_;
-  std::string prefix_;
+  TaskMarks marks_;
   int64_t capacity_;
   bool always_split_;
   bool translating_;
@@ -131,9 +135,11 @@ std::vector<Result> Translator::translate(const std::vector<std::string>& texts,
                                           const TranslationOptions& options,
                                           const Monitor& monitor) const {
   const StopStrings stop(decoding.stop);
-  Request common{.prompt = {impl_->start}, .search = impl_->search_options(decoding)};
-  stop.apply_to(common, *impl_, {});
   const SourceEncoder encoder(*impl_, options);
+  Request common{.prompt = {encoder.marks().start_token(impl_->start)},
+                 .search = impl_->search_options(decoding)};
+  encoder.marks().force_language(common.search);
+  stop.apply_to(common, *impl_, {});
   check_texts(texts);
   impl_->warn_if_untagged(texts, options);
   std::vector<Request> requests;
@@ -181,7 +187,8 @@ std::vector<Score> Translator::score(const std::vector<std::string>& sources,
   std::vector<Request> requests;
   for (size_t index = 0; index < sources.size(); ++index) {
     Tokens source = encoder.whole(sources[index]);
-    Tokens target = impl_->tokenizer.encode(targets[index], {.target = true});
+    Tokens target =
+        encoder.marks().target(impl_->tokenizer.encode(targets[index], {.target = true}));
     if (std::ssize(source) > capacity || std::ssize(target) >= capacity) {
       warn("input {} is longer than the {} tokens that the model takes; only its start is scored",
            index + 1, capacity);
@@ -189,7 +196,7 @@ std::vector<Score> Translator::score(const std::vector<std::string>& sources,
       target.resize(std::min(std::ssize(target), capacity - 1));
     }
     scores[index].token_ids = target;
-    target.insert(target.begin(), impl_->start);
+    target.insert(target.begin(), encoder.marks().start_token(impl_->start));
     requests.push_back({.source = std::move(source), .prompt = std::move(target), .score_from = 1});
   }
   std::vector<Outcome> outcomes = read_prompts(impl_->scheduler, std::move(requests), monitor);

@@ -92,6 +92,8 @@ def peer_search(case, ids, beams):
 def test_cached_decoding_finds_transformers_tokens(case, beams, full_size):
     if case.task == "Encoder":
         pytest.skip("it has no decoder")
+    if not full_size and beams == 1:
+        pytest.skip("left to TREADLE_TEST_SIZE=full")
     chosen = range(len(TEXTS)) if full_size else [1]
     texts = [TEXTS[index] for index in chosen]
     results = search(
@@ -103,7 +105,9 @@ def test_cached_decoding_finds_transformers_tokens(case, beams, full_size):
         assert result.score == pytest.approx(score, rel=1e-3, abs=1e-3)
 
 
-def test_a_converted_model_gives_what_its_original_gives_in_int8(case, tmp_path):
+def test_a_converted_model_gives_what_its_original_gives_in_int8(case, tmp_path, full_size):
+    if not full_size:
+        pytest.skip("left to TREADLE_TEST_SIZE=full")
     treadle.convert(case.folder, tmp_path / "int8", compute_type="int8")
     original, converted = (load(case.task, f, "int8") for f in (case.folder, tmp_path / "int8"))
     ids = case.sources[1]
@@ -112,7 +116,9 @@ def test_a_converted_model_gives_what_its_original_gives_in_int8(case, tmp_path)
 
 
 @pytest.mark.parametrize("name", [n for n, f in FAMILIES.items() if f.task == "Generator"])
-def test_an_adapter_on_every_matrix_acts_as_in_peft(name, tmp_path):
+def test_an_adapter_on_every_matrix_acts_as_in_peft(name, tmp_path, full_size):
+    if not full_size and name not in ("codegen", "phi3"):
+        pytest.skip("left to TREADLE_TEST_SIZE=full")
     import peft
 
     model = write_peer_model(tmp_path / "model", name)
@@ -127,3 +133,25 @@ def test_an_adapter_on_every_matrix_acts_as_in_peft(name, tmp_path):
 
     merged = load("Generator", tmp_path / "model", adapter=str(tmp_path / "adapter"))
     assert relative_error(merged.logits(ids), expected) <= TOLERANCE
+    resumed = treadle.LoraModel(tmp_path / "model", adapter=tmp_path / "adapter").eval()
+    assert relative_error(resumed.logits(ids), expected) <= TOLERANCE
+    fresh = treadle.LoraModel(tmp_path / "model", targets="all-linear")
+    assert fresh.state_dict().keys() == resumed.state_dict().keys()
+
+
+def test_layers_that_share_their_keys_are_not_trained(tmp_path):
+    write_peer_model(tmp_path, "gemma4-small")
+    with pytest.raises(treadle.UnsupportedError, match="can't be trained"):
+        treadle.LoraModel(tmp_path).loss([5, 6, 7])
+
+
+@pytest.mark.parametrize("name", ["llama-dynamic", "phi3-longrope"])
+def test_a_prompt_that_is_read_in_chunks_is_rotated_by_its_whole_length(name, tmp_path):
+    """The first chunk is within the original context, and the whole is past it."""
+    sizes = {"max_position_embeddings": 600}
+    if name == "phi3-longrope":
+        sizes = {"original_max_position_embeddings": 600, "max_position_embeddings": 2400}
+    peer = write_peer_model(tmp_path, MODELS[name].configured(**sizes))
+    ids = [3 + index * 37 % 290 for index in range(700)]
+    expected = peer(torch.tensor([ids])).logits[0].numpy()
+    assert relative_error(load("Generator", tmp_path).logits(ids), expected) <= TOLERANCE

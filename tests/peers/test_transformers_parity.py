@@ -102,6 +102,17 @@ def test_continuations_agree(real_model, full_size, name, beams):
     assert_same_tokens(f"{name}, beam {beams}", results, answers)
 
 
+@pytest.mark.usefixtures("only_at_full_size")
+def test_pythias_logits_and_continuations_agree(real_model):
+    name, prompts = "pythia-70m", news_prompts(8)
+    generator, reference = load("Generator", real_model(name)), CachedReference(name)
+    answers = reference.ask("forward", news_lines(8))
+    logits = [generator.logits(answer["token_ids"].tolist()) for answer in answers]
+    assert_close(f"{name} logits", logits, values_of(answers))
+    answers = [reference.ask("generate", [prompt], max_new_tokens=16)[0] for prompt in prompts]
+    assert_same_tokens(name, search(generator, prompts, max_new_tokens=16), answers)
+
+
 @pytest.mark.parametrize("name", TRANSCRIBERS)
 def test_speech_logits_agree(real_model, full_size, name):
     clips = speech_clips(4 if full_size else 1)

@@ -32,6 +32,18 @@ def test_a_pair_that_t5_was_not_trained_on_gets_a_warning(real_model):
         model.translate("Thank you.", target_language="es")
 
 
+def test_the_target_becomes_madlads_token(tiny_model):
+    path = Path(tiny_model("flan-t5")) / "tokenizer.json"
+    text = path.read_text().replace('["z",', '["<2en>",').replace('["q",', '["<2pt>",')
+    path.write_text(text)
+    model = treadle.Translator(path.parent)
+    typed = model.translate("<2pt> a house", **SHORT)
+    assert model.translate("a house", target_language="Portuguese", **SHORT) == typed
+    assert model.translate("a house", target_language="en", **SHORT) != typed
+    with pytest.raises(ValueError, match='no target language "de"'):
+        model.translate("a house", target_language="de")
+
+
 def test_a_one_word_source_ends_by_itself(real_model):
     result = treadle.Translator(real_model("t5-small")).translate("house", target_language="de")
     assert (result.text, result.finish_reason) == ("Haus", "stop")

@@ -208,6 +208,8 @@ def _draw(name: str, shape: tuple[int, ...]) -> Any:
         return 0.2 * values
     if len(shape) == 1 or "attention_bias" in name:
         return values  # with gains of both signs, tied embeddings don't just repeat the input
+    if name.endswith(".q.weight"):
+        values *= 0.3  # T5 doesn't scale its scores
     is_table = any(part in name for part in ("embed", "wte", "wpe", "shared"))
     return values * (0.4 if is_table else 1.3 / math.sqrt(shape[-1]))
 

@@ -17,7 +17,8 @@ _MODEL_CLASSES = {
     "t5": "AutoModelForSeq2SeqLM",
     "whisper": "AutoModelForSpeechSeq2Seq",
     **dict.fromkeys(
-        ["bloom", "gemma2", "gpt2", "gptj", "llama", "mamba", "qwen3"], "AutoModelForCausalLM"
+        ["bloom", "gemma2", "gpt2", "gpt_neox", "gptj", "llama", "mamba", "qwen3"],
+        "AutoModelForCausalLM",
     ),
 }
 

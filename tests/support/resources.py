@@ -16,6 +16,7 @@ SAMPLE_RATE = 16000
 MODELS = {
     name.split("/")[1]: name
     for name in (
+        "EleutherAI/pythia-70m",
         "FacebookAI/roberta-base",
         "FacebookAI/xlm-roberta-base",
         "HuggingFaceTB/SmolLM2-135M-Instruct",
