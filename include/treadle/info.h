@@ -23,7 +23,7 @@ SystemInfo system_info();
 
 struct ModelInfo {
   std::string folder;
-  std::string family;  // the config's model_type
+  std::string family;  // the config's model_type, or a CTranslate2 model's spec
   std::string task;    // translate, generate, transcribe or embed
   int64_t parameters = 0;
   int64_t weight_bytes = 0;

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, Unpack
 
 import numpy as np
@@ -80,9 +80,18 @@ class Transcriber(Task[_native.Transcriber]):
         device: str = "auto",
         compute_type: str = "auto",
         threads: int | None = None,
+        tokenizer: Location | None = None,
+        files: Mapping[str, bytes] | None = None,
     ) -> None:
         """Takes the arguments of the other tasks, and has a default model."""
-        super().__init__(model, device=device, compute_type=compute_type, threads=threads)
+        super().__init__(
+            model,
+            device=device,
+            compute_type=compute_type,
+            threads=threads,
+            tokenizer=tokenizer,
+            files=files,
+        )
 
     def transcribe(
         self,

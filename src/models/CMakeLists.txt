@@ -1,1 +1,1 @@
-treadle_layer(models treadle_nn treadle_formats)
+treadle_layer(models treadle_nn treadle_text treadle_formats)

@@ -64,8 +64,11 @@ void convert(const std::string& model, const fs::path& output, const ModelOption
     fail<ArgumentError>("output: {} is not a folder's name", json_quote(output.string()));
   }
   const WeightType type = check_options(options).value_or(default_weight_type({}));
+  if (!options.tokenizer.empty()) {
+    fail<ArgumentError>("tokenizer: a converted model keeps its own, and takes no other");
+  }
   platform::StagedFolder::check_vacant(output);
-  const FoundModel source = find_model(model);
+  const FoundModel source = find_checkpoint(model, "be converted again", {}, options);
   const Checkpoint original = open_checkpoint(source.folder);
   if (const std::optional<WeightType> stored = converted_type(original)) {
     fail<ArgumentError>("{} is already converted, to {}; convert the original model instead", model,

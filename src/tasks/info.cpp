@@ -7,6 +7,7 @@
 #include "formats/converted.h"
 #include "tasks/devices.h"
 #include "tasks/runtime.h"
+#include "tasks/stored_models.h"
 #include "treadle/device.h"
 
 namespace treadle {
@@ -23,7 +24,7 @@ SystemInfo system_info() {
 }
 
 ModelInfo inspect(const std::string& model) {
-  const auto [folder, config, spec] = find_model(model);
+  const auto [folder, config, spec, stored] = find_model(model);
   ModelInfo info{.folder = folder.string(),
                  .family = spec.family,
                  .task = std::string(name_of(spec.task)),
@@ -33,6 +34,10 @@ ModelInfo inspect(const std::string& model) {
                  .decoder_layers = spec.decoder_layers,
                  .vocabulary_size = spec.vocabulary_size,
                  .max_positions = spec.max_positions};
+  if (stored) {
+    count_stored_weights(*stored, info);
+    return info;
+  }
   const Checkpoint checkpoint = open_checkpoint(folder);
   if (const std::optional<WeightType> type = converted_type(checkpoint)) {
     info.converted_to = name_of(*type);

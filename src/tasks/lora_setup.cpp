@@ -147,7 +147,7 @@ AdaptedModel load_adapted(const std::string& name, const LoraOptions& options) {
   std::optional<WeightType> type = check_options({.compute_type = options.compute_type});
   AdapterSettings settings = checked_settings(name, options);
   const Device device = choose_device(options.device);
-  const FoundModel found = find_model(name, Task::generate);
+  const FoundModel found = find_checkpoint(name, "be trained", Task::generate);
   const Checkpoint checkpoint = open_checkpoint(found.folder);
   if (!type && !converted_type(checkpoint)) type = WeightType::float32;
 

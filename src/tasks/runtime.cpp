@@ -5,8 +5,10 @@
 #include "core/thread_pool.h"
 #include "formats/hub.h"
 #include "models/adapter_fit.h"
+#include "models/ctranslate2/loading.h"
 #include "models/loading.h"
 #include "tasks/devices.h"
+#include "tasks/stored_models.h"
 
 namespace treadle {
 namespace {
@@ -20,8 +22,25 @@ std::optional<WeightType> weight_type(const std::string& compute_type) {
 }
 
 FoundModel describe(const std::filesystem::path& folder) {
+  if (ctranslate2::is_model_folder(folder)) {
+    return describe_stored(ctranslate2::Files::in_folder(folder), folder);
+  }
   const Json config = Json::read(folder / "config.json");
   return {folder, config, describe_model(config)};
+}
+
+FoundModel for_task(FoundModel found, const std::string& name, std::optional<Task> task) {
+  if (task && found.spec.task != task) {
+    fail<ArgumentError>("{} is a {} model, which can't {}; use it to {}", name, found.spec.family,
+                        name_of(*task), name_of(found.spec.task));
+  }
+  return found;
+}
+
+// Whether the config is enough to describe the model. CTranslate2's names no architecture.
+bool is_transformers_folder(const std::filesystem::path& folder) {
+  return !ctranslate2::is_model_folder(folder) &&
+         Json::read_if_present(folder / "config.json").contains("model_type");
 }
 
 // Refuses what it can before the weights are fetched.
@@ -30,12 +49,16 @@ Device checked_device(const ModelOptions& options) {
   return choose_device(options.device);
 }
 
-Model load_with(const FoundModel& found, const std::string& name, const ModelOptions& options,
-                Device device) {
-  const ThreadLimit limit(options.threads);
-  return load_merged(open_checkpoint(found.folder), found.config,
-                     {.type = weight_type(options.compute_type), .device = device}, name,
-                     options.adapter);
+GenerationConfig generation_of(const FoundModel& found) {
+  if (found.spec.task == Task::embed) return {};
+  return found.stored ? stored_generation_config(found)
+                      : read_generation_config(found.folder, found.config, found.spec);
+}
+
+// It may move a CTranslate2 model's folder, and name its family.
+Tokenizer open_tokenizer(FoundModel& found, const std::string& name, const std::string& chosen) {
+  if (found.stored) return fit_stored_tokenizer(found, name, chosen);
+  return Tokenizer(chosen.empty() ? found.folder.string() : chosen);
 }
 
 }  // namespace
@@ -46,16 +69,41 @@ std::optional<WeightType> check_options(const ModelOptions& options) {
   return weight_type(options.compute_type);
 }
 
-FoundModel find_model(const std::string& name, std::optional<Task> task) {
-  const FoundModel found = describe(locate_model(name, ModelFiles::config));
-  if (task && found.spec.task != task) {
-    fail<ArgumentError>("{} is a {} model, which can't {}; use it to {}", name, found.spec.family,
-                        name_of(*task), name_of(found.spec.task));
+FoundModel find_model(const std::string& name, std::optional<Task> task,
+                      const ModelOptions& options) {
+  if (!options.files.empty()) {
+    return for_task(describe_stored(ctranslate2::Files::in_memory(name, options.files), {}), name,
+                    task);
   }
-  const std::filesystem::path folder = locate_model(
-      name, found.spec.task == Task::embed ? ModelFiles::pooling : ModelFiles::weights);
+  const std::filesystem::path first_folder = locate_model(name, ModelFiles::config);
+  std::optional<FoundModel> early;
+  if (is_transformers_folder(first_folder)) early = for_task(describe(first_folder), name, task);
+  const bool embeds = early && early->spec.task == Task::embed;
+  const std::filesystem::path folder =
+      locate_model(name, embeds ? ModelFiles::pooling : ModelFiles::weights);
   // The folders differ if a branch on the hub has moved since its config was cached.
-  return folder == found.folder ? found : describe(folder);
+  if (early && folder == first_folder && !ctranslate2::is_model_folder(folder)) return *early;
+  return for_task(describe(folder), name, task);
+}
+
+FoundModel find_checkpoint(const std::string& name, std::string_view action,
+                           std::optional<Task> task, const ModelOptions& options) {
+  FoundModel found = find_model(name, task, options);
+  if (found.stored) refuse_stored(name, action);
+  return found;
+}
+
+Model load_found(const FoundModel& found, const std::string& name, const ModelOptions& options,
+                 Device device) {
+  const ThreadLimit limit(options.threads);
+  const LoadOptions how{.type = weight_type(options.compute_type), .device = device};
+  if (!found.stored) {
+    return load_merged(open_checkpoint(found.folder), found.config, how, name, options.adapter);
+  }
+  if (!options.adapter.empty()) refuse_stored(name, "take an adapter");
+  Model model = ctranslate2::load_model(*found.stored, how).model;
+  model.spec.family = found.spec.family;
+  return model;
 }
 
 Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task)
@@ -63,12 +111,11 @@ Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task
 
 Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task, Device device,
                  const profile::Stage& /*loading*/)
-    : FoundModel(find_model(name, task)),
+    : FoundModel(find_model(name, task, options)),
       threads(options.threads),
-      tokenizer(folder.string()),
-      model(load_with(*this, name, options, device)),
-      generation(task == Task::embed ? GenerationConfig()
-                                     : read_generation_config(folder, config, model.spec)),
+      generation(generation_of(*this)),
+      tokenizer(open_tokenizer(*this, name, options.tokenizer)),
+      model(load_found(*this, name, options, device)),
       scheduler(model, threads, cache_budget(device)) {}
 
 SearchOptions Runtime::search_options(const DecodingOptions& chosen) const {

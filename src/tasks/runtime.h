@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,6 +14,10 @@
 
 namespace treadle {
 
+namespace ctranslate2 {
+struct StoredModel;
+}
+
 // Throws if an option other than the device is invalid, or if this thread is recording. Returns the
 // compute type, or nothing for auto.
 std::optional<WeightType> check_options(const ModelOptions& options);
@@ -22,13 +27,24 @@ struct FoundModel {
   std::filesystem::path folder;
   Json config;
   ModelSpec spec;
+  // Set for a CTranslate2 model. Its `config` then says in Transformers' terms what its files do.
+  std::shared_ptr<const ctranslate2::StoredModel> stored;
 };
 
 // Refuses an unknown architecture, or a model that isn't for `task`, before fetching its weights.
-FoundModel find_model(const std::string& name, std::optional<Task> task = {});
+// Of the options, it takes the files.
+FoundModel find_model(const std::string& name, std::optional<Task> task = {},
+                      const ModelOptions& options = {});
+// The same, for what needs a checkpoint: a CTranslate2 model is refused as one that can't `action`.
+FoundModel find_checkpoint(const std::string& name, std::string_view action,
+                           std::optional<Task> task = {}, const ModelOptions& options = {});
+
+Model load_found(const FoundModel& found, const std::string& name, const ModelOptions& options,
+                 Device device);
 
 // A loaded model with all that a task needs to run it. Work outside the scheduler runs under a
-// ThreadLimit of `threads`.
+// ThreadLimit of `threads`. A CTranslate2 model's `folder` is its tokenizer's, if that is another,
+// since the settings for languages and pooling lie with the tokenizer.
 struct Runtime : FoundModel {
   // Throws an ArgumentError if the model is made for another task.
   Runtime(const std::string& name, const ModelOptions& options, Task task);
@@ -36,9 +52,9 @@ struct Runtime : FoundModel {
   SearchOptions search_options(const DecodingOptions& chosen) const;
 
   int threads;
+  GenerationConfig generation;  // empty for a model with no decoder
   Tokenizer tokenizer;
   Model model;
-  GenerationConfig generation;  // empty for a model with no decoder
   Scheduler scheduler;
 
  private:

@@ -22,56 +22,37 @@ constexpr int64_t batch_bytes = int64_t{8} << 20;
 // Means and spreads only steer the rounding, so an even sample of the panels is enough.
 constexpr int64_t sampled_panels = 32;
 
-// The stacked parts, seen as float32 panels.
-class PanelSource {
- public:
-  PanelSource(Inputs parts, const PackedView& weight) : parts_(parts), weight_(weight) {}
+// Goes square by square, so that rows a power of two apart don't evict each other.
+void transpose_rows(const Tensor& part, int64_t begin, int64_t end, float* panel) {
+  const int64_t inputs = part.size(1);
+  const int64_t row_stride = part.stride(0);
+  const int64_t input_stride = part.stride(1);
+  with_element_reader(part, [&](auto read) {
+    for (int64_t first = 0; first < inputs; first += panel_width) {
+      const int64_t last = std::min(first + panel_width, inputs);
+      for (int64_t row = begin; row < end; ++row) {
+        for (int64_t input = first; input < last; ++input) {
+          panel[input * panel_width + row - begin] = read(row * row_stride + input * input_stride);
+        }
+      }
+    }
+  });
+}
 
+// A matrix, seen as float32 panels.
+struct PanelSource {
   // Fills `panel`, which is [inputs][16], and returns how many of the 16 outputs exist.
   int64_t read(int64_t index, float* panel) const {
-    const int64_t first = index / (weight_.gated ? 2 : 1) * panel_width;
-    const int64_t count = std::min(panel_width, weight_.outputs - first);
-    if (count < panel_width) std::fill_n(panel, weight_.inputs * panel_width, 0.0F);
-    // Where the panel starts, relative to the part at hand.
-    int64_t start = first + (weight_.gated ? index % 2 * weight_.outputs : 0);
-    for (const Tensor& part : parts_) {
-      const int64_t begin = std::max<int64_t>(start, 0);
-      const int64_t end = std::min(start + count, part.size(0));
-      if (begin < end) transpose_rows(part, begin, end, panel + (begin - start));
-      start -= part.size(0);
-    }
+    const int64_t first = index / (weight.gated ? 2 : 1) * panel_width;
+    const int64_t count = std::min(panel_width, weight.outputs - first);
+    if (count < panel_width) std::fill_n(panel, weight.inputs * panel_width, 0.0F);
+    transpose(first + (weight.gated ? index % 2 * weight.outputs : 0), count, panel);
     return count;
   }
 
-  void done_reading() const {
-    for (const Tensor& part : parts_) {
-      const int64_t last =
-          (part.size(0) - 1) * part.stride(0) + (part.size(1) - 1) * part.stride(1);
-      part.storage()->done_reading(part.data(), (last + 1) * size_of(part.dtype()));
-    }
-  }
-
- private:
-  // Goes square by square, so that rows a power of two apart don't evict each other.
-  static void transpose_rows(const Tensor& part, int64_t begin, int64_t end, float* panel) {
-    const int64_t inputs = part.size(1);
-    const int64_t row_stride = part.stride(0);
-    const int64_t input_stride = part.stride(1);
-    with_element_reader(part, [&](auto read) {
-      for (int64_t first = 0; first < inputs; first += panel_width) {
-        const int64_t last = std::min(first + panel_width, inputs);
-        for (int64_t row = begin; row < end; ++row) {
-          for (int64_t input = first; input < last; ++input) {
-            panel[input * panel_width + row - begin] =
-                read(row * row_stride + input * input_stride);
-          }
-        }
-      }
-    });
-  }
-
-  Inputs parts_;
-  const PackedView& weight_;
+  const PackedView& weight;
+  FunctionRef<void(int64_t first_row, int64_t count, float* panel)> transpose;
+  FunctionRef<void()> done_reading;
 };
 
 void measure_inputs(const PanelSource& source, int64_t inputs, const PackedLayout& layout) {
@@ -111,15 +92,9 @@ void pack_panel(const PanelSource& source, int64_t inputs, const PackedLayout& l
   }
 }
 
-}  // namespace
-
-int64_t packed_bytes(const PackedView& weight) {
-  return PackedLayout(weight).bytes();
-}
-
-void pack(Inputs parts, const PackedView& weight) {
+void pack_panels(const PanelSource& source) {
+  const PackedView& weight = source.weight;
   const PackedLayout layout(weight);
-  const PanelSource source(parts, weight);
   if (layout.quantized()) measure_inputs(source, weight.inputs, layout);
   const int64_t batch = divide_up(batch_bytes, weight.inputs * panel_width * 4);
   for (int64_t first = 0; first < layout.panel_count; first += batch) {
@@ -127,6 +102,44 @@ void pack(Inputs parts, const PackedView& weight) {
                  [&](int64_t index) { pack_panel(source, weight.inputs, layout, first + index); });
     source.done_reading();
   }
+}
+
+}  // namespace
+
+int64_t packed_bytes(const PackedView& weight) {
+  return PackedLayout(weight).bytes();
+}
+
+void pack(Inputs parts, const PackedView& weight) {
+  // `start` is where the panel starts, relative to the part at hand.
+  const auto transpose = [&](int64_t start, int64_t count, float* panel) {
+    for (const Tensor& part : parts) {
+      const int64_t begin = std::max<int64_t>(start, 0);
+      const int64_t end = std::min(start + count, part.size(0));
+      if (begin < end) transpose_rows(part, begin, end, panel + (begin - start));
+      start -= part.size(0);
+    }
+  };
+  const auto done_reading = [&] {
+    for (const Tensor& part : parts) {
+      const int64_t last =
+          (part.size(0) - 1) * part.stride(0) + (part.size(1) - 1) * part.stride(1);
+      part.storage()->done_reading(part.data(), (last + 1) * size_of(part.dtype()));
+    }
+  };
+  pack_panels({weight, transpose, done_reading});
+}
+
+void pack(FunctionRef<void(int64_t row, float* values)> read_row, FunctionRef<void()> done_reading,
+          const PackedView& weight) {
+  const auto transpose = [&](int64_t start, int64_t count, float* panel) {
+    const Tensor rows = Tensor::empty({count, weight.inputs});
+    for (int64_t row = 0; row < count; ++row) {
+      read_row(start + row, rows.data<float>() + row * weight.inputs);
+    }
+    transpose_rows(rows, 0, count, panel);
+  };
+  pack_panels({weight, transpose, done_reading});
 }
 
 }  // namespace treadle::cpu

@@ -24,28 +24,6 @@ void check_sizes(const Runtime& runtime) {
   }
 }
 
-// By any of the names that Whisper's versions give it.
-int32_t find_token(const Runtime& runtime, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) {
-    const std::optional<int32_t> id = runtime.tokenizer.token_to_id(name);
-    if (id && *id < runtime.model.spec.vocabulary_size) return *id;
-  }
-  fail<FormatError>("{}: the model lacks the token {}; its tokenizer may be another model's",
-                    runtime.folder.string(), *names.begin());
-}
-
-ControlTokens find_control_tokens(const Runtime& runtime) {
-  const int32_t no_timestamps = find_token(runtime, {"<|notimestamps|>"});
-  return {.end = find_token(runtime, {"<|endoftext|>"}),
-          .start = find_token(runtime, {"<|startoftranscript|>"}),
-          .translate = find_token(runtime, {"<|translate|>"}),
-          .transcribe = find_token(runtime, {"<|transcribe|>"}),
-          .previous_text = find_token(runtime, {"<|startofprev|>"}),
-          .no_speech = find_token(runtime, {"<|nospeech|>", "<|nocaptions|>"}),
-          .no_timestamps = no_timestamps,
-          .first_timestamp = no_timestamps + 1};
-}
-
 // English-only models have the language tokens too, but were never trained on them.
 std::map<std::string, int32_t> find_languages(const Runtime& runtime, const ControlTokens& tokens) {
   constexpr int64_t english_only_vocabulary = 51864;
@@ -88,9 +66,33 @@ std::string read_alignment_heads(const Json& list, const ModelSpec& spec,
 
 }  // namespace
 
+ControlTokens find_control_tokens(const std::string& origin, const ModelSpec& spec,
+                                  FunctionRef<std::optional<int32_t>(std::string_view)> find) {
+  // By any of the names that Whisper's versions give it.
+  const auto token = [&](std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) {
+      const std::optional<int32_t> id = find(name);
+      if (id && *id < spec.vocabulary_size) return *id;
+    }
+    fail<FormatError>("{}: the model lacks the token {}; its tokenizer may be another model's",
+                      origin, *names.begin());
+  };
+  const int32_t no_timestamps = token({"<|notimestamps|>"});
+  return {.end = token({"<|endoftext|>"}),
+          .start = token({"<|startoftranscript|>"}),
+          .translate = token({"<|translate|>"}),
+          .transcribe = token({"<|transcribe|>"}),
+          .previous_text = token({"<|startofprev|>"}),
+          .no_speech = token({"<|nospeech|>", "<|nocaptions|>"}),
+          .no_timestamps = no_timestamps,
+          .first_timestamp = no_timestamps + 1};
+}
+
 SpeechModel::SpeechModel(const std::string& name, const ModelOptions& options)
     : runtime(name, options, Task::transcribe),
-      tokens(find_control_tokens(runtime)),
+      tokens(find_control_tokens(
+          runtime.folder.string(), runtime.model.spec,
+          [&](std::string_view token) { return runtime.tokenizer.token_to_id(token); })),
       languages(find_languages(runtime, tokens)) {
   check_sizes(runtime);
   const Json& json = runtime.generation.json;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "tasks/runtime.h"
 #include "treadle/transcriber.h"
 
@@ -22,6 +23,10 @@ struct ControlTokens {
   int32_t no_timestamps = 0;
   int32_t first_timestamp = 0;
 };
+
+// `find` gives a token's id. One that the model lacks is a FormatError, which names `origin`.
+ControlTokens find_control_tokens(const std::string& origin, const ModelSpec& spec,
+                                  FunctionRef<std::optional<int32_t>(std::string_view)> find);
 
 // A loaded Whisper model, and what its files say of its prompts.
 struct SpeechModel {

@@ -38,7 +38,7 @@ AddedToken AddedToken::from_json(const Json& token, bool special) {
 
 AddedTokens::AddedTokens(std::span<const AddedToken> tokens, const Vocabulary& vocabulary,
                          std::span<const Normalizer> normalizers, bool match_special)
-    : vocabulary_(vocabulary.origin()) {
+    : vocabulary_(vocabulary.origin()), match_special_(match_special) {
   for (AddedToken token : tokens) {
     if (token.content.empty()) continue;
     int32_t id = vocabulary_.find(token.content);
@@ -84,6 +84,16 @@ void AddedTokens::extract(Word word, bool normalized, std::vector<int32_t>& ids,
     done = offset;
   }
   visit_gap(text.substr(done));
+}
+
+AddedTokens AddedTokens::renumbered(const Vocabulary& vocabulary,
+                                    std::span<const Normalizer> normalizers,
+                                    FunctionRef<bool(const std::string& content)> keeps) const {
+  std::vector<AddedToken> kept;
+  for (const auto& [id, token] : tokens_) {
+    if (keeps(token.content)) kept.push_back(token);
+  }
+  return {kept, vocabulary, normalizers, match_special_};
 }
 
 bool AddedTokens::is_special(int32_t id) const {

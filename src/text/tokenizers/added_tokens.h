@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "formats/json.h"
 #include "text/tokenizers/normalizers.h"
 #include "text/tokenizers/prefix_tree.h"
@@ -46,12 +47,16 @@ class AddedTokens {
   // The added tokens alone.
   const Vocabulary& vocabulary() const { return vocabulary_; }
   bool is_special(int32_t id) const;
+  // Those that `keeps` accepts, with their ids in another vocabulary, which must have them.
+  AddedTokens renumbered(const Vocabulary& vocabulary, std::span<const Normalizer> normalizers,
+                         FunctionRef<bool(const std::string& content)> keeps) const;
 
  private:
   Vocabulary vocabulary_;
   std::unordered_map<int32_t, AddedToken> tokens_;
   PrefixTree raw_tokens_;
   PrefixTree normalized_tokens_;
+  bool match_special_ = true;
 };
 
 }  // namespace treadle::tokenizers
