@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,8 +16,9 @@ struct ForcedPass {
   std::vector<float> probabilities;
 };
 
-// Runs the decoder over given tokens, outside any batch, to see where some of its heads look.
+// Runs the decoder over given tokens, outside any batch, to see where some of its heads look. With
+// `among`, probabilities are shared among the tokens below that one, and the rest have none.
 ForcedPass forced_pass(const Model& model, const Memory& memory, std::span<const int32_t> tokens,
-                       std::vector<HeadIndex> heads);
+                       std::vector<HeadIndex> heads, std::optional<int32_t> among = {});
 
 }  // namespace treadle
