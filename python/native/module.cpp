@@ -44,4 +44,5 @@ NB_MODULE(_native, module) {
   bind_training(module.def_submodule("training"));
   bind_random(module.def_submodule("random"));
   bind_recurrent(module.def_submodule("recurrent"));
+  bind_tokens(module.def_submodule("tokens"));
 }

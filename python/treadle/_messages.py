@@ -21,7 +21,11 @@ def _callers_level() -> int:
     """The stack level, as `report` counts it, of the nearest code outside this package."""
     level = 1
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
+    while frame is not None and _is_ours(frame):
         level += 1
         frame = frame.f_back
     return level
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__package__")).partition(".")[0] == __package__

@@ -1,0 +1,7 @@
+"""Treadle writes no CTranslate2 models, so each class here says that when it is called."""
+
+from treadle.compat.ctranslate2._absent import absent_class
+
+
+def __getattr__(name: str) -> type:
+    return absent_class("converters", name)

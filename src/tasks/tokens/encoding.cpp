@@ -1,0 +1,108 @@
+#include "tasks/tokens/encoding.h"
+
+#include <utility>
+
+#include "core/errors.h"
+#include "core/thread_pool.h"
+#include "tasks/runtime.h"
+#include "treadle/elementwise.h"
+#include "treadle/manipulation.h"
+#include "treadle/values.h"
+#include "treadle/views.h"
+
+namespace treadle::tokens {
+namespace {
+
+// Enough rows for the products' full speed, and on a CPU few enough to stay in cache.
+int64_t batch_tokens(Device device) {
+  return device.is_cpu() ? 720 : 8192;
+}
+
+struct Batch {
+  std::vector<int64_t> places;
+  std::vector<Ids> sequences;
+  Ids types;
+  int64_t rows = 0;
+};
+
+void check_sequence(const Model& model, const Ids& ids, const Ids* types, int64_t index) {
+  if (!model.spec.relative_positions && std::ssize(ids) > model.spec.max_positions) {
+    fail<ArgumentError>("input {} has {} tokens, but the model takes at most {}", index + 1,
+                        ids.size(), model.spec.max_positions);
+  }
+  if (types != nullptr && types->size() < ids.size()) {
+    fail<ArgumentError>("input {} has {} tokens, but {} token types", index + 1, ids.size(),
+                        types->size());
+  }
+}
+
+void encode_into(const Model& model, const Batch& batch, const Tensor& padded) {
+  const std::vector<std::span<const int32_t>> sequences(batch.sequences.begin(),
+                                                        batch.sequences.end());
+  const Tensor states = model.encode(sequences, batch.types);
+  for (int64_t index = 0, row = 0; index < std::ssize(sequences); ++index) {
+    const int64_t length = std::ssize(sequences[index]);
+    assign(slice(select(padded, 0, batch.places[index]), 0, 0, length),
+           slice(states, 0, row, row + length));
+    row += length;
+  }
+}
+
+}  // namespace
+
+Encoded encode(const TokenModel& model, std::span<const Sequence> sequences,
+               std::span<const Ids> token_types, int64_t width, const Monitor& monitor) {
+  refuse_recording();
+  if (width == 0 || sequences.empty()) fail<ArgumentError>("there are no tokens to encode");
+  if (!token_types.empty() && token_types.size() != sequences.size()) {
+    fail<ArgumentError>("there are {} inputs, but {} lists of token types", sequences.size(),
+                        token_types.size());
+  }
+  const Model& encoder = model.model();
+  const ThreadLimit limit(model.threads);
+  const auto scope = encoder.use_stream();
+  const int64_t count = std::ssize(sequences);
+  Encoded encoded{zeros({count, width, encoder.spec.width}, DType::float32, encoder.device)};
+  Batch batch;
+  for (int64_t index = 0; index < count; ++index) {
+    Ids ids = as_ids(model.vocabulary(), sequences[index]);
+    const Ids* types = token_types.empty() ? nullptr : &token_types[index];
+    check_sequence(encoder, ids, types, index);
+    if (ids.empty()) continue;
+    if (types != nullptr) {
+      batch.types.insert(batch.types.end(), types->begin(), types->begin() + std::ssize(ids));
+    }
+    batch.rows += std::ssize(ids);
+    batch.places.push_back(index);
+    batch.sequences.push_back(std::move(ids));
+    if (batch.rows < batch_tokens(encoder.device)) continue;
+    check_cancelled(monitor);
+    encode_into(encoder, std::exchange(batch, {}), encoded.states);
+  }
+  if (batch.rows > 0) encode_into(encoder, batch, encoded.states);
+  if (encoder.pooler) encoded.pooled = (*encoder.pooler)(copy(select(encoded.states, 1, 0)));
+  return encoded;
+}
+
+void check_features(const Tensor& features) {
+  if (features.rank() == 3 && features.element_count() > 0 && is_floating(features.dtype())) return;
+  fail<ArgumentError>("features must be floating-point with three axes, not {} of shape {}",
+                      name_of(features.dtype()), to_string(features.shape()));
+}
+
+Tensor encode_audio(const TokenModel& model, const Tensor& features, const Monitor& monitor) {
+  refuse_recording();
+  check_features(features);
+  const Model& encoder = model.model();
+  const ThreadLimit limit(model.threads);
+  const auto scope = encoder.use_stream();
+  Tensors outputs;
+  for (int64_t index = 0; index < features.size(0); ++index) {
+    check_cancelled(monitor);
+    const Tensor clip = matrix_transpose(select(features, 0, index));
+    outputs.push_back(encoder.encode_audio(copy(astype(clip, DType::float32))));
+  }
+  return outputs.size() == 1 ? expand_dims(outputs.front(), 0) : stack(outputs);
+}
+
+}  // namespace treadle::tokens

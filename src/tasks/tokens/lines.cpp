@@ -1,0 +1,118 @@
+#include "tasks/tokens/lines.h"
+
+#include <fmt/ranges.h>
+
+#include <chrono>
+#include <numeric>
+
+#include "core/errors.h"
+#include "tasks/tokens/translation.h"
+
+namespace treadle::tokens {
+namespace {
+
+// Enough for the scheduler to sort by length and keep its batches full.
+constexpr int64_t batch_lines = 1024;
+
+struct Examples {
+  std::vector<Tokens> sources;
+  std::vector<Tokens> targets;
+};
+
+[[noreturn]] void reject_lengths(const LineReader& shorter, const LineReader& longer) {
+  fail<FormatError>("{} ends after line {}, but {} goes on; they must match line by line",
+                    shorter.name(), shorter.line_number(), longer.name());
+}
+
+// Empty at the end of the files.
+Examples read_examples(LineReader& sources, LineReader* targets, const LineFormat& format) {
+  const auto tokenized = [](const std::string& line, const auto& tokenize) {
+    return tokenize ? tokenize(line) : split_at(line, " ");
+  };
+  Examples examples;
+  for (const std::string& line : sources.read_lines(batch_lines)) {
+    examples.sources.push_back(tokenized(line, format.tokenize_source));
+    if (targets == nullptr) continue;
+    const std::optional<std::string> target = targets->read_line();
+    if (!target) reject_lengths(*targets, sources);
+    examples.targets.push_back(tokenized(*target, format.tokenize_target));
+  }
+  if (examples.sources.empty() && targets != nullptr && targets->read_line()) {
+    reject_lengths(sources, *targets);
+  }
+  return examples;
+}
+
+std::string text_of(const Tokens& tokens, const LineFormat& format) {
+  return format.detokenize ? format.detokenize(tokens) : fmt::format("{}", fmt::join(tokens, " "));
+}
+
+// `answer` gives the text for some examples, and adds their tokens to the totals.
+Totals answer_all(LineReader& sources, LineReader* targets, Write write, Options options,
+                  const LineFormat& format,
+                  FunctionRef<std::string(const Examples&, const Options&, Totals&)> answer) {
+  const auto start = std::chrono::steady_clock::now();
+  Totals totals;
+  for (;;) {
+    const Examples examples = read_examples(sources, targets, format);
+    if (examples.sources.empty()) break;
+    write(answer(examples, options, totals));
+    totals.examples += std::ssize(examples.sources);
+    options.inputs_before += examples.sources.size();
+  }
+  const auto elapsed = std::chrono::steady_clock::now() - start;
+  totals.milliseconds = std::chrono::duration<double, std::milli>(elapsed).count();
+  return totals;
+}
+
+}  // namespace
+
+Tokens split_at(std::string_view text, std::string_view separator) {
+  Tokens parts;
+  for (size_t begin = 0; begin < text.size();) {
+    const size_t end = std::min(text.find(separator, begin), text.size());
+    if (end > begin) parts.emplace_back(text.substr(begin, end - begin));
+    begin = end + separator.size();
+  }
+  return parts;
+}
+
+Totals translate_lines(TokenModel& model, LineReader& sources, LineReader* prefixes, Write write,
+                       const Options& options, const LineFormat& format, const Monitor& monitor) {
+  const auto answer = [&](const Examples& examples, const Options& current, Totals& totals) {
+    std::string text;
+    for (const Hypotheses& result :
+         translate(model, examples.sources, examples.targets, current, monitor)) {
+      totals.tokens += std::ssize(result.tokens.front());
+      for (size_t rank = 0; rank < result.tokens.size(); ++rank) {
+        if (options.return_scores) text += fmt::format("{:g} ||| ", result.scores[rank]);
+        text += text_of(result.tokens[rank], format) + '\n';
+      }
+    }
+    return text;
+  };
+  return answer_all(sources, prefixes, write, options, format, answer);
+}
+
+Totals score_lines(TokenModel& model, LineReader& sources, LineReader& targets, Write write,
+                   const Options& options, const LineFormat& format, const Monitor& monitor) {
+  const auto answer = [&](const Examples& examples, const Options& current, Totals& totals) {
+    std::string text;
+    for (const auto& [tokens, log_probs] :
+         score_pairs(model, examples.sources, examples.targets, current, monitor)) {
+      totals.tokens += std::ssize(tokens);
+      const double sum = std::accumulate(log_probs.begin(), log_probs.end(), 0.0);
+      const double mean = tokens.empty() ? 0 : sum / static_cast<double>(tokens.size());
+      text += fmt::format("{:g} ||| {}", mean, text_of(tokens, format));
+      if (format.with_token_scores) {
+        text += " |||";
+        for (const float log_prob : log_probs) text += fmt::format(" {:g}", log_prob);
+      }
+      text += '\n';
+    }
+    return text;
+  };
+  return answer_all(sources, &targets, write, options, format, answer);
+}
+
+}  // namespace treadle::tokens
