@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,8 +19,8 @@ class TextStream {
   struct Impl;
   explicit TextStream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
-  // The next piece, in whole UTF-8 characters, or nothing at the end. Beam search yields its text
-  // in one piece.
+  // The next piece, in whole UTF-8 characters, or nothing at the end. A search with several
+  // hypotheses yields the best one's text in one piece.
   std::optional<std::string> next(const Monitor& monitor = {});
   // Complete once `next` has returned nothing.
   const Result& result() const;
@@ -39,6 +40,10 @@ class Generator {
   std::vector<Result> generate(const std::vector<std::string>& prompts,
                                const DecodingOptions& decoding = {},
                                const Monitor& monitor = {}) const;
+  // The same on a thread of its own, which also calls the callbacks.
+  std::future<std::vector<Result>> generate_async(std::vector<std::string> prompts,
+                                                  DecodingOptions decoding = {},
+                                                  Monitor monitor = {}) const;
   TextStream stream(const std::string& prompt, const DecodingOptions& decoding = {}) const;
 
   // Scores every token of each text but the first. A text that is longer than the model's context
@@ -48,6 +53,12 @@ class Generator {
 
   // float32, [tokens, vocabulary].
   Tensor logits(std::span<const int32_t> token_ids, const Monitor& monitor = {}) const;
+
+  // Frees the model's memory once the calls under way have ended. Until `reload`, which reads its
+  // files again, any other call is an ArgumentError. Both affect every copy of this object.
+  void unload();
+  void reload();
+  bool is_loaded() const;
 
  private:
   struct Impl;

@@ -63,6 +63,23 @@ AudioBytes audio_bytes(nb::handle reader, const nb::bytes& name) {
   return {.read = fill, .name = string_of(name)};
 }
 
+nb::object array_or_none(const Tensor& tensor) {
+  return tensor.defined() ? to_python(tensor) : nb::none();
+}
+
+std::function<bool(const TokenEvent&)> token_callback(nb::handle function) {
+  return [kept = keep_alive(function)](const TokenEvent& event) {
+    const Tensor logits =
+        event.logits.empty() ? Tensor() : Tensor::of(event.logits, {std::ssize(event.logits)});
+    const WithGil held;
+    const nb::object fields = record(
+        "input"_a = event.input, "hypothesis"_a = event.hypothesis, "step"_a = event.step,
+        "token_id"_a = event.token_id, "log_prob"_a = event.log_prob, "is_last"_a = event.is_last,
+        "text"_a = to_python(event.text), "logits"_a = array_or_none(logits));
+    return nb::cast<bool>(call(kept.get(), nb::make_tuple(fields)));
+  };
+}
+
 }  // namespace
 
 std::string string_of(const nb::bytes& bytes) {
@@ -105,7 +122,23 @@ DecodingOptions decoding_options(const nb::dict& values) {
   read(values, "frequency_penalty", options.frequency_penalty);
   read(values, "no_repeat_ngram_size", options.no_repeat_ngram_size);
   read(values, "suppress_tokens", options.suppress_tokens);
+  read(values, "suppress_sequences", options.suppress_sequences);
+  read(values, "patience", options.patience);
   read(values, "stop", options.stop);
+  read(values, "end_tokens", options.end_tokens);
+  read(values, "allowed_tokens", options.allowed_tokens);
+  read(values, "num_hypotheses", options.num_hypotheses);
+  read(values, "alternatives", options.alternatives);
+  read(values, "min_alternative_prob", options.min_alternative_prob);
+  read(values, "static_prompt", options.static_prompt);
+  read(values, "return_end_token", options.return_end_token);
+  read(values, "return_log_probs", options.return_log_probs);
+  read(values, "return_logits", options.return_logits);
+  if (values.contains("on_token")) options.on_token = token_callback(values["on_token"]);
+  if (values.contains("policy")) {
+    const bool is_first = nb::cast<std::string>(values["policy"]) == "transformers";
+    options.policy = is_first ? SearchPolicy::transformers : SearchPolicy::ctranslate2;
+  }
   if (values.contains("early_stopping")) {
     const nb::object value = values["early_stopping"];
     options.early_stopping = nb::isinstance<nb::str>(value) ? EarlyStopping::never
@@ -121,6 +154,12 @@ TranslationOptions translation_options(const nb::dict& values) {
   read(values, "target_language", options.target_language);
   read(values, "prompt", options.prompt);
   read(values, "split_sentences", options.split_sentences);
+  read(values, "target_prefix", options.target_prefixes);
+  read(values, "prefix_bias", options.prefix_bias);
+  read(values, "coverage_penalty", options.coverage_penalty);
+  read(values, "use_vocabulary_map", options.use_vocabulary_map);
+  read(values, "replace_unknowns", options.replace_unknowns);
+  read(values, "return_attention", options.return_attention);
   return options;
 }
 
@@ -187,7 +226,10 @@ nb::object to_python(const Tensor& tensor) {
 nb::object to_python(const Result& result) {
   return record("text"_a = to_python(result.text), "token_ids"_a = result.token_ids,
                 "score"_a = result.score,
-                "finish_reason"_a = to_python(name_of(result.finish_reason)));
+                "finish_reason"_a = to_python(name_of(result.finish_reason)),
+                "log_probs"_a = result.log_probs, "logits"_a = array_or_none(result.logits),
+                "attention"_a = array_or_none(result.attention), "source_ids"_a = result.source_ids,
+                "others"_a = to_python(result.others));
 }
 
 nb::object to_python(const Score& score) {

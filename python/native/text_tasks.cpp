@@ -1,10 +1,41 @@
+#include <array>
+
 #include "bindings.h"
 
 namespace treadle::python {
 namespace {
 
+template <class Task>
+nb::class_<Task> bind_reloadable(nb::module_& module, const char* name) {
+  return bind_task<Task>(module, name)
+      .def("unload", [](Task& self) { without_gil([&] { self.unload(); }); })
+      .def("reload", [](Task& self) { without_gil([&] { self.reload(); }); })
+      .def("is_loaded", &Task::is_loaded);
+}
+
+int64_t translate_file(const Translator& self, const nb::bytes& source, const nb::bytes& output,
+                       const nb::dict& values, nb::handle watch) {
+  const std::array paths{string_of(source), string_of(output)};
+  const DecodingOptions decoding = decoding_options(values);
+  const TranslationOptions options = translation_options(values);
+  const Monitor monitor = monitor_of(watch);
+  return without_gil(
+      [&] { return self.translate_file(paths[0], paths[1], decoding, options, monitor); });
+}
+
+int64_t score_file(const Translator& self, const nb::bytes& source, const nb::bytes& target,
+                   const nb::bytes& output, const nb::dict& values, nb::handle watch) {
+  const std::array paths{string_of(source), string_of(target), string_of(output)};
+  const TranslationOptions options = translation_options(values);
+  const Monitor monitor = monitor_of(watch);
+  return without_gil(
+      [&] { return self.score_file(paths[0], paths[1], paths[2], options, monitor); });
+}
+
 void bind_translator(nb::module_& module) {
-  bind_task<Translator>(module, "Translator")
+  bind_reloadable<Translator>(module, "Translator")
+      .def("translate_file", translate_file)
+      .def("score_file", score_file)
       .def(
           "translate",
           [](const Translator& self, const Texts& texts, const nb::dict& values, nb::handle watch) {
@@ -38,7 +69,7 @@ void bind_generator(nb::module_& module) {
            })
       .def("result", [](const TextStream& self) { return to_python(self.result()); });
 
-  bind_task<Generator>(module, "Generator")
+  bind_reloadable<Generator>(module, "Generator")
       .def("generate",
            [](const Generator& self, const Texts& prompts, const nb::dict& values,
               nb::handle watch) {

@@ -47,10 +47,10 @@ from treadle._lora import LoraModel
 from treadle._native.arrays import get_threads, set_threads
 from treadle._native.devices import release_cached_memory, synchronize
 from treadle._native.transforms import eval, is_grad_enabled, stop_gradient
-from treadle._options import DecodingOptions, TranscriptionOptions
+from treadle._options import DecodingOptions, TranscriptionOptions, TranslationOptions
 from treadle._profiler import Profiler
 from treadle._resources import MemoryUsage, available_devices, memory_usage
-from treadle._results import Result, Score, Segment, Transcript, Word
+from treadle._results import Result, Score, Segment, TokenEvent, Transcript, Word
 from treadle._stream import Stream
 from treadle._text_tasks import Encoder, Generator, Translator
 from treadle._tokenizer import Tokenizer
@@ -87,10 +87,12 @@ __all__ = [
     "Segment",
     "Stream",
     "SystemInfo",
+    "TokenEvent",
     "Tokenizer",
     "Transcriber",
     "Transcript",
     "TranscriptionOptions",
+    "TranslationOptions",
     "Translator",
     "UnsupportedError",
     "Warning",

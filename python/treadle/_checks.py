@@ -101,6 +101,10 @@ def token_ids(name: str, values: object) -> list[int]:
     return _each(name, values, integer, "a list of integers")
 
 
+def token_sequences(name: str, values: object) -> list[list[int]]:
+    return _each(name, values, token_ids, "a list of lists of integers")
+
+
 def number_list(name: str, values: object) -> list[float]:
     return _each(name, values, number, "a list of numbers")
 

@@ -3,12 +3,19 @@
 import difflib
 import functools
 import os
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Literal, TypedDict, get_type_hints
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal, TypedDict, get_type_hints
 
 from treadle import _checks
 from treadle._checks import flag, integer, number, one_of, text
 from treadle._errors import ArgumentTypeError
+from treadle._results import TokenEvent
+
+
+def _token_callback(name: str, value: object) -> Callable[[dict[str, Any]], bool]:
+    if not callable(value):
+        raise _checks.wrong_type(name, "a function of a TokenEvent", value)
+    return lambda fields: bool(value(TokenEvent(**fields)))
 
 
 class ModelOptions(TypedDict, total=False):
@@ -42,10 +49,6 @@ class LanguageOptions(TypedDict, total=False):
     prompt: Annotated[str | None, text]
 
 
-class TranslationOptions(LanguageOptions, total=False):
-    split_sentences: Annotated[bool, flag]
-
-
 class DecodingOptions(TypedDict, total=False):
     """The keywords that steer decoding. One that is absent or None takes the model's default.
 
@@ -60,7 +63,21 @@ class DecodingOptions(TypedDict, total=False):
     no_repeat_ngram_size: No run of this many tokens appears twice.
     early_stopping: When beam search ends: True, False or "never", as in Transformers.
     suppress_tokens: Ids that are never generated.
+    suppress_sequences: Lists of ids that are never generated in a row.
+    policy: Whose conventions the search follows: "transformers" or "ctranslate2".
+    patience: Beam search ends once `beam_size` times this many hypotheses are finished.
+
+    The rest are for `Translator` and `Generator` only.
+
     stop: A string or several; the output ends just before the first to appear.
+    end_tokens: The ids that end an output, in place of the model's.
+    allowed_tokens: Only these ids and the end tokens are generated.
+    num_hypotheses: How many of the best hypotheses, or of independent samples, a result holds.
+    alternatives: They begin with the likeliest different tokens, and are completed one by one.
+    min_alternative_prob: Leaves out the alternatives that begin with a less likely token.
+    static_prompt: Text before every prompt, which a `Generator` reads once and remembers.
+    return_end_token, return_log_probs, return_logits: Put these in the result too.
+    on_token: Called with a `TokenEvent` for each token. If it returns True, that output ends.
     """
 
     beam_size: Annotated[int | None, integer]
@@ -76,7 +93,48 @@ class DecodingOptions(TypedDict, total=False):
     no_repeat_ngram_size: Annotated[int | None, integer]
     early_stopping: Annotated[bool | Literal["never"] | None, one_of(True, False, "never")]
     suppress_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
+    suppress_sequences: Annotated[Iterable[Iterable[int]] | None, _checks.token_sequences]
+    policy: Annotated[
+        Literal["transformers", "ctranslate2"] | None, one_of("transformers", "ctranslate2")
+    ]
+    patience: Annotated[float | None, number]
     stop: Annotated[str | Iterable[str] | None, _checks.texts]
+    end_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
+    allowed_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
+    num_hypotheses: Annotated[int | None, integer]
+    alternatives: Annotated[bool | None, flag]
+    min_alternative_prob: Annotated[float | None, number]
+    static_prompt: Annotated[str | None, text]
+    return_end_token: Annotated[bool | None, flag]
+    return_log_probs: Annotated[bool | None, flag]
+    return_logits: Annotated[bool | None, flag]
+    on_token: Annotated[Callable[[TokenEvent], object] | None, _token_callback]
+
+
+class TranslationOptions(DecodingOptions, total=False):
+    """The keywords that steer translation, besides those of `DecodingOptions`.
+
+    target_prefix: What the translations begin with: one string for all, or one for each text.
+    prefix_bias: Between 0 and 1, a prefix is only favoured: its next token gets this share of the
+        probability.
+    coverage_penalty: Weighs, in the score, the log of the attention that each source token got.
+    use_vocabulary_map: Keep to the tokens that a CTranslate2 model's vmap.txt lists for the source.
+    replace_unknowns: Replace an unknown token by the piece of the source that it attended to most.
+    return_attention: Put the attention, and the source's ids, in the result.
+    """
+
+    target_prefix: Annotated[str | Iterable[str] | None, _checks.texts]
+    prefix_bias: Annotated[float | None, number]
+    coverage_penalty: Annotated[float | None, number]
+    use_vocabulary_map: Annotated[bool | None, flag]
+    replace_unknowns: Annotated[bool | None, flag]
+    return_attention: Annotated[bool | None, flag]
+
+
+class AllTranslationOptions(TranslationOptions, LanguageOptions, total=False):
+    """With those that `Translator.translate` names in its signature."""
+
+    split_sentences: Annotated[bool, flag]
 
 
 class TranscriptionOptions(DecodingOptions, total=False):

@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+import numpy.typing as npt
+
 from treadle import _checks, _native
 from treadle._errors import ArgumentError
 
@@ -14,16 +17,46 @@ class Result:
     """The output for one input.
 
     text: The new text only.
-    token_ids: The generated tokens, without the end token.
+    token_ids: The generated tokens and any target prefix; the end token only on request.
     score: The sum of their log-probabilities and the end token's. Beam search divides it by their
         count to the power of the length penalty.
     finish_reason: "stop", "length" if a limit cut the output short, or "cancelled".
+    log_probs, logits, attention: If asked for, a row for each token and for the end token. The
+        arrays take no part in comparisons.
+    source_ids: The tokens that the attention's columns stand for.
+    others: The further hypotheses, best first.
     """
 
     text: str
     token_ids: list[int]
     score: float
     finish_reason: FinishReason
+    log_probs: list[float] = field(default_factory=list, repr=False)
+    logits: npt.NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
+    attention: npt.NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
+    source_ids: list[int] = field(default_factory=list, repr=False)
+    others: list["Result"] = field(default_factory=list, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class TokenEvent:
+    """A token as it is generated. An end token is reported too.
+
+    input: Its place among the call's inputs.
+    hypothesis: Which of the input's samples or alternatives, before they are ranked.
+    step: Its place in the output.
+    text: What it adds, in whole characters.
+    logits: Those that it was chosen from, under `return_logits`.
+    """
+
+    input: int
+    hypothesis: int
+    step: int
+    token_id: int
+    log_prob: float
+    is_last: bool
+    text: str
+    logits: npt.NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +130,11 @@ class Transcript:
             return _native.format_transcript(asdict(self), *arguments)
         except (RuntimeError, KeyError) as error:
             raise ArgumentError("a field of the transcript has the wrong type") from error
+
+
+def result_of(fields: dict[str, Any]) -> Result:
+    others = [result_of(other) for other in fields.pop("others")]
+    return Result(others=others, **fields)
 
 
 def segment_of(fields: dict[str, Any]) -> Segment:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
-from treadle import _checks
+from treadle import _checks, _native
 from treadle._options import ModelOptions, checked
 
 Native = TypeVar("Native")
@@ -59,3 +59,21 @@ class Task(Generic[Native]):
         """A pickle holds no weights but `files`: the model is loaded again from where it came."""
         options: dict[str, Any] = self._options
         return functools.partial(type(self), **options), (self._model,)
+
+
+Decoder = TypeVar("Decoder", _native.Translator, _native.Generator)
+
+
+class ReloadableTask(Task[Decoder]):
+    def unload(self) -> None:
+        """Frees the model's memory, once the calls under way have ended."""
+        self._native.unload()
+
+    def reload(self) -> None:
+        """Loads the model again from where it came, unless it is loaded."""
+        self._native.reload()
+
+    @property
+    def is_loaded(self) -> bool:
+        """While this is False, running the model raises `ArgumentError`."""
+        return self._native.is_loaded()

@@ -3,17 +3,26 @@
 # A string is also an iterable of strings; the first overload is the one that applies to it.
 # mypy: disable-error-code=overload-overlap
 
-from collections.abc import Iterable
-from typing import TypedDict, TypeVar, Unpack, overload
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 import numpy.typing as npt
 
 from treadle import _checks, _native
-from treadle._options import DecodingOptions, LanguageOptions, TranslationOptions, checked
-from treadle._results import Result, Score
+from treadle._background import in_background
+from treadle._batches import BATCH_SIZE, counting_from, in_batches, reusable
+from treadle._options import (
+    AllTranslationOptions,
+    DecodingOptions,
+    LanguageOptions,
+    TranslationOptions,
+    checked,
+)
+from treadle._results import Result, Score, result_of
 from treadle._stream import Stream
-from treadle._task import Task
+from treadle._task import Location, ReloadableTask, Task
 from treadle._watch import Event, Progress, watch
 
 T = TypeVar("T")
@@ -28,7 +37,7 @@ class _Watching(TypedDict, total=False):
 class _Generating(_Watching, DecodingOptions): ...
 
 
-class _Translating(_Generating, TranslationOptions): ...
+class _Translating(_Watching, AllTranslationOptions): ...
 
 
 class _Scoring(_Watching, LanguageOptions): ...
@@ -38,7 +47,7 @@ def _one_or_all(inputs: object, outputs: list[T]) -> T | list[T]:
     return outputs[0] if isinstance(inputs, str) else outputs
 
 
-class Translator(Task[_native.Translator]):
+class Translator(ReloadableTask[_native.Translator]):
     """Runs an encoder-decoder model, such as T5, BART or Marian, from text to text."""
 
     _load = _native.Translator
@@ -57,7 +66,7 @@ class Translator(Task[_native.Translator]):
         split_sentences: bool = True,
         cancel: Event | None = None,
         progress: Progress | None = None,
-        **decoding: Unpack[DecodingOptions],
+        **options: Unpack[TranslationOptions],
     ) -> Result | list[Result]:
         """A result for one string, or a list of them for a list. A blank text gives an empty one.
 
@@ -66,21 +75,88 @@ class Translator(Task[_native.Translator]):
         split_sentences: Whether to go sentence by sentence with models trained that way.
         cancel: Once this event is set, unfinished results end as "cancelled".
         progress: Called with the counts of texts done and in all.
-        decoding: See `DecodingOptions`.
+        options: See `TranslationOptions` and `DecodingOptions`.
         """
-        options = checked(DecodingOptions, decoding) | checked(
-            TranslationOptions,
-            {
-                "source_language": source_language,
-                "target_language": target_language,
-                "prompt": prompt,
-                "split_sentences": split_sentences,
-            },
+        named = {
+            "source_language": source_language,
+            "target_language": target_language,
+            "prompt": prompt,
+            "split_sentences": split_sentences,
+        }
+        return self._translation(texts, {**options, **named}, cancel, progress)()
+
+    @overload
+    def translate_async(self, texts: str, **options: Unpack[_Translating]) -> Future[Result]: ...
+    @overload
+    def translate_async(
+        self, texts: Iterable[str], **options: Unpack[_Translating]
+    ) -> Future[list[Result]]: ...
+    def translate_async(
+        self,
+        texts: str | Iterable[str],
+        *,
+        cancel: Event | None = None,
+        progress: Progress | None = None,
+        **options: Unpack[AllTranslationOptions],
+    ) -> Future[Any]:
+        """Starts `translate` on another thread, which also calls the callbacks."""
+        return in_background(self._translation(texts, options, cancel, progress))
+
+    def translate_iterable(
+        self,
+        texts: Iterable[str],
+        *,
+        batch_size: int = BATCH_SIZE,
+        **options: Unpack[AllTranslationOptions],
+    ) -> Iterator[Result]:
+        """Yields results in order, and reads `batch_size` texts and target prefixes at a time."""
+        rest: dict[str, object] = dict(options)
+        columns: dict[str, object] = {"texts": texts}
+        if not isinstance(rest.get("target_prefix"), str | None):
+            columns["target_prefix"] = rest.pop("target_prefix")
+        checked(AllTranslationOptions, rest := reusable(rest))
+
+        def run(first: int, texts: list[str], **prefixes: list[str]) -> Any:
+            return self._translation(texts, counting_from(first, rest) | prefixes)()
+
+        return in_batches(run, columns, batch_size)
+
+    def translate_file(
+        self,
+        source: Location,
+        output: Location,
+        *,
+        cancel: Event | None = None,
+        progress: Progress | None = None,
+        **options: Unpack[AllTranslationOptions],
+    ) -> int:
+        """Writes `num_hypotheses` lines for each line, and returns how many it read.
+
+        If it fails or is cancelled, `output` is left as it was. A `target_prefix` has a string for
+        each line.
+        """
+        return self._native.translate_file(
+            _checks.path("source", source),
+            _checks.path("output", output),
+            checked(AllTranslationOptions, options),
+            watch(cancel, progress),
         )
-        results = self._native.translate(
-            _checks.texts("texts", texts), options, watch(cancel, progress)
+
+    def _translation(
+        self,
+        texts: str | Iterable[str],
+        options: Mapping[str, object],
+        cancel: Event | None = None,
+        progress: Progress | None = None,
+    ) -> Callable[[], Result | list[Result]]:
+        """Checks the arguments now, for a call to make later."""
+        values = checked(AllTranslationOptions, options)
+        inputs, watching = _checks.texts("texts", texts), watch(cancel, progress)
+        if isinstance(prefix := options.get("target_prefix"), str):
+            values["target_prefix"] = [prefix] * len(inputs)
+        return lambda: _one_or_all(
+            texts, [result_of(one) for one in self._native.translate(inputs, values, watching)]
         )
-        return _one_or_all(texts, [Result(**fields) for fields in results])
 
     @overload
     def score(self, sources: str, targets: str, **options: Unpack[_Scoring]) -> Score: ...
@@ -113,6 +189,41 @@ class Translator(Task[_native.Translator]):
         )
         return _one_or_all(sources, [Score(**fields) for fields in scores])
 
+    def score_iterable(
+        self,
+        sources: Iterable[str],
+        targets: Iterable[str],
+        *,
+        batch_size: int = BATCH_SIZE,
+        **options: Unpack[LanguageOptions],
+    ) -> Iterator[Score]:
+        """Yields scores in order, and reads `batch_size` pairs at a time."""
+        checked(LanguageOptions, options)
+
+        def run(_: int, sources: list[str], targets: list[str]) -> list[Score]:
+            return self.score(sources, targets, **options)
+
+        return in_batches(run, {"sources": sources, "targets": targets}, batch_size)
+
+    def score_file(
+        self,
+        source: Location,
+        target: Location,
+        output: Location,
+        *,
+        cancel: Event | None = None,
+        progress: Progress | None = None,
+        **options: Unpack[LanguageOptions],
+    ) -> int:
+        """Writes a line of JSON for each pair of lines, as `treadle score` does; counts them."""
+        return self._native.score_file(
+            _checks.path("source", source),
+            _checks.path("target", target),
+            _checks.path("output", output),
+            checked(LanguageOptions, options),
+            watch(cancel, progress),
+        )
+
     def logits(
         self, source_ids: npt.ArrayLike, decoder_ids: npt.ArrayLike, *, cancel: Event | None = None
     ) -> npt.NDArray[np.float32]:
@@ -124,7 +235,7 @@ class Translator(Task[_native.Translator]):
         )
 
 
-class Generator(Task[_native.Generator]):
+class Generator(ReloadableTask[_native.Generator]):
     """Runs a decoder-only language model, such as GPT-2, Llama or Mamba."""
 
     _load = _native.Generator
@@ -147,12 +258,53 @@ class Generator(Task[_native.Generator]):
         progress: Called with the counts of prompts done and in all.
         decoding: See `DecodingOptions`.
         """
-        results = self._native.generate(
-            _checks.texts("prompts", prompts),
-            checked(DecodingOptions, decoding),
-            watch(cancel, progress),
+        return self._generation(prompts, decoding, cancel, progress)()
+
+    @overload
+    def generate_async(self, prompts: str, **options: Unpack[_Generating]) -> Future[Result]: ...
+    @overload
+    def generate_async(
+        self, prompts: Iterable[str], **options: Unpack[_Generating]
+    ) -> Future[list[Result]]: ...
+    def generate_async(
+        self,
+        prompts: str | Iterable[str],
+        *,
+        cancel: Event | None = None,
+        progress: Progress | None = None,
+        **decoding: Unpack[DecodingOptions],
+    ) -> Future[Any]:
+        """Starts `generate` on another thread, which also calls the callbacks."""
+        return in_background(self._generation(prompts, decoding, cancel, progress))
+
+    def generate_iterable(
+        self,
+        prompts: Iterable[str],
+        *,
+        batch_size: int = BATCH_SIZE,
+        **decoding: Unpack[DecodingOptions],
+    ) -> Iterator[Result]:
+        """Yields results in order, and reads `batch_size` prompts at a time."""
+        checked(DecodingOptions, options := reusable(decoding))
+
+        def run(first: int, prompts: list[str]) -> Any:
+            return self._generation(prompts, counting_from(first, options))()
+
+        return in_batches(run, {"prompts": prompts}, batch_size)
+
+    def _generation(
+        self,
+        prompts: str | Iterable[str],
+        decoding: Mapping[str, object],
+        cancel: Event | None = None,
+        progress: Progress | None = None,
+    ) -> Callable[[], Result | list[Result]]:
+        """Checks the arguments now, for a call to make later."""
+        inputs, values = _checks.texts("prompts", prompts), checked(DecodingOptions, decoding)
+        watching = watch(cancel, progress)
+        return lambda: _one_or_all(
+            prompts, [result_of(one) for one in self._native.generate(inputs, values, watching)]
         )
-        return _one_or_all(prompts, [Result(**fields) for fields in results])
 
     def stream(
         self, prompt: str, *, cancel: Event | None = None, **decoding: Unpack[DecodingOptions]
@@ -162,7 +314,7 @@ class Generator(Task[_native.Generator]):
         source = self._native.stream(
             _checks.text("prompt", prompt), checked(DecodingOptions, decoding)
         )
-        return Stream(source, watching, str, lambda fields: Result(**fields))
+        return Stream(source, watching, str, result_of)
 
     @overload
     def score(self, texts: str, **options: Unpack[_Watching]) -> Score: ...
@@ -178,6 +330,16 @@ class Generator(Task[_native.Generator]):
         """Scores every token of each text but the first."""
         scores = self._native.score(_checks.texts("texts", texts), watch(cancel, progress))
         return _one_or_all(texts, [Score(**fields) for fields in scores])
+
+    def score_iterable(
+        self, texts: Iterable[str], *, batch_size: int = BATCH_SIZE
+    ) -> Iterator[Score]:
+        """Yields scores in order, and reads `batch_size` texts at a time."""
+
+        def run(_: int, texts: list[str]) -> list[Score]:
+            return self.score(texts)
+
+        return in_batches(run, {"texts": texts}, batch_size)
 
     def logits(
         self, token_ids: npt.ArrayLike, *, cancel: Event | None = None

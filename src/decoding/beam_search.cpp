@@ -164,7 +164,7 @@ void BeamSearch::follow(const Extension& extension) {
                       .token_id = extension.token,
                       .log_prob = extension.gain,
                       .is_last = reason.has_value()},
-                     beams_.front().observed});
+                     options_.return_logits ? beams_.front().observed : nullptr});
   }
   if (!reason) return extend(beams_.front(), extension);
   add_finished(extension, *reason);

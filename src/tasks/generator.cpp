@@ -1,36 +1,63 @@
 #include "treadle/generator.h"
 
+#include <algorithm>
+
 #include "core/errors.h"
 #include "core/log.h"
+#include "tasks/reloadable.h"
 #include "tasks/results.h"
 #include "tasks/runtime.h"
 #include "text/stream_decoder.h"
+#include "text/unicode.h"
 
 namespace treadle {
 namespace {
 
-std::vector<int32_t> encode_prompt(const Runtime& runtime, const std::string& prompt,
-                                   size_t index) {
-  std::vector<int32_t> tokens = runtime.tokenizer.encode(prompt);
-  if (!tokens.empty()) return tokens;
-  if (!runtime.generation.start_token) {
-    fail<ArgumentError>("input {} is empty, and the model has no start token", index + 1);
-  }
-  return {*runtime.generation.start_token};
-}
+struct LanguageModel : Runtime {
+  LanguageModel(const std::string& name, const ModelOptions& options)
+      : Runtime(name, options, Task::generate) {}
+};
 
-Request request_for(const Runtime& runtime, std::vector<int32_t> prompt, SearchOptions search,
-                    const StopStrings& stop, size_t index) {
-  const int64_t capacity = runtime.model.spec.max_positions;
-  if (std::ssize(prompt) >= capacity) {
-    warn("input {} has {} tokens, which leaves no room in the model's context of {}", index + 1,
-         prompt.size(), capacity);
-    prompt.resize(capacity);
+// One call's options, checked and made ready for any number of prompts.
+struct Generation {
+  Generation(const Runtime& model, const DecodingOptions& chosen)
+      : runtime(model), decoding(chosen), search(model.search_options(chosen)), stop(chosen.stop) {
+    check_utf8(chosen.static_prompt, "static_prompt");
+    if (!chosen.static_prompt.empty()) static_prompt = model.tokenizer.encode(chosen.static_prompt);
   }
-  Request request{.prompt = std::move(prompt), .search = std::move(search)};
-  stop.apply_to(request, runtime, request.prompt);
-  return request;
-}
+
+  std::vector<int32_t> encode(const std::string& prompt, size_t index) const {
+    std::vector<int32_t> tokens =
+        runtime.tokenizer.encode(prompt, {.add_special_tokens = static_prompt.empty()});
+    tokens.insert(tokens.begin(), static_prompt.begin(), static_prompt.end());
+    if (!tokens.empty()) return tokens;
+    if (!runtime.generation.start_token) {
+      fail<ArgumentError>("input {} is empty, and the model has no start token", index + 1);
+    }
+    return {*runtime.generation.start_token};
+  }
+
+  Request request_for(std::vector<int32_t> prompt, size_t index) const {
+    const int64_t capacity = runtime.model.spec.max_positions;
+    Request request{.prompt = std::move(prompt), .search = search};
+    if (std::ssize(request.prompt) >= capacity) {
+      warn("input {} has {} tokens, which leaves no room in the model's context of {}", index + 1,
+           request.prompt.size(), capacity);
+      request.prompt.resize(capacity);
+      if (!runtime.model.spec.relative_positions) request.search.max_new_tokens = 0;
+    }
+    request.static_length = std::min(std::ssize(static_prompt), std::ssize(request.prompt) - 1);
+    stop.apply_to(request, runtime, request.prompt);
+    report_tokens(request, decoding, runtime.tokenizer, request.prompt, index);
+    return request;
+  }
+
+  const Runtime& runtime;
+  const DecodingOptions& decoding;
+  SearchOptions search;
+  StopStrings stop;
+  std::vector<int32_t> static_prompt;
+};
 
 // Reaching a limit that the caller set is no news, and a prompt with no room has had its warning.
 void warn_if_cut(const Runtime& runtime, const Result& result, size_t prompt_tokens,
@@ -57,8 +84,8 @@ void add_scoring_requests(std::span<const int32_t> tokens, int64_t capacity,
 
 }  // namespace
 
-struct Generator::Impl : Runtime {
-  using Runtime::Runtime;
+struct Generator::Impl : Reloadable<LanguageModel> {
+  using Reloadable::Reloadable;
 };
 
 struct TextStream::Impl {
@@ -76,7 +103,9 @@ struct TextStream::Impl {
 
   // What is new and certain, which may be nothing.
   std::string take_piece() {
-    if (ticket.done()) {
+    const bool done = ticket.done();
+    ticket.deliver_tokens();
+    if (done) {
       finished = true;
       result = result_of(ticket.take_outcome(), runtime->tokenizer, prompt, stop);
       warn_if_cut(*runtime, result, prompt.size(), chosen_limit, 0);
@@ -112,52 +141,61 @@ const Result& TextStream::result() const {
 }
 
 Generator::Generator(const std::string& model, const ModelOptions& options)
-    : impl_(std::make_shared<Impl>(model, options, Task::generate)) {}
+    : impl_(std::make_shared<Impl>(model, options)) {}
 
 std::vector<Result> Generator::generate(const std::vector<std::string>& prompts,
                                         const DecodingOptions& decoding,
                                         const Monitor& monitor) const {
-  const SearchOptions search = impl_->search_options(decoding);
-  const StopStrings stop(decoding.stop);
+  const auto runtime = impl_->get();
+  const Generation generation(*runtime, decoding);
   check_texts(prompts);
   std::vector<std::vector<int32_t>> tokens;
   std::vector<Request> requests;
   for (size_t index = 0; index < prompts.size(); ++index) {
-    tokens.push_back(encode_prompt(*impl_, prompts[index], index));
-    requests.push_back(request_for(*impl_, tokens.back(), search, stop, index));
+    tokens.push_back(generation.encode(prompts[index], index));
+    requests.push_back(generation.request_for(tokens.back(), index));
   }
-  std::vector<Outcome> outcomes = impl_->scheduler.run(std::move(requests), monitor);
+  std::vector<Outcome> outcomes = runtime->scheduler.run(std::move(requests), monitor);
   std::vector<Result> results;
   for (size_t index = 0; index < prompts.size(); ++index) {
-    results.push_back(result_of(std::move(outcomes[index]), impl_->tokenizer, tokens[index], stop));
-    warn_if_cut(*impl_, results.back(), tokens[index].size(), decoding.max_new_tokens, index);
+    results.push_back(
+        result_of(std::move(outcomes[index]), runtime->tokenizer, tokens[index], generation.stop));
+    warn_if_cut(*runtime, results.back(), tokens[index].size(), decoding.max_new_tokens, index);
   }
   return results;
 }
 
+std::future<std::vector<Result>> Generator::generate_async(std::vector<std::string> prompts,
+                                                           DecodingOptions decoding,
+                                                           Monitor monitor) const {
+  return std::async(std::launch::async, &Generator::generate, *this, std::move(prompts),
+                    std::move(decoding), std::move(monitor));
+}
+
 TextStream Generator::stream(const std::string& prompt, const DecodingOptions& decoding) const {
-  SearchOptions search = impl_->search_options(decoding);
-  const StopStrings stop(decoding.stop);
+  const auto runtime = impl_->get();
+  const Generation generation(*runtime, decoding);
   check_texts({prompt});
-  const std::vector<int32_t> tokens = encode_prompt(*impl_, prompt, 0);
-  return TextStream(std::make_shared<TextStream::Impl>(TextStream::Impl{
-      .runtime = impl_,
-      .prompt = tokens,
-      .chosen_limit = decoding.max_new_tokens,
-      .stop = stop,
-      .ticket = impl_->scheduler.submit(request_for(*impl_, tokens, std::move(search), stop, 0)),
-      .decoder = StreamDecoder(impl_->tokenizer, tokens)}));
+  const std::vector<int32_t> tokens = generation.encode(prompt, 0);
+  return TextStream(std::make_shared<TextStream::Impl>(
+      TextStream::Impl{.runtime = runtime,
+                       .prompt = tokens,
+                       .chosen_limit = decoding.max_new_tokens,
+                       .stop = generation.stop,
+                       .ticket = runtime->scheduler.submit(generation.request_for(tokens, 0)),
+                       .decoder = StreamDecoder(runtime->tokenizer, tokens)}));
 }
 
 std::vector<Score> Generator::score(const std::vector<std::string>& texts,
                                     const Monitor& monitor) const {
+  const auto runtime = impl_->get();
   check_texts(texts);
-  const int64_t capacity = std::max<int64_t>(impl_->model.spec.max_positions, 2);
+  const int64_t capacity = std::max<int64_t>(runtime->model.spec.max_positions, 2);
   std::vector<Score> scores(texts.size());
   std::vector<Request> requests;
   std::vector<size_t> owners;
   for (size_t index = 0; index < texts.size(); ++index) {
-    const std::vector<int32_t> tokens = impl_->tokenizer.encode(texts[index]);
+    const std::vector<int32_t> tokens = runtime->tokenizer.encode(texts[index]);
     if (std::ssize(tokens) > capacity) {
       warn("input {} has {} tokens, more than the model's context of {}; it is scored in windows",
            index + 1, tokens.size(), capacity);
@@ -167,7 +205,7 @@ std::vector<Score> Generator::score(const std::vector<std::string>& texts,
     owners.resize(requests.size(), index);
   }
   const std::vector<Outcome> outcomes =
-      read_prompts(impl_->scheduler, std::move(requests), counting_inputs(monitor, texts.size()));
+      read_prompts(runtime->scheduler, std::move(requests), counting_inputs(monitor, texts.size()));
   for (size_t part = 0; part < outcomes.size(); ++part) {
     const std::vector<float>& values = outcomes[part].prompt_log_probs;
     std::vector<float>& all = scores[owners[part]].log_probs;
@@ -177,8 +215,22 @@ std::vector<Score> Generator::score(const std::vector<std::string>& texts,
 }
 
 Tensor Generator::logits(std::span<const int32_t> token_ids, const Monitor& monitor) const {
-  if (token_ids.empty()) return Tensor::empty({0, impl_->model.spec.vocabulary_size});
-  return prompt_logits(impl_->scheduler, {.prompt = {token_ids.begin(), token_ids.end()}}, monitor);
+  const auto runtime = impl_->get();
+  if (token_ids.empty()) return Tensor::empty({0, runtime->model.spec.vocabulary_size});
+  return prompt_logits(runtime->scheduler, {.prompt = {token_ids.begin(), token_ids.end()}},
+                       monitor);
+}
+
+void Generator::unload() {
+  impl_->unload();
+}
+
+void Generator::reload() {
+  impl_->reload();
+}
+
+bool Generator::is_loaded() const {
+  return impl_->is_loaded();
 }
 
 }  // namespace treadle

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "decoding/random_model.h"
+#include "decoding/static_prompts.h"
 
 namespace treadle {
 namespace {
@@ -53,6 +54,55 @@ TEST(Scheduler, RequestsRunOneByOneWhenNoneFitsTheCache) {
   const Progress cramped = run_three(model, 1);
   EXPECT_THAT(cramped.lengths_when_first_ended, ElementsAre(new_tokens, 0, 0));
   EXPECT_EQ(cramped.outputs, run_three(model, 1000).outputs);
+}
+
+// A step reads at most 512 rows of prompts, so the steps tell how much was read.
+TEST(Scheduler, AStaticPromptIsReadOnceAndItsPagesAreShared) {
+  constexpr int64_t length = 1000;
+  const Model model = testing::random_model(1, WeightType::float32);
+  const int64_t prompt_bytes = length / KvLayout::page_positions * model.cache_layout.page_bytes();
+  Scheduler scheduler(model, 1, cache_budget({}));
+  const auto run_eight = [&](int64_t static_length, int& steps) {
+    std::vector<Request> requests;
+    for (int32_t last = 0; last < 8; ++last) {
+      requests.push_back({.prompt = std::vector<int32_t>(length, 5),
+                          .static_length = static_length,
+                          .search = {.max_new_tokens = 2}});
+      requests.back().prompt.push_back(last);
+    }
+    std::vector<float> scores;
+    const Monitor counting{.cancelled = [&] { return ++steps < 0; }};
+    for (const Outcome& outcome : scheduler.run(requests, counting)) {
+      scores.push_back(outcome.score);
+    }
+    return scores;
+  };
+  int plain = 0;
+  int first = 0;
+  int again = 0;
+  const std::vector<float> expected = run_eight(0, plain);
+  const int64_t before = memory_usage({}).in_use;
+  EXPECT_EQ(run_eight(length, first), expected);
+  EXPECT_EQ(run_eight(length, again), expected);
+  EXPECT_GE(plain, 16);
+  EXPECT_EQ(first, 4);
+  EXPECT_EQ(again, 2);
+  EXPECT_GE(memory_usage({}).in_use - before, prompt_bytes);
+  EXPECT_LT(memory_usage({}).in_use - before, 2 * prompt_bytes);
+}
+
+TEST(StaticPrompts, TheLeastRecentlyUsedGoFirst) {
+  StaticPrompts prompts(100);
+  const auto tokens = [](int32_t token) { return std::vector{token, token}; };
+  prompts.keep(tokens(1), {}, 40);
+  prompts.keep(tokens(2), {}, 40);
+  EXPECT_NE(prompts.find(tokens(1)), nullptr);
+  prompts.keep(tokens(3), {}, 40);
+  EXPECT_EQ(prompts.find(tokens(2)), nullptr);
+  EXPECT_NE(prompts.find(tokens(1)), nullptr);
+  prompts.keep(tokens(4), {}, 500);
+  EXPECT_EQ(prompts.find(tokens(1)), nullptr);
+  EXPECT_NE(prompts.find(tokens(4)), nullptr);
 }
 
 }  // namespace

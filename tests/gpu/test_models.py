@@ -118,6 +118,24 @@ def test_a_batch_gives_the_same_tokens(pair, name, options):
     assert_same_results(*(decode(model, TEXTS, **options) for model in pair(name)))
 
 
+def test_attention_logits_and_a_bias_agree(pair):
+    options = {"beam_size": 2, "target_prefix": "a bed", "prefix_bias": 0.3}
+    options |= {"return_attention": True, "return_logits": True, "coverage_penalty": 0.2}
+    options |= {"allowed_tokens": [*range(5, 30, 2), *range(40, 60)]}
+    results, expected = (decode(model, TEXTS[1:], **options) for model in pair("marian"))
+    assert_same_results(results, expected)
+    for result, wanted in zip(results, expected, strict=True):
+        np.testing.assert_allclose(result.attention, wanted.attention, atol=1e-4)
+        np.testing.assert_allclose(result.logits, wanted.logits, atol=1e-3)
+
+
+def test_samples_share_a_static_prompt(pair):
+    options = {"static_prompt": TEXTS[0], "temperature": 0.8, "seed": 7, "num_hypotheses": 3}
+    results, expected = (decode(model, TEXTS[1:], **options) for model in pair("llama"))
+    for result, wanted in zip(results, expected, strict=True):
+        assert_same_results([result, *result.others], [wanted, *wanted.others])
+
+
 def test_beams_fork_across_the_end_of_a_page(pair):
     options = {"beam_size": 4, "min_new_tokens": 20, "max_new_tokens": 20}
     assert_same_results(*(decode(model, TEXTS[1:2], **options) for model in pair("gpt2")))

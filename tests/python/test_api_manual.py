@@ -16,6 +16,15 @@ def test_the_python_examples_run(real_model, monkeypatch, capsys):
     assert " --> " in capsys.readouterr().out
 
 
+def test_the_examples_of_decoding_run(real_model):
+    page = (ROOT / "docs/decoding.md").read_text()
+    for name in re.findall(r'treadle\.\w+\("([^"]+)"\)', page):
+        real_model(name)
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert any("assert " in example for example in examples)
+    exec("\n".join(examples), {})
+
+
 @pytest.mark.parametrize("name", ["arrays", "autograd", "compile", "linalg"])
 def test_the_examples_of_transforms_run(name):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)

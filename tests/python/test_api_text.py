@@ -143,7 +143,7 @@ def test_none_leaves_an_option_unset(generator):
 def test_results_and_models_pickle(generator, tokenizer):
     results = [generator.generate(TEXTS[0], max_new_tokens=5), generator.score(TEXTS[0])]
     assert pickle.loads(pickle.dumps(results)) == results
-    assert list(dataclasses.asdict(results[0])) == ["text", "token_ids", "score", "finish_reason"]
+    assert dataclasses.asdict(results[0])["token_ids"] == results[0].token_ids
     copy = pickle.loads(pickle.dumps(generator))
     assert copy.score(TEXTS[0]) == results[1]
     assert repr(copy).endswith("compute_type='float32')")
