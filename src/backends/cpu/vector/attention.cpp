@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/cpu_backend.h"
@@ -92,7 +93,7 @@ struct Query {
   float total;
 };
 
-void scale(const float* from, float factor, float* to, int64_t size) {
+HWY_INLINE void scale(const float* from, float factor, float* to, int64_t size) {
   int64_t i = 0;
   for (; i + lanes <= size; i += lanes) store(load(from + i) * splat(factor), to + i);
   if (i < size) store(load(from + i, size - i) * splat(factor), to + i, size - i);
@@ -135,7 +136,7 @@ struct Scores {
   }
 
   // Adds each to its entry of such a table.
-  void sum_by_distance(float* table, int64_t size, int64_t before) const {
+  HWY_NOINLINE void sum_by_distance(float* table, int64_t size, int64_t before) const {
     const int64_t first = std::clamp<int64_t>(-before - distance, 0, count);
     const int64_t end = std::clamp<int64_t>(size - before - distance, 0, count);
     table[0] = std::accumulate(data, data + first, table[0]);
@@ -186,7 +187,7 @@ class Attender {
 
   void run() {
     if (args_.relative_keys.data != nullptr) score_relative_keys();
-    std::fill_n(relative_weights_, count_ * distances_, 0.0F);
+    if (distances_ > 0) std::fill_n(relative_weights_, count_ * distances_, 0.0F);
     for (first_key_ = queries_[0].first_key / block_keys * block_keys;
          first_key_ < queries_[count_ - 1].end_key; first_key_ += block_keys) {
       for (int64_t first = 0; first < count_; first += max_tile_rows) {
@@ -198,12 +199,17 @@ class Attender {
       const Query& query = queries_[index];
       scale(mixed_ + index * stride_, 1 / query.total, args_.output[query.row] + query.head * size_,
             size_);
-      if (args_.log_totals.data == nullptr) continue;
+    }
+    if (args_.log_totals.data != nullptr) report_totals();
+  }
+
+ private:
+  HWY_NOINLINE void report_totals() const {
+    for (const Query& query : std::span(queries_, count_)) {
       args_.log_totals[query.row][query.head] = query.maximum + std::log(query.total);
     }
   }
 
- private:
   HWY_NOINLINE void score_relative_keys() const {
     for (int64_t index = 0; index < count_; ++index) {
       const float* query = scaled_ + index * stride_;
