@@ -114,7 +114,7 @@ struct RunningSoftmax {
     if (args.score_cap > 0) {
       const float inverse = unit[slot] / (log2_e * args.score_cap);
       for_row(products, slot, [&](float& product, int) {
-        product = tanhf(product * inverse) * args.score_cap * factor;
+        product = fast_tanh(product * inverse) * args.score_cap * factor;
       });
     }
     if (args.relative_bias.data != nullptr) {
@@ -143,8 +143,8 @@ struct RunningSoftmax {
         first_key < chunk.common_first || first_key + Count * tile_size > chunk.common_end) {
 #pragma unroll
       for (int slot = 0; slot < tile_rows_per_lane; ++slot) {
-        adjust(args, chunk.query(first_query + row_of_slot(slot)), slot, first_key + tile_column(0),
-               products);
+        adjust(args, chunk.query(unhoisted(first_query) + row_of_slot(slot)), slot,
+               first_key + tile_column(0), products);
       }
     }
 #pragma unroll

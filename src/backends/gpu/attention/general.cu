@@ -31,7 +31,7 @@ __device__ float score_of(const Attending& args, const RelativeRows& relative, c
     }
   }
   float score = row_reduce(sum, Sum()) * args.scale;
-  if (args.score_cap > 0) score = tanhf(score / args.score_cap) * args.score_cap;
+  if (args.score_cap > 0) score = fast_tanh(score / args.score_cap) * args.score_cap;
   if (args.relative_bias.data != nullptr) score += query.bias(args.relative_bias, key);
   if (args.slopes == nullptr) return score;
   return score - args.slopes[query.head] * fabsf(static_cast<float>(key - query.position));

@@ -225,10 +225,14 @@ __device__ void attend_own_pages(const Chunk& chunk, const Deal& deal, const Par
   }
 }
 
-// The bound leaves small heads few enough registers for more short sequences to run at once.
+// It leaves small heads few enough registers for more short sequences to run at once.
+constexpr int thread_bound(int room) {
+  if (room == 2) return 512;
+  return room <= 6 ? 384 : SplitAttentionArgs::max_threads;
+}
+
 template <int Room>
-__global__ void __launch_bounds__((Room <= 4 ? 384 : SplitAttentionArgs::max_threads))
-    split_halves(SplitAttentionArgs args) {
+__global__ void __launch_bounds__(thread_bound(Room)) split_halves(SplitAttentionArgs args) {
   const Chunk chunk(args.attending);
   const Deal deal(chunk, HalfPages<Room>::count);
   if (deal.is_idle(chunk)) return;

@@ -64,8 +64,10 @@ __device__ void write_output(const Chunk& chunk, HalfQueries<Room>& queries, int
   }
 }
 
+// The bound leaves the smallest heads few enough registers for three blocks to run at once.
 template <int Room>
-__global__ void __launch_bounds__(threads) tiled_attention(TiledAttentionArgs args) {
+__global__ void __launch_bounds__((Room == 2 ? 3 * threads : threads))
+    tiled_attention(TiledAttentionArgs args) {
   static_assert(2 * sizeof(Stage<Room>) == TiledAttentionArgs::shared_bytes(Room));
   constexpr int query_tiles = TiledAttentionArgs::query_tiles(Room);
   constexpr int step_keys = Stage<Room>::pages * tile_size;
