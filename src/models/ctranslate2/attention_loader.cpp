@@ -34,26 +34,25 @@ AttentionLoader::AttentionLoader(WeightReader& reader, std::string stack, int64_
   reader_.pass_over(stack_ + "/sliding_window");
 }
 
-AttentionShape AttentionLoader::read_shape(const std::string& scope) {
+AttentionShape AttentionLoader::read_shape(const std::string& scope, bool with_keys) {
   const ModelFile& file = reader_.file();
   const int64_t stated = reader_.integer(scope + "/num_heads_kv").value_or(heads_);
   const int64_t key_heads = reader_.flag(scope + "/multi_query", false) ? 1 : stated;
   if (key_heads < 1 || heads_ % key_heads != 0) {
     file.reject(scope + "/num_heads_kv", fmt::format("must divide the {} heads", heads_));
   }
+  // The weights give the heads' size. Files state it only for some models, and not for T5.
+  const std::string first = scope + "/linear_0/weight";
+  const int64_t outputs = matrix_shape(reader_.stored(), first)[0];
+  const int64_t projected = heads_ + (with_keys ? 2 * key_heads : 0);
+  const int64_t size = outputs / projected;
   const std::optional<int64_t> stated_size = reader_.integer(scope + "/head_dim");
-  if (!stated_size && width_ % heads_ != 0) {
-    file.reject(stack_ + "/num_heads",
-                fmt::format("is {}, which doesn't divide the width {}", heads_, width_));
+  if (size * projected != outputs || stated_size.value_or(size) != size) {
+    file.reject(first, fmt::format("has {} rows, which aren't {} heads of {} size", outputs,
+                                   projected, stated_size ? "the stated" : "one"));
   }
-  const int64_t size = stated_size.value_or(width_ / heads_);
-  // The weights bound the sizes before anything is made from them.
-  const int64_t outputs = matrix_shape(reader_.stored(), scope + "/linear_0/weight")[0];
-  if (size < 1 || heads_ * size > outputs) {
-    file.reject(scope + "/linear_0/weight",
-                fmt::format("has {} rows, too few for {} heads of size {}", outputs, heads_, size));
-  }
-  const float usual_scale = 1 / std::sqrt(static_cast<float>(size));
+  const int64_t scaled_size = stated_size.value_or(std::max<int64_t>(width_ / heads_, 1));
+  const float usual_scale = 1 / std::sqrt(static_cast<float>(scaled_size));
   return {heads_, key_heads, size, reader_.number(scope + "/queries_scale").value_or(usual_scale),
           std::max(reader_.number(scope + "/attn_logit_softcapping").value_or(0), 0.0F)};
 }
@@ -104,7 +103,7 @@ int64_t AttentionLoader::choose_rotary(const std::string& scope, SelfAttention& 
 
 SelfAttention AttentionLoader::self_attention(int64_t layer) {
   const std::string scope = self_scope(stack_, layer);
-  const AttentionShape shape = read_shape(scope);
+  const AttentionShape shape = read_shape(scope, /*with_keys=*/true);
   const int64_t size = shape.head_size;
   SelfAttention attention{
       .shape = shape,
@@ -141,7 +140,7 @@ CrossAttention AttentionLoader::cross_attention(const SelfAttention& own) {
             .key_norm = own.norms ? own.norms->keys : std::nullopt};
   }
   const std::string scope = layer_scope(stack_, own.layer) + "/attention";
-  const AttentionShape shape = read_shape(scope);
+  const AttentionShape shape = read_shape(scope, /*with_keys=*/false);
   if (shape.key_heads != own.shape.key_heads || shape.head_size != own.shape.head_size) {
     reader_.refuse(scope, "has keys of another shape than the layer's self-attention");
   }

@@ -22,7 +22,8 @@ class AttentionLoader {
   void finish(Transformer& stack);
 
  private:
-  AttentionShape read_shape(const std::string& scope);
+  // `with_keys` if its first matrix projects the keys and values too.
+  AttentionShape read_shape(const std::string& scope, bool with_keys);
   AttentionWindow read_window(const std::string& scope);
   std::optional<RelativeTables> read_relative_tables(const std::string& scope, int64_t head_size);
   // Sets the layer's rotary, and returns how many neighbouring elements of a head it turns.

@@ -13,10 +13,10 @@ namespace {
 constexpr std::array scalings{RotaryScaling::linear, RotaryScaling::longrope,
                               RotaryScaling::llama3};
 
-// Attention grows sharper with the context, by the whole number of times that it was extended.
+// Attention grows sharper with the number of times that the context was extended.
 float magnitude_of(int64_t original_context, int64_t context) {
-  const int64_t times = original_context > 1 ? context / original_context : 0;
-  if (times <= 1) return 1;
+  if (original_context <= 1 || context <= original_context) return 1;
+  const double times = static_cast<double>(context) / static_cast<double>(original_context);
   return static_cast<float>(std::sqrt(1 + std::log(times) / std::log(original_context)));
 }
 
