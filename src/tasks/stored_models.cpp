@@ -48,16 +48,21 @@ Json transformers_config(const StoredModel& stored) {
 }
 
 // The files don't name the family that a translator came from, but its prompts depend on that.
-std::string family_of(const StoredModel& stored, const fs::path& tokenizer) {
-  const auto has = [&](std::string_view token) {
-    return stored.vocabulary.find(token).has_value();
-  };
+std::string family_of(const StoredModel& stored, bool with_bare_pieces) {
   if (stored.kind != Kind::translator) return stored.spec.family;
   if (stored.file.has("encoder/layer_0/self_attention/relative_attention_bias")) return "t5";
-  if (has("__en__") || has("eng_Latn")) return "m2m_100";
-  if (has("en_XX")) return "mbart";
-  if (starts_from_zeros(stored) || is_toolkit_tokenizer(tokenizer)) return "marian";
-  return stored.spec.family;
+  return starts_from_zeros(stored) || with_bare_pieces ? "marian" : stored.spec.family;
+}
+
+// Only Transformers' tokenizers say where the languages of M2M-100, NLLB and mBART go.
+void refuse_language_tokens(const StoredModel& stored, const fs::path& location) {
+  for (const char* token : {"__en__", "eng_Latn", "en_XX"}) {
+    if (stored.kind != Kind::translator || !stored.vocabulary.find(token)) continue;
+    fail<ArgumentError>(
+        "{}: SentencePiece alone can't give this model its languages, such as {}; name the model "
+        "that it was converted from as the tokenizer",
+        location.string(), token);
+  }
 }
 
 void require_plain_text(const StoredModel& stored, const std::string& name) {
@@ -134,14 +139,16 @@ Tokenizer fit_stored_tokenizer(FoundModel& found, const std::string& name,
   const fs::path location = locate_tokenizer(found, name, chosen);
   std::error_code ignored;
   found.folder = fs::is_directory(location, ignored) ? location : location.parent_path();
-  found.spec.family = family_of(stored, location);
   const bool translates = stored.kind == Kind::translator;
+  const bool bare = has_bare_pieces(location, translates);
+  if (bare) refuse_language_tokens(stored, location);
+  found.spec.family = family_of(stored, bare);
   const ModelTokens tokens{
       .source = side_of(translates ? stored.source_vocabularies.front() : stored.vocabulary),
       .target = side_of(stored.vocabulary),
       .translates = translates,
       .add_begin = stored.add_source_begin,
-      .add_end = stored.add_source_end};
+      .add_end = stored.add_source_end || found.spec.family == "t5"};
   return tokens.fit(location);
 }
 

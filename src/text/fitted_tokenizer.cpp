@@ -1,7 +1,6 @@
 #include "text/fitted_tokenizer.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "core/errors.h"
@@ -30,20 +29,26 @@ bool has_transformers_files(const fs::path& folder) {
   });
 }
 
-// As OPUS-MT, OpenNMT's recipes and Argos Translate name them.
-std::optional<PieceFiles> find_piece_files(const fs::path& location) {
+// Transformers' older files say which special tokens they add only by their names. A translator's
+// config says that itself, so its files are taken as bare unless something describes them.
+bool is_described(const fs::path& folder, bool translates) {
+  if (!has_transformers_files(folder)) return false;
+  return !translates || exists_in(folder, "tokenizer.json") ||
+         exists_in(folder, "tokenizer_config.json") || exists_in(folder, "vocab.json");
+}
+
+std::optional<PieceFiles> find_piece_files(const fs::path& location, bool translates) {
   std::error_code ignored;
   if (fs::is_regular_file(location, ignored)) return PieceFiles{location, location};
-  constexpr auto usual = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {"source.spm", "target.spm"},
-      {"source.model", "target.model"},
-      {"sentencepiece.model", "sentencepiece.model"},
-      {"spm.model", "spm.model"},
-  });
-  for (const auto& [source, target] : usual) {
-    if (exists_in(location, source) && exists_in(location, target)) {
-      return PieceFiles{location / source, location / target};
+  if (is_described(location, translates)) return std::nullopt;
+  for (const std::string ending : {".spm", ".model"}) {
+    if (exists_in(location, "source" + ending) && exists_in(location, "target" + ending)) {
+      return PieceFiles{location / ("source" + ending), location / ("target" + ending)};
     }
+  }
+  for (const char* name :
+       {"sentencepiece.model", "spm.model", "sentencepiece.bpe.model", "tokenizer.model"}) {
+    if (exists_in(location, name)) return PieceFiles{location / name, location / name};
   }
   return std::nullopt;
 }
@@ -173,15 +178,15 @@ void frame_source(Frame& frame, const ModelTokens& tokens) {
 }  // namespace
 
 bool has_tokenizer_files(const fs::path& folder) {
-  return has_transformers_files(folder) || find_piece_files(folder).has_value();
+  return has_transformers_files(folder) || has_bare_pieces(folder, /*translates=*/true);
 }
 
-bool is_toolkit_tokenizer(const fs::path& location) {
-  return find_piece_files(location).has_value();
+bool has_bare_pieces(const fs::path& location, bool translates) {
+  return find_piece_files(location, translates).has_value();
 }
 
 Tokenizer ModelTokens::fit(const fs::path& location) const {
-  const auto pieces = has_transformers_files(location) ? std::nullopt : find_piece_files(location);
+  const auto pieces = find_piece_files(location, translates);
   Pipeline pipeline = pieces ? from_pieces(*pieces, *this) : load_pipeline(location);
   if (translates && !pipeline.target_frame) pipeline.target_frame = pipeline.frame;
   if (!pieces) renumber(pipeline, location, *this);

@@ -34,7 +34,7 @@ struct ModelTokens {
 
 // Whether the folder holds what `ModelTokens::fit` reads.
 bool has_tokenizer_files(const std::filesystem::path& folder);
-// Whether that is SentencePiece models as the translation toolkits name them, or one such file.
-bool is_toolkit_tokenizer(const std::filesystem::path& location);
+// Whether `location` is taken as SentencePiece models alone, which add no special tokens.
+bool has_bare_pieces(const std::filesystem::path& location, bool translates);
 
 }  // namespace treadle

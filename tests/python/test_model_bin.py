@@ -251,6 +251,25 @@ def test_a_missing_or_foreign_tokenizer_is_named(marian, tmp_path):
         treadle.Translator(folder, tokenizer=tmp_path / "tokenizer.json")
 
 
+def test_bare_pieces_are_refused_for_a_model_with_language_tokens(marian, tmp_path):
+    original, model = marian
+    model.files["shared_vocabulary.json"][5] = "eng_Latn"
+    with pytest.raises(ValueError, match="can't give this model its languages"):
+        treadle.Translator(model.write(tmp_path / "model"), tokenizer=f"{original}/source.spm")
+
+
+def test_a_model_in_the_hubs_cache_goes_by_its_name(llama, tmp_path, monkeypatch):
+    original, model = llama
+    repository, commit = tmp_path / "hub/models--someone--llama-ct2", "a" * 40
+    folder = model.write(repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    named, local = (load("Generator", m, tokenizer=original) for m in ("someone/llama-ct2", folder))
+    np.testing.assert_array_equal(named.logits(IDS), local.logits(IDS))
+
+
 def test_inspect_counts_tied_weights_once(llama, tmp_path):
     original, model = llama
     info, expected = treadle.inspect(model.write(tmp_path / "model")), treadle.inspect(original)
