@@ -11,6 +11,7 @@ import pytest
 
 import treadle
 import treadle.array as xp
+from support import model_bin
 from support.adapters import randomize, read_floats, write_adapter
 from support.measures import relative_error
 from support.processes import python, run
@@ -292,3 +293,15 @@ def test_the_program_lists_the_gpu_and_runs_on_it(program, folder, device):
         for place in (device, "cpu")
     ]
     assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize(("family", "task"), [("marian", "Translator"), ("llama", "Generator")])
+def test_a_ctranslate2_model_gives_the_cpus_logits(device, tmp_path, family, task):
+    original, model = getattr(model_bin, family)(tmp_path)
+    model.quantize("int8")
+    options = {"files": model.contents(), "tokenizer": original, "compute_type": "float32"}
+    ours, expected = (
+        outputs_of(getattr(treadle, task)(family, device=place, **options))
+        for place in (device, "cpu")
+    )
+    assert relative_error(ours, expected) <= TOLERANCES["float32"]
