@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "treadle/options.h"
@@ -28,9 +29,12 @@ struct Arguments {
   DecodingOptions decoding;
 
   std::string input = standard_input;
-  std::optional<std::string> target;
+  std::optional<std::string> target;  // or a translation's prefixes
   std::optional<std::string> prompt;
   TranslationOptions translation;
+  // For `tokenized.h`: the long names of all the flags that are given, and its own with their text.
+  std::vector<std::string> given_flags;
+  std::vector<std::pair<std::string, std::string>> tokenized_values;
 
   std::vector<std::string> recordings;
   TranscriptionOptions transcription;

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
-#include <numeric>
 
 #include "commands.h"
 #include "console.h"
@@ -11,15 +10,14 @@
 #include "core/platform/standard_streams.h"
 #include "loading.h"
 #include "messages.h"
+#include "tasks/result_lines.h"
 #include "text/line_reader.h"
 #include "text/unicode.h"
+#include "tokenized.h"
 #include "treadle/treadle.h"
 
 namespace treadle::cli {
 namespace {
-
-// Enough for the scheduler to sort by length and keep its batches full.
-constexpr int64_t batch_lines = 1024;
 
 using Lines = std::vector<std::string>;
 using Answer = std::function<Lines(const Lines& lines, const Monitor& monitor)>;
@@ -59,50 +57,10 @@ void answer_lines(const Arguments& arguments, LineReader& reader, const Answer& 
   }
 }
 
-// Everything that some reader takes for the end of a line becomes a space.
-std::string on_one_line(std::string text) {
-  for (const std::string_view line_end :
-       {"\r\n", "\n", "\r", "\v", "\f", "\x1c", "\x1d", "\x1e", "\u0085", "\u2028", "\u2029"}) {
-    for (size_t at = 0; (at = text.find(line_end, at)) != std::string::npos;) {
-      text.replace(at, line_end.size(), 1, ' ');
-    }
-  }
-  return text;
-}
-
-// JSON has no infinities.
-std::string json_number(float value) {
-  return std::isfinite(value) ? fmt::to_string(value) : "null";
-}
-
-std::string json_numbers(std::span<const float> values) {
-  std::vector<std::string> numbers;
-  for (const float value : values) numbers.push_back(json_number(value));
-  return fmt::format("[{}]", fmt::join(numbers, ","));
-}
-
-std::string json_of(const Score& score) {
-  const double sum = std::accumulate(score.log_probs.begin(), score.log_probs.end(), 0.0);
-  const double perplexity = score.log_probs.empty() ? NAN : std::exp(-sum / score.log_probs.size());
-  return fmt::format(R"({{"log_prob":{},"perplexity":{},"token_ids":[{}],"log_probs":{}}})",
-                     json_number(sum), json_number(perplexity), fmt::join(score.token_ids, ","),
-                     json_numbers(score.log_probs));
-}
-
-[[noreturn]] void reject_lengths(const LineReader& shorter, const LineReader& longer) {
-  fail<FormatError>("{} ends after line {}, but {} goes on; they must match line by line",
-                    shorter.name(), shorter.line_number(), longer.name());
-}
-
 void score_translations(const Arguments& arguments, LineReader& sources, LineReader& targets) {
   const auto translator = load<Translator>(arguments.model, arguments.model_options);
   answer_lines(arguments, sources, [&](const Lines& lines, const Monitor& monitor) {
-    Lines translations;
-    while (translations.size() < lines.size()) {
-      std::optional<std::string> line = targets.read_line();
-      if (!line) reject_lengths(targets, sources);
-      translations.push_back(std::move(*line));
-    }
+    const Lines translations = matching_lines(sources, targets, lines.size());
     Lines answers;
     for (const Score& score :
          translator.score(lines, translations, arguments.translation, monitor)) {
@@ -112,9 +70,7 @@ void score_translations(const Arguments& arguments, LineReader& sources, LineRea
     }
     return answers;
   });
-  while (const std::optional<std::string> line = targets.read_line()) {
-    if (!is_blank(*line)) reject_lengths(sources, targets);
-  }
+  matching_lines(sources, targets, 0);
 }
 
 void score_texts(const Arguments& arguments, LineReader& reader) {
@@ -134,16 +90,27 @@ void score_texts(const Arguments& arguments, LineReader& reader) {
 }  // namespace
 
 ExitStatus run_translate(const Arguments& arguments) {
+  if (is_tokenized(arguments)) return run_tokenized(arguments, "translate");
+  if (arguments.input == standard_input && arguments.target == standard_input) {
+    fail<ArgumentError>("FILE and --prefixes can't both be the standard input");
+  }
   LineReader reader(arguments.input);
+  std::optional<LineReader> prefixes;
+  if (arguments.target) prefixes.emplace(*arguments.target);
   const auto translator = load<Translator>(arguments.model, arguments.model_options);
   answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
+    TranslationOptions options = arguments.translation;
+    if (prefixes) options.target_prefixes = matching_lines(reader, *prefixes, lines.size());
     Lines answers;
-    for (Result& result :
-         translator.translate(lines, arguments.decoding, arguments.translation, monitor)) {
+    for (Result& result : translator.translate(lines, arguments.decoding, options, monitor)) {
       answers.push_back(on_one_line(std::move(result.text)));
+      // Blank lines stand for hypotheses that the search couldn't find.
+      result.others.resize(arguments.decoding.num_hypotheses - 1);
+      for (Result& other : result.others) answers.push_back(on_one_line(std::move(other.text)));
     }
     return answers;
   });
+  if (prefixes) matching_lines(reader, *prefixes, 0);
   return ExitStatus::done;
 }
 
@@ -163,6 +130,8 @@ ExitStatus run_embed(const Arguments& arguments) {
 }
 
 ExitStatus run_score(const Arguments& arguments) {
+  const bool has_pairs = arguments.target || !arguments.tokenized_values.empty();
+  if (has_pairs && is_tokenized(arguments)) return run_tokenized(arguments, "score");
   const TranslationOptions& options = arguments.translation;
   if (!arguments.target &&
       !(options.source_language + options.target_language + options.prompt).empty()) {

@@ -10,7 +10,7 @@
 namespace treadle::cli {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 11> flags{{
+constexpr auto flags = std::to_array<FlagName>({
     {"source_language", "--from"},
     {"target_language", "--to"},
     {"compute_type", "--compute-type"},
@@ -22,7 +22,13 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 11> flags{{
     {"frequency_penalty", "--frequency-penalty"},
     {"no_repeat_ngram_size", "--no-repeat-ngram-size"},
     {"suppress_tokens", "--suppress-tokens"},
-}};
+    {"suppress_sequences", "--suppress-sequence"},
+    {"end_tokens", "--end-tokens"},
+    {"num_hypotheses", "--num-hypotheses"},
+    {"prefix_bias", "--prefix-bias"},
+    {"coverage_penalty", "--coverage-penalty"},
+    {"use_vocabulary_map", "--use-vocabulary-map"},
+});
 
 class ScopedLogHandler {
  public:
@@ -41,8 +47,12 @@ class ScopedLogHandler {
 }  // namespace
 
 std::string with_flag_names(std::string_view message) {
+  return with_flag_names(message, flags);
+}
+
+std::string with_flag_names(std::string_view message, std::span<const FlagName> names) {
   std::string text(message);
-  for (const auto& [option, flag] : flags) {
+  for (const auto& [option, flag] : names) {
     for (size_t at = 0; (at = text.find(option, at)) != std::string::npos; ++at) {
       // In quotes or in a path, it is a config's key or a file's name.
       if (at == 0 || text[at - 1] == ' ' || text[at - 1] == '(') {

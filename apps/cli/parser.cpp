@@ -9,6 +9,7 @@
 #include "console.h"
 #include "core/errors.h"
 #include "help.h"
+#include "tokenized.h"
 #include "values.h"
 
 namespace treadle::cli {
@@ -60,6 +61,9 @@ void add_input(const Section& main, Arguments& arguments) {
 void add_computing(const Section& section, ModelOptions& options) {
   section.value("--adapter", "ADAPTER", "A LoRA adapter in PEFT's format: a folder, or a NAME",
                 into(options.adapter, read_name));
+  section.value("--tokenizer", "TOKENIZER",
+                "For a model with none: a folder, a NAME or a SentencePiece file",
+                into(options.tokenizer, read_name));
   section.value("--compute-type", "TYPE",
                 "auto (default), float32, float16, bfloat16, int16, int8 or int4",
                 into(options.compute_type, read_compute_type));
@@ -113,13 +117,44 @@ Section add_decoding(CLI::App& command, DecodingOptions& options) {
                 into(options.early_stopping, read_early_stopping));
   section.value("--suppress-tokens", "ID,...", "Never generate these token ids",
                 into(options.suppress_tokens, read_token_ids));
+  section.value("--suppress-sequence", "ID,...", "Never generate this run of ids; may be repeated",
+                [&sequences = options.suppress_sequences](const std::string& text) {
+                  if (!sequences) sequences.emplace();
+                  sequences->push_back(read_token_ids(read_name(text)));
+                });
+  section.value("--patience", "X", "Beam search ends once X beams' worth are finished",
+                into(options.patience, read_positive));
+  section.value("--policy", "NAME", "Search as transformers or as ctranslate2 does",
+                into(options.policy, read_policy));
   return section;
 }
 
-void add_text_decoding(CLI::App& command, DecodingOptions& options) {
+Section add_text_decoding(CLI::App& command, DecodingOptions& options) {
   const Section section = add_decoding(command, options);
   section.value("--stop", "TEXT", "End the output just before this text; may be repeated",
                 [&options](const std::string& text) { options.stop.push_back(read_stop(text)); });
+  section.value("--end-tokens", "ID,...", "End at these token ids, and not at the model's",
+                into(options.end_tokens, read_token_ids));
+  return section;
+}
+
+void add_translation_decoding(CLI::App& command, Arguments& arguments) {
+  const Section section = add_text_decoding(command, arguments.decoding);
+  TranslationOptions& options = arguments.translation;
+  section.value("--num-hypotheses", "N", "Print N lines for each input, best first",
+                into(arguments.decoding.num_hypotheses, integer_from(1)));
+  section.flag("--alternatives", "Let those differ in their first token after any prefix",
+               arguments.decoding.alternatives);
+  section.value("--prefixes", "FILE", "Its lines are how the translations begin",
+                into(arguments.target, read_name));
+  section.value("--prefix-bias", "P", "Favour each prefix so much, below 1, and don't force it",
+                into(options.prefix_bias, read_non_negative));
+  section.value("--coverage-penalty", "X", "Penalize source tokens that get little attention",
+                into(options.coverage_penalty, read_number));
+  section.flag("--replace-unknowns", "Print the most attended source token for an unknown one",
+               options.replace_unknowns);
+  section.flag("--use-vocabulary-map", "Choose among the tokens that the model's vmap.txt lists",
+               options.use_vocabulary_map);
 }
 
 void add_languages(const Section& main, TranslationOptions& options) {
@@ -131,13 +166,40 @@ void add_languages(const Section& main, TranslationOptions& options) {
              into(options.prompt, read_text));
 }
 
+Section tokenized_section(CLI::App& command) {
+  return {command, "Lines of tokens, as in ct2-translator (for a CTranslate2 model)"};
+}
+
+void add_tokenized(CLI::App& command, std::span<const TokenizedFlag> flags, Arguments& arguments) {
+  const Section section = tokenized_section(command);
+  for (const TokenizedFlag& flag : flags) {
+    const Store store = [&arguments, &flag](const std::string& text) {
+      arguments.tokenized_values.emplace_back(flag.name, text);
+    };
+    if (flag.placeholder != nullptr) {
+      section.value(flag.name, flag.placeholder, flag.description, store);
+    } else {
+      command.add_flag_callback(
+                 flag.name, [store] { store(""); }, flag.description)
+          ->group(section.heading);
+    }
+  }
+}
+
+void add_tokenized_common(CLI::App& command, Arguments& arguments) {
+  add_tokenized(command, tokenized_common_flags(), arguments);
+  tokenized_section(command).flag("--log_profiling", "The same as --profile", arguments.profile);
+}
+
 void add_translate(const Section& main, Arguments& arguments) {
   add_input(main, arguments);
   add_languages(main, arguments.translation);
-  main.flag("--no-split", "Don't split lines into sentences for Marian models",
+  main.flag("--no-split", "Don't split lines into sentences for Marian, M2M-100 and NLLB",
             arguments.translation.split_sentences, false);
   add_model(main.command, arguments, "; required")->required();
-  add_text_decoding(main.command, arguments.decoding);
+  add_translation_decoding(main.command, arguments);
+  add_tokenized_common(main.command, arguments);
+  add_tokenized(main.command, tokenized_search_flags(), arguments);
 }
 
 void add_generate(const Section& main, Arguments& arguments) {
@@ -204,6 +266,7 @@ void add_score(const Section& main, Arguments& arguments) {
              into(arguments.target, read_name));
   add_languages(main, arguments.translation);
   add_model(main.command, arguments, "; required")->required();
+  add_tokenized_common(main.command, arguments);
 }
 
 void add_info(const Section& main, Arguments& arguments) {
@@ -251,7 +314,12 @@ void add_commands(CLI::App& program, Arguments& arguments) {
   for (const Command& command : commands) {
     CLI::App& parser = *program.add_subcommand(command.name, command.page.summary);
     parser.group("Commands")->footer(command.page.footer);
-    parser.callback([&] { arguments.command = command.run; });
+    parser.callback([&] {
+      arguments.command = command.run;
+      for (const CLI::Option* option : parser.get_options()) {
+        if (option->count() > 0) arguments.given_flags.push_back(option->get_name());
+      }
+    });
     const Section main{parser};
     main.flag("-q,--quiet", "Print no progress, notes or warnings", arguments.quiet);
     command.add_flags(main, arguments);

@@ -120,6 +120,11 @@ EarlyStopping read_early_stopping(const std::string& text) {
   return meanings.at(index_among(text, {"true", "false", "never"}));
 }
 
+SearchPolicy read_policy(const std::string& text) {
+  return index_among(text, {"transformers", "ctranslate2"}) == 0 ? SearchPolicy::transformers
+                                                                 : SearchPolicy::ctranslate2;
+}
+
 SpeechTask read_task(const std::string& text) {
   return index_among(text, {"transcribe", "translate"}) == 0 ? SpeechTask::transcribe
                                                              : SpeechTask::translate;

@@ -31,6 +31,7 @@ std::string read_name(const std::string& text);
 std::string read_device(const std::string& text);
 std::string read_compute_type(const std::string& text);
 EarlyStopping read_early_stopping(const std::string& text);
+SearchPolicy read_policy(const std::string& text);
 SpeechTask read_task(const std::string& text);
 
 // These are separated by commas.

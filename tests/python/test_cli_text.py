@@ -86,6 +86,8 @@ def test_a_line_break_in_a_translation_becomes_a_space(program, tiny_model):
         {"repetition_penalty": 0.2, "no_repeat_ngram_size": 1},
         {"stop": "ar"},
         {"suppress_tokens": list(range(100, 290))},
+        {"end_tokens": list(range(100, 290))},
+        {"beam_size": 3, "policy": "ctranslate2", "patience": 2, "repetition_penalty": 0.2},
     ],
     ids="+".join,
 )
@@ -98,6 +100,29 @@ def test_decoding_flags_mean_what_the_keywords_do(program, models, options):
     ]
     command = [program, "generate", "It rains", "-m", models["generate"], "--max-new-tokens", 30]
     assert run(*command, *flags).output == expected + "\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--beam-size 3 --coverage-penalty 9", {"beam_size": 3, "coverage_penalty": 9}),
+        ("--alternatives", {"alternatives": True}),
+        ("--beam-size 2 --prefix-bias 0.001", {"beam_size": 2, "prefix_bias": 0.001}),
+    ],
+)
+def test_translate_prints_each_hypothesis_after_its_prefix(
+    program, models, flags, options, tmp_path
+):
+    texts, prefixes = ["It rains.", "Hello"], ["the", "in a"]
+    (tmp_path / "prefixes").write_text("\n".join(prefixes))
+    results = treadle.Translator(models["translate"]).translate(
+        texts, target_prefix=prefixes, num_hypotheses=2, max_new_tokens=6, **options
+    )
+    command = [program, "translate", "-m", models["translate"], *SHORT, "--num-hypotheses", 2]
+    outcome = run(
+        *command, *flags.split(), "--prefixes", tmp_path / "prefixes", stdin="\n".join(texts)
+    )
+    assert outcome.lines == [each.text for result in results for each in (result, *result.others)]
 
 
 def test_generate_reads_a_prompt_of_several_lines_from_stdin(program, models):

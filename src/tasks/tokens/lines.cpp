@@ -2,27 +2,20 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <chrono>
 #include <numeric>
 
-#include "core/errors.h"
+#include "tasks/result_lines.h"
 #include "tasks/tokens/translation.h"
 
 namespace treadle::tokens {
 namespace {
 
-// Enough for the scheduler to sort by length and keep its batches full.
-constexpr int64_t batch_lines = 1024;
-
 struct Examples {
   std::vector<Tokens> sources;
   std::vector<Tokens> targets;
 };
-
-[[noreturn]] void reject_lengths(const LineReader& shorter, const LineReader& longer) {
-  fail<FormatError>("{} ends after line {}, but {} goes on; they must match line by line",
-                    shorter.name(), shorter.line_number(), longer.name());
-}
 
 // Empty at the end of the files.
 Examples read_examples(LineReader& sources, LineReader* targets, const LineFormat& format) {
@@ -32,13 +25,10 @@ Examples read_examples(LineReader& sources, LineReader* targets, const LineForma
   Examples examples;
   for (const std::string& line : sources.read_lines(batch_lines)) {
     examples.sources.push_back(tokenized(line, format.tokenize_source));
-    if (targets == nullptr) continue;
-    const std::optional<std::string> target = targets->read_line();
-    if (!target) reject_lengths(*targets, sources);
-    examples.targets.push_back(tokenized(*target, format.tokenize_target));
   }
-  if (examples.sources.empty() && targets != nullptr && targets->read_line()) {
-    reject_lengths(sources, *targets);
+  if (targets == nullptr) return examples;
+  for (const std::string& line : matching_lines(sources, *targets, examples.sources.size())) {
+    examples.targets.push_back(tokenized(line, format.tokenize_target));
   }
   return examples;
 }
