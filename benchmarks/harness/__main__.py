@@ -29,6 +29,7 @@ SUITES = {
         task: [row.name for row in ROWS if row.job.task == task]
         for task in dict.fromkeys(row.job.task for row in ROWS)
     },
+    "faster-whisper": [row.name for row in ROWS if row.job.faster_whisper_batch],
     "scaling": list(CASES),
     "arrays": arrays.NAMES,
     **{name: [name] for name in _NAMES},

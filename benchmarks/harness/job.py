@@ -23,6 +23,8 @@ class Job:
     new_tokens: int = 0  # the most for a translation; for generation, exactly this many
     prompt: str = ""  # put before each text
     one_at_a_time: bool = False
+    # Above 0, both sides run faster-whisper with its defaults and this batch; 1 is sequential.
+    faster_whisper_batch: int = 0
 
 
 @dataclass(frozen=True)

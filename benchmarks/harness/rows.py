@@ -25,6 +25,8 @@ _T5_SINGLY = replace(_T5, one_at_a_time=True)
 _FLAN_SINGLY = replace(_T5_SINGLY, model="flan-t5-base")
 _WHISPER = Job("transcribe", "whisper-base", beam_size=5)
 _WHISPER_SMALL = replace(_WHISPER, model="whisper-small")
+_SEQUENTIAL = replace(_WHISPER, faster_whisper_batch=1)
+_PIPELINE = replace(_WHISPER, faster_whisper_batch=8)
 _GPT2 = Job("generate", "gpt2", new_tokens=128, one_at_a_time=True)
 _GPT2_BATCHED = Job("generate", "gpt2", new_tokens=32)
 _LLAMA = replace(_GPT2, model="SmolLM2-135M-Instruct")
@@ -50,6 +52,8 @@ ROWS = [
     Row("translate-flan", _SINGLY, _FLAN_SINGLY, 2, 8, 2),
     Row("transcribe-base", _SPEECH, _WHISPER, 1.6, 32, 4),
     Row("transcribe-small", _SPEECH, _WHISPER_SMALL, 1.6, 32, 2),
+    Row("faster-whisper-sequential", "faster-whisper on {} joined clips", _SEQUENTIAL, 1.5, 32, 4),
+    Row("faster-whisper-batched", "faster-whisper on {} clips, batch 8", _PIPELINE, 1.5, 32, 4),
     Row("generate-gpt2", _STREAM, _GPT2, 2, 1, 1),
     Row("generate-llama", _STREAM, _LLAMA, 2, 1, 1),
     Row("generate-q8", _STREAM, _LLAMA, 1.4, 1, 1, peers=_LLAMA_CPP),

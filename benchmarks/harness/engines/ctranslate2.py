@@ -2,40 +2,28 @@
 
 import os
 import sys
-from importlib.metadata import version
 from typing import Any
 
 from harness.engines.embedding import embedder
 from harness.job import SPLITS, THREADS, Job, Loaded, Settings, Tuning
 from harness.machine import processor
-from support.resources import CACHE, model_folder
+from support.conversions import ctranslate2_folder
+from support.resources import model_folder
 
 PACKAGES = dict.fromkeys(["translate", "generate", "embed"], "ctranslate2")
 PACKAGES["transcribe"] = "faster-whisper"
 
 
 def prepare(job: Job) -> str:
-    source = model_folder(job.model)
-    folder = CACHE / f"ctranslate2-{version('ctranslate2')}" / f"{source.name}-{job.compute_type}"
-    if not folder.exists():
-        from ctranslate2.converters import TransformersConverter
-
-        wanted = ["tokenizer.json", "preprocessor_config.json"]
-        converter = TransformersConverter(
-            str(source), copy_files=[name for name in wanted if (source / name).exists()]
-        )
-        partial = folder.with_suffix(".partial")
-        converter.convert(str(partial), quantization=job.compute_type, force=True)
-        partial.rename(folder)
-    return str(folder)
+    return str(ctranslate2_folder(model_folder(job.model), job.compute_type))
 
 
 def tuning(job: Job) -> Tuning:
     # MKL's int8 products were over nine times slower than oneDNN's on an AMD processor.
     worth_trying = "Intel" in processor() or job.compute_type != "int8"
     libraries = [{"library": "MKL"}] if worth_trying else []
-    start = {"library": "oneDNN", "workers": 1, "batch": 1}
-    if job.one_at_a_time:
+    start = {"library": "oneDNN", "workers": 1, "batch": job.faster_whisper_batch or 1}
+    if job.one_at_a_time or job.faster_whisper_batch:
         return Tuning(start, [libraries])
     if job.task == "transcribe":
         return Tuning(start, [libraries, [{"batch": size} for size in (4, 8)]])
@@ -48,7 +36,7 @@ def load(job: Job, folder: str, settings: Settings) -> Loaded:
     # Its converters import these if they can, which would count towards its peak memory.
     sys.modules.update(dict.fromkeys(["torch", "transformers"]))  # type: ignore[arg-type]
     if job.task == "transcribe":
-        return _transcriber(job, folder, settings["batch"])
+        return transcriber(job, folder, settings["batch"])
 
     import ctranslate2
     from tokenizers import Tokenizer
@@ -113,12 +101,12 @@ def _encoder(job: Job, model: Any, tokenizer: Any, batch: int) -> Loaded:
     return embedder(hidden_states, tokenizer, batch, model.num_encoders)
 
 
-def _transcriber(job: Job, folder: str, batch: int) -> Loaded:
+def transcriber(job: Job, folder: str, batch: int) -> Loaded:
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
     model = WhisperModel(folder, device="cpu", compute_type=job.compute_type, cpu_threads=THREADS)
-    # Treadle's defaults.
-    options: Settings = {"without_timestamps": False, "condition_on_previous_text": False}
+    treadles_defaults = {"without_timestamps": False, "condition_on_previous_text": False}
+    options: Settings = {} if job.faster_whisper_batch else treadles_defaults
     if batch > 1:
         model = BatchedInferencePipeline(model)
         options["batch_size"] = batch

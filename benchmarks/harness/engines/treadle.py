@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from harness.engines import ctranslate2
 from harness.job import THREADS, Job, Loaded, Settings, Tuning
 from support.resources import model_folder
 
@@ -9,7 +10,7 @@ PACKAGES = dict.fromkeys(["translate", "transcribe", "generate", "prefill", "emb
 
 
 def prepare(job: Job) -> str:
-    return str(model_folder(job.model))
+    return ctranslate2.prepare(job) if job.faster_whisper_batch else str(model_folder(job.model))
 
 
 def tuning(job: Job) -> Tuning:
@@ -18,6 +19,12 @@ def tuning(job: Job) -> Tuning:
 
 def load(job: Job, folder: str, settings: Settings) -> Loaded:
     import treadle
+
+    if job.faster_whisper_batch:
+        import treadle.compat
+
+        treadle.compat.install()
+        return ctranslate2.transcriber(job, folder, job.faster_whisper_batch)
 
     options: dict[str, Any] = {"compute_type": job.compute_type, "threads": THREADS}
     if job.task == "embed":
