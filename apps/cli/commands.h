@@ -9,6 +9,8 @@ ExitStatus run_translate(const Arguments& arguments);
 ExitStatus run_generate(const Arguments& arguments);
 ExitStatus run_transcribe(const Arguments& arguments);
 ExitStatus run_embed(const Arguments& arguments);
+ExitStatus run_classify(const Arguments& arguments);
+ExitStatus run_rerank(const Arguments& arguments);
 ExitStatus run_score(const Arguments& arguments);
 ExitStatus run_convert(const Arguments& arguments);
 ExitStatus run_inspect(const Arguments& arguments);

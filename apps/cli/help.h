@@ -46,6 +46,14 @@ inline constexpr Page embed{"Turn each line into a vector, printed as a JSON arr
                             R"(Example:
   treadle embed lines.txt --model sentence-transformers/all-MiniLM-L6-v2 > vectors.jsonl)"};
 
+inline constexpr Page classify{"Print each line's label and scores, as JSON",
+                               R"(Example:
+  treadle classify reviews.txt --model distilbert/distilbert-base-uncased-finetuned-sst-2-english)"};
+
+inline constexpr Page rerank{"Print the lines as JSON, those that answer a query best first",
+                             R"(Example:
+  treadle rerank notes.txt --query "When is it due?" --model cross-encoder/ms-marco-MiniLM-L6-v2)"};
+
 inline constexpr Page score{
     "Print how likely a model finds each line, as JSON",
     R"(Each output line has "log_prob" (the natural log, summed over tokens), "perplexity", "token_ids"

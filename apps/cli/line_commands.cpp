@@ -1,4 +1,4 @@
-// The commands that answer each line of text with a line.
+// The commands that answer each line of text with a line, all but `rerank` in the same order.
 
 #include <fmt/ranges.h>
 
@@ -8,6 +8,7 @@
 #include "console.h"
 #include "core/errors.h"
 #include "core/platform/standard_streams.h"
+#include "formats/json.h"
 #include "loading.h"
 #include "messages.h"
 #include "tasks/result_lines.h"
@@ -55,6 +56,15 @@ void answer_lines(const Arguments& arguments, LineReader& reader, const Answer& 
                    [&] { answers = answer(lines, {.progress = show_progress}); });
     print(fmt::format("{}\n", fmt::join(answers, "\n")));
   }
+}
+
+std::string json_with_labels(const Classification& result, const Lines& labels) {
+  Lines scores;
+  for (const std::string& label : labels) {
+    scores.push_back(fmt::format("{}:{}", json_quote(label), result.scores[scores.size()]));
+  }
+  return fmt::format(R"({{"label":{},"score":{},"scores":{{{}}}}})", json_quote(result.label),
+                     result.score, fmt::join(scores, ","));
 }
 
 void score_translations(const Arguments& arguments, LineReader& sources, LineReader& targets) {
@@ -126,6 +136,48 @@ ExitStatus run_embed(const Arguments& arguments) {
     }
     return answers;
   });
+  return ExitStatus::done;
+}
+
+ExitStatus run_classify(const Arguments& arguments) {
+  if (arguments.input == standard_input && arguments.target == standard_input) {
+    fail<ArgumentError>("FILE and --pairs can't both be the standard input");
+  }
+  LineReader reader(arguments.input);
+  std::optional<LineReader> seconds;
+  if (arguments.target) seconds.emplace(*arguments.target);
+  const auto encoder = load<Encoder>(arguments.model, arguments.model_options);
+  answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
+    const Lines pairs =
+        seconds ? matching_lines(reader, *seconds, lines.size()) : Lines(lines.size());
+    Lines answers;
+    for (const Classification& result : seconds ? encoder.classify_pairs(lines, pairs, monitor)
+                                                : encoder.classify(lines, monitor)) {
+      const bool is_gap = is_blank(lines[answers.size()]) && is_blank(pairs[answers.size()]);
+      answers.push_back(is_gap ? "" : json_with_labels(result, encoder.labels()));
+    }
+    return answers;
+  });
+  if (seconds) matching_lines(reader, *seconds, 0);
+  return ExitStatus::done;
+}
+
+ExitStatus run_rerank(const Arguments& arguments) {
+  LineReader reader(arguments.input);
+  const auto encoder = load<Encoder>(arguments.model, arguments.model_options);
+  Lines lines;
+  while (std::optional<std::string> line = reader.read_line()) lines.push_back(std::move(*line));
+  const auto name_line = [&](int64_t number) {
+    return fmt::format("line {} of {}", number, reader.name());
+  };
+  std::vector<Relevance> ranking;
+  with_rewording([&](std::string_view message) { return with_input_named(message, name_line); },
+                 [&] { ranking = encoder.rerank(*arguments.prompt, lines); });
+  for (const auto& [index, score] : ranking) {
+    if (is_blank(lines[index])) continue;
+    print(fmt::format("{{\"line\":{},\"score\":{},\"text\":{}}}\n", index + 1, score,
+                      json_quote(lines[index])));
+  }
   return ExitStatus::done;
 }
 

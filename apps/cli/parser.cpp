@@ -260,6 +260,21 @@ void add_embed(const Section& main, Arguments& arguments) {
   add_model(main.command, arguments, "; required")->required();
 }
 
+void add_classify(const Section& main, Arguments& arguments) {
+  add_input(main, arguments);
+  main.value("--pairs", "FILE", "Its lines are the second texts of FILE's lines",
+             into(arguments.target, read_name));
+  add_model(main.command, arguments, "; required")->required();
+}
+
+void add_rerank(const Section& main, Arguments& arguments) {
+  add_input(main, arguments);
+  main.value("--query", "TEXT", "What the lines should answer; required",
+             into(arguments.prompt, read_text))
+      ->required();
+  add_model(main.command, arguments, "; required")->required();
+}
+
 void add_score(const Section& main, Arguments& arguments) {
   add_input(main, arguments);
   main.value("--target", "FILE", "Score its lines as translations of FILE's lines",
@@ -304,6 +319,8 @@ constexpr std::array commands{
     Command{"generate", help::generate, add_generate, run_generate},
     Command{"transcribe", help::transcribe, add_transcribe, run_transcribe},
     Command{"embed", help::embed, add_embed, run_embed},
+    Command{"classify", help::classify, add_classify, run_classify},
+    Command{"rerank", help::rerank, add_rerank, run_rerank},
     Command{"score", help::score, add_score, run_score},
     Command{"convert", help::convert, add_convert, run_convert},
     Command{"inspect", help::inspect, add_inspect, run_inspect},

@@ -16,7 +16,13 @@ struct EncodeOptions {
   // Encode as the target side of a translation, for models with two vocabularies (Marian).
   bool target = false;
   // Drop the end of the text so that the result, special tokens included, is no longer than this.
+  // It is the start that goes if the tokenizer's `truncation_side` is "left".
   std::optional<int64_t> max_tokens;
+};
+
+struct TypedTokens {
+  std::vector<int32_t> ids;
+  std::vector<int32_t> types;  // for BERT, 0 in the first text and 1 in the second
 };
 
 struct DecodeOptions {
@@ -31,6 +37,9 @@ class Tokenizer {
 
   // `text` must be UTF-8.
   std::vector<int32_t> encode(std::string_view text, const EncodeOptions& options = {}) const;
+  // Two texts as one input, by the tokenizer's template. `max_tokens` shortens the longer first.
+  TypedTokens encode_pair(std::string_view first, std::string_view second,
+                          const EncodeOptions& options = {}) const;
   // Always valid UTF-8: bytes that form no character become U+FFFD. Ids that have no token, as in a
   // model whose vocabulary is padded, give no text.
   std::string decode(std::span<const int32_t> ids, const DecodeOptions& options = {}) const;

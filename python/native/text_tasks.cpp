@@ -92,11 +92,39 @@ void bind_generator(nb::module_& module) {
       });
 }
 
+nb::list rows_of(const std::vector<Classification>& results) {
+  nb::list rows;
+  for (const auto& [label, score, scores, logits] : results) {
+    rows.append(nb::make_tuple(to_python(label), score, scores, logits));
+  }
+  return rows;
+}
+
 void bind_encoder(nb::module_& module) {
   bind_task<Encoder>(module, "Encoder")
       .def("embed",
            [](const Encoder& self, const Texts& texts, nb::handle watch) {
              return run(watch, [&](const Monitor& monitor) { return self.embed(texts, monitor); });
+           })
+      .def("labels", [](const Encoder& self) { return to_python(self.labels()); })
+      .def(
+          "classify",
+          [](const Encoder& self, const Texts& texts, const std::optional<Texts>& pairs,
+             nb::handle watch) {
+            const Monitor monitor = monitor_of(watch);
+            return rows_of(without_gil([&] {
+              return pairs ? self.classify_pairs(texts, *pairs, monitor)
+                           : self.classify(texts, monitor);
+            }));
+          },
+          nb::arg(), nb::arg().none(), nb::arg())
+      .def("rerank",
+           [](const Encoder& self, const std::string& query, const Texts& texts, nb::handle watch) {
+             const Monitor monitor = monitor_of(watch);
+             const auto ranking = without_gil([&] { return self.rerank(query, texts, monitor); });
+             nb::list rows;
+             for (const auto& [index, score] : ranking) rows.append(nb::make_tuple(index, score));
+             return rows;
            })
       .def("hidden_states", [](const Encoder& self, const TokenIds& ids) {
         return to_python(without_gil([&] { return self.hidden_states(ids); }));
@@ -114,6 +142,14 @@ void bind_tokenizer(nb::module_& module) {
            [](const Tokenizer& self, const std::string& text, const nb::dict& values) {
              const EncodeOptions options = encode_options(values);
              return without_gil([&] { return self.encode(text, options); });
+           })
+      .def("encode_pair",
+           [](const Tokenizer& self, const std::string& first, const std::string& second,
+              const nb::dict& values) {
+             const EncodeOptions options = encode_options(values);
+             const auto pair =
+                 without_gil([&] { return self.encode_pair(first, second, options); });
+             return nb::make_tuple(pair.ids, pair.types);
            })
       .def("decode",
            [](const Tokenizer& self, const TokenIds& ids, bool skip_special_tokens) {

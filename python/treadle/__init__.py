@@ -22,6 +22,7 @@ from treadle._autograd import (
 )
 from treadle._compile import Compiled, compile, lazy
 from treadle._convert import convert
+from treadle._encoder import Classification, Encoder, Relevance
 from treadle._errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -52,7 +53,7 @@ from treadle._profiler import Profiler
 from treadle._resources import MemoryUsage, available_devices, memory_usage
 from treadle._results import Result, Score, Segment, TokenEvent, Transcript, Word
 from treadle._stream import Stream
-from treadle._text_tasks import Encoder, Generator, Translator
+from treadle._text_tasks import Generator, Translator
 from treadle._tokenizer import Tokenizer
 from treadle._transcriber import Transcriber
 
@@ -62,6 +63,7 @@ __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
     "CancelledError",
+    "Classification",
     "Compiled",
     "DTypeError",
     "DecodingOptions",
@@ -82,6 +84,7 @@ __all__ = [
     "OutOfMemoryError",
     "Profiler",
     "RecordingError",
+    "Relevance",
     "Result",
     "Score",
     "Segment",

@@ -346,28 +346,3 @@ class Generator(ReloadableTask[_native.Generator]):
     ) -> npt.NDArray[np.float32]:
         """The model's output after each token: [len(token_ids), vocabulary]."""
         return self._native.logits(_checks.token_ids("token_ids", token_ids), watch(cancel))
-
-
-class Encoder(Task[_native.Encoder]):
-    """Runs an encoder-only model, such as BERT or a Sentence Transformers model."""
-
-    _load = _native.Encoder
-
-    def embed(
-        self,
-        texts: str | Iterable[str],
-        *,
-        cancel: Event | None = None,
-        progress: Progress | None = None,
-    ) -> npt.NDArray[np.float32]:
-        """[len(texts), width] for a list, or [width] for one string.
-
-        Pooling and normalization are the model's own, or else the mean over tokens. A text that is
-        too long for the model is cut, with a warning.
-        """
-        vectors = self._native.embed(_checks.texts("texts", texts), watch(cancel, progress))
-        return vectors.reshape(-1) if isinstance(texts, str) else vectors
-
-    def hidden_states(self, token_ids: npt.ArrayLike) -> npt.NDArray[np.float32]:
-        """The last layer's output: [len(token_ids), model width]."""
-        return self._native.hidden_states(_checks.token_ids("token_ids", token_ids))

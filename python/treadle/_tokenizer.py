@@ -39,6 +39,22 @@ class Tokenizer:
         }
         return self._native.encode(_checks.text("text", text), checked(EncodeOptions, options))
 
+    def encode_pair(
+        self,
+        first: str,
+        second: str,
+        *,
+        add_special_tokens: bool = True,
+        max_tokens: int | None = None,
+    ) -> tuple[list[int], list[int]]:
+        """The ids of two texts as one input, and each token's type.
+
+        max_tokens: Shorten the longer text first to fit this count, special tokens included.
+        """
+        options = {"add_special_tokens": add_special_tokens, "max_tokens": max_tokens}
+        texts = _checks.text("first", first), _checks.text("second", second)
+        return self._native.encode_pair(*texts, checked(EncodeOptions, options))
+
     def decode(self, ids: npt.ArrayLike, *, skip_special_tokens: bool = True) -> str:
         """The text of `ids`. Bytes that form no character become U+FFFD."""
         return self._native.decode(

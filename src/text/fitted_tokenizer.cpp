@@ -131,6 +131,7 @@ class Renumbering {
   void apply(Frame& frame) const {
     apply(frame.before);
     apply(frame.after);
+    for (tokenizers::PairPart& part : frame.pair) apply({&part.id, 1});
   }
   Segmenter after(Segmenter segment) const {
     return [*this, segment = std::move(segment)](std::string_view word, std::vector<int32_t>& ids) {

@@ -1,6 +1,8 @@
 #include "treadle/tokenizer.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "core/errors.h"
 #include "core/platform/memory.h"
@@ -13,15 +15,23 @@
 namespace treadle {
 namespace {
 
+using tokenizers::PairPart;
 using tokenizers::Word;
 
 // Keeps every offset into a text, also once it is normalized, within 32 bits.
 constexpr size_t max_text_bytes = size_t{128} << 20;
 
-void append_ids(const tokenizers::Pipeline& pipeline, std::string_view text, bool target,
-                std::vector<int32_t>& ids) {
+std::vector<int32_t> ids_of(const tokenizers::Pipeline& pipeline, std::string_view text,
+                            bool target) {
+  if (text.size() > max_text_bytes) {
+    fail<ArgumentError>("the text has {} bytes, and the limit is {}; encode it in parts",
+                        text.size(), max_text_bytes);
+  }
+  const profile::Stage stage("tokenize");
+  check_utf8(text, "the text");
   const tokenizers::Segmenter& segment =
       target && pipeline.target_segmenter ? pipeline.target_segmenter : pipeline.segmenter;
+  std::vector<int32_t> ids;
   const auto split = [&](Word part) {
     split_words(part, pipeline.splitters, [&](Word word) { segment(word.text, ids); });
   };
@@ -29,6 +39,41 @@ void append_ids(const tokenizers::Pipeline& pipeline, std::string_view text, boo
     const std::string normal = tokenizers::normalize(part.text, pipeline.normalizers);
     pipeline.added_tokens.extract({normal, part.starts_input}, /*normalized=*/true, ids, split);
   });
+  return ids;
+}
+
+const tokenizers::Frame& frame_of(const tokenizers::Pipeline& pipeline,
+                                  const EncodeOptions& options) {
+  return options.target && pipeline.target_frame ? *pipeline.target_frame : pipeline.frame;
+}
+
+// How many tokens of text fit beside the special ones.
+size_t room_for_text(const EncodeOptions& options, size_t special_tokens) {
+  if (!options.max_tokens) return SIZE_MAX;
+  if (std::cmp_less(*options.max_tokens, special_tokens)) {
+    fail<ArgumentError>("max_tokens is {}, but must be at least {}, the number of special tokens",
+                        *options.max_tokens, special_tokens);
+  }
+  return *options.max_tokens - special_tokens;
+}
+
+void truncate(std::vector<int32_t>& ids, size_t count, bool left) {
+  if (ids.size() <= count) return;
+  if (left) ids.erase(ids.begin(), ids.end() - static_cast<ptrdiff_t>(count));
+  ids.resize(count);
+}
+
+std::vector<PairPart> pair_template(const tokenizers::Frame& frame, bool with_special_tokens) {
+  std::vector<PairPart> parts = frame.pair;
+  if (parts.empty()) {
+    for (const int32_t id : frame.before) parts.push_back({id});
+    for (const PairPart text : {PairPart{PairPart::first_text, 0}, {PairPart::second_text, 1}}) {
+      parts.push_back(text);
+      for (const int32_t id : frame.after) parts.push_back({id, text.type});
+    }
+  }
+  if (!with_special_tokens) std::erase_if(parts, [](PairPart part) { return part.id >= 0; });
+  return parts;
 }
 
 }  // namespace
@@ -40,28 +85,36 @@ Tokenizer::Tokenizer(const std::string& model)
 }
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
-  if (text.size() > max_text_bytes) {
-    fail<ArgumentError>("the text has {} bytes, and the limit is {}; encode it in parts",
-                        text.size(), max_text_bytes);
-  }
-  const profile::Stage stage("tokenize");
-  check_utf8(text, "the text");
-  tokenizers::Frame frame;
-  if (options.add_special_tokens) {
-    frame = options.target ? impl_->target_frame.value_or(impl_->frame) : impl_->frame;
-  }
-  const int64_t frame_size = std::ssize(frame.before) + std::ssize(frame.after);
-  if (options.max_tokens && *options.max_tokens < frame_size) {
-    fail<ArgumentError>("max_tokens is {}, but must be at least {}, the number of special tokens",
-                        *options.max_tokens, frame_size);
-  }
-  std::vector<int32_t> ids = frame.before;
-  append_ids(*impl_, text, options.target, ids);
-  if (options.max_tokens) {
-    ids.resize(std::min(std::ssize(ids), *options.max_tokens - std::ssize(frame.after)));
-  }
+  static const tokenizers::Frame no_frame;
+  const tokenizers::Frame& frame =
+      options.add_special_tokens ? frame_of(*impl_, options) : no_frame;
+  const size_t room = room_for_text(options, frame.before.size() + frame.after.size());
+  std::vector<int32_t> ids = ids_of(*impl_, text, options.target);
+  truncate(ids, room, impl_->truncates_left);
+  ids.insert(ids.begin(), frame.before.begin(), frame.before.end());
   ids.insert(ids.end(), frame.after.begin(), frame.after.end());
   return ids;
+}
+
+TypedTokens Tokenizer::encode_pair(std::string_view first, std::string_view second,
+                                   const EncodeOptions& options) const {
+  const std::vector<PairPart> parts =
+      pair_template(frame_of(*impl_, options), options.add_special_tokens);
+  const size_t room = room_for_text(options, parts.size() - 2);
+  std::array texts{ids_of(*impl_, first, options.target), ids_of(*impl_, second, options.target)};
+  // The shorter text keeps up to half of the room. Of two that are equal, that is the first.
+  const size_t shorter = texts[1].size() < texts[0].size() ? 1 : 0;
+  truncate(texts[shorter], room / 2, impl_->truncates_left);
+  truncate(texts[1 - shorter], room - texts[shorter].size(), impl_->truncates_left);
+
+  TypedTokens tokens;
+  for (const PairPart& part : parts) {
+    std::span<const int32_t> ids(&part.id, 1);
+    if (part.id < 0) ids = texts[part.id == PairPart::first_text ? 0 : 1];
+    tokens.ids.insert(tokens.ids.end(), ids.begin(), ids.end());
+    tokens.types.resize(tokens.ids.size(), part.type);
+  }
+  return tokens;
 }
 
 std::string Tokenizer::decode(std::span<const int32_t> ids, const DecodeOptions& options) const {

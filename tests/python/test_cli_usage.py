@@ -13,7 +13,8 @@ import treadle
 from support.processes import run
 from support.resources import ROOT
 
-COMMANDS = ["translate", "generate", "transcribe", "embed", "score", "convert", "inspect", "info"]
+COMMANDS = ["translate", "generate", "transcribe", "embed", "classify", "rerank", "score"]
+COMMANDS += ["convert", "inspect", "info"]
 # A run that got as far as loading it would end with status 1 and name it.
 ABSENT_MODEL = "/no/such/model"
 

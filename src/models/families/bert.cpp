@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "models/classifier.h"
 #include "models/config.h"
 #include "models/family.h"
 #include "models/layer_loader.h"
@@ -60,11 +61,25 @@ void load(const Json& config, const Weights& weights, Model& model) {
       .embedding_norm =
           weights.norm("embeddings.LayerNorm", spec.width, layers.norm, layers.epsilon),
       .layers = load_layers(weights, names, layers)};
+  if (weights.has("pooler.dense.weight")) {
+    model.pooler = load_dense(weights, "pooler.dense", spec.width, spec.width, Activation::tanh);
+  }
+}
+
+void load_bert(const Json& config, const Weights& weights, Model& model) {
+  load(config, weights, model);
+  load_classifier(config, weights, {"pooler.dense", Activation::tanh, "classifier"}, model);
+}
+
+void load_roberta(const Json& config, const Weights& weights, Model& model) {
+  load(config, weights, model);
+  load_classifier(config, weights, {"classifier.dense", Activation::tanh, "classifier.out_proj"},
+                  model);
 }
 
 }  // namespace
 
-const Family bert_family{"bert.", describe_bert, load};
-const Family roberta_family{"roberta.", describe_roberta, load};
+const Family bert_family{"bert.", describe_bert, load_bert};
+const Family roberta_family{"roberta.", describe_roberta, load_roberta};
 
 }  // namespace treadle

@@ -1,3 +1,4 @@
+#include "models/classifier.h"
 #include "models/config.h"
 #include "models/family.h"
 #include "models/layer_loader.h"
@@ -36,6 +37,7 @@ void load(const Json& config, const Weights& weights, Model& model) {
       .embedding_norm =
           weights.norm("embeddings.LayerNorm", spec.width, layers.norm, layers.epsilon),
       .layers = load_layers(weights, names, layers)};
+  load_classifier(config, weights, {"pre_classifier", Activation::relu, "classifier"}, model);
 }
 
 }  // namespace

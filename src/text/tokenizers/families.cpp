@@ -64,8 +64,8 @@ Pipeline load_bert(Sources& sources) {
                     .decoders = {word_piece_decoder()}};
   add_tokens(pipeline, sources);
   add_space_cleaners(pipeline, sources);
-  pipeline.frame = {{pipeline.at(settings.token("cls_token"))},
-                    {pipeline.at(settings.token("sep_token"))}};
+  pipeline.frame = bert_frame(pipeline.at(settings.token("cls_token")),
+                              pipeline.at(settings.token("sep_token")));
   return pipeline;
 }
 
@@ -80,8 +80,8 @@ Pipeline load_gpt2(Sources& sources) {
 Pipeline load_roberta(Sources& sources) {
   set_roberta_tokens(sources.settings);
   Pipeline pipeline = load_byte_level(sources);
-  pipeline.frame = {{pipeline.at(sources.settings.token("cls_token"))},
-                    {pipeline.at(sources.settings.token("sep_token"))}};
+  pipeline.frame = roberta_frame(pipeline.at(sources.settings.token("cls_token")),
+                                 pipeline.at(sources.settings.token("sep_token")));
   return pipeline;
 }
 

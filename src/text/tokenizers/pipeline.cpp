@@ -85,10 +85,8 @@ std::string join(const Names& names) {
       folder.string(), wanted);
 }
 
-}  // namespace
-
-Pipeline load_pipeline(const std::filesystem::path& folder) {
-  Sources sources{folder, Settings(folder), Json::read_if_present(folder / "tokenizer.json")};
+Pipeline load_family(Sources& sources) {
+  const std::filesystem::path& folder = sources.folder;
   const Json config = Json::read_if_present(folder / "config.json");
   const std::string class_name = sources.settings["tokenizer_class"].value_or(
       config["tokenizer_class"].value_or<std::string>(""));
@@ -112,6 +110,33 @@ Pipeline load_pipeline(const std::filesystem::path& folder) {
         folder.string(), json_quote(class_name));
   }
   fail_for_lack_of_files(folder, named);
+}
+
+}  // namespace
+
+Frame bert_frame(int32_t start, int32_t separator) {
+  return {
+      {start},
+      {separator},
+      {{start}, {PairPart::first_text}, {separator}, {PairPart::second_text, 1}, {separator, 1}}};
+}
+
+Frame roberta_frame(int32_t start, int32_t separator) {
+  return {{start},
+          {separator},
+          {{start},
+           {PairPart::first_text},
+           {separator},
+           {separator},
+           {PairPart::second_text},
+           {separator}}};
+}
+
+Pipeline load_pipeline(const std::filesystem::path& folder) {
+  Sources sources{folder, Settings(folder), Json::read_if_present(folder / "tokenizer.json")};
+  Pipeline pipeline = load_family(sources);
+  pipeline.truncates_left = sources.settings["truncation_side"].value_or<std::string>("") == "left";
+  return pipeline;
 }
 
 }  // namespace treadle::tokenizers

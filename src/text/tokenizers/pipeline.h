@@ -15,11 +15,24 @@
 namespace treadle {
 namespace tokenizers {
 
+// A special token, or one of two texts, with the type that its tokens get.
+struct PairPart {
+  static constexpr int32_t first_text = -1;
+  static constexpr int32_t second_text = -2;
+
+  int32_t id = first_text;
+  int32_t type = 0;
+};
+
 // The special tokens that go around a text.
 struct Frame {
   std::vector<int32_t> before;
   std::vector<int32_t> after;
+  std::vector<PairPart> pair;  // if empty, `after` follows each text
 };
+
+Frame bert_frame(int32_t start, int32_t separator);
+Frame roberta_frame(int32_t start, int32_t separator);
 
 // A tokenizer, whichever files it came from. The members are in the order in which text meets them.
 struct Pipeline {
@@ -30,6 +43,7 @@ struct Pipeline {
   Segmenter target_segmenter;  // empty if both sides of a translation are encoded alike
   Frame frame;
   std::optional<Frame> target_frame;  // if it differs
+  bool truncates_left = false;
 
   SharedVocabulary vocabulary;
   SharedVocabulary target_vocabulary;  // null if both sides share one

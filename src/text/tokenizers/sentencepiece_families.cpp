@@ -29,7 +29,7 @@ Pipeline build_like_roberta(UnigramParts parts, const Sources& sources) {
   Pipeline pipeline =
       build_unigram(std::move(parts),
                     {.leading_space = leads ? LeadingSpace::always : LeadingSpace::never}, sources);
-  pipeline.frame.before = {pipeline.at(settings.token("bos_token"))};
+  pipeline.frame = roberta_frame(pipeline.at(settings.token("bos_token")), pipeline.frame.after[0]);
   return pipeline;
 }
 

@@ -1,5 +1,7 @@
 #include "text/tokenizers/tokenizer_json.h"
 
+#include <algorithm>
+
 #include "core/errors.h"
 #include "text/tokenizers/stages.h"
 
@@ -55,19 +57,47 @@ int32_t read_id(const Json& value) {
   return id;
 }
 
+std::vector<int32_t> read_special_ids(const Json& stage, const Json& part) {
+  const auto name = part["SpecialToken"]["id"].as<std::string>();
+  const Json listed = stage["special_tokens"][name]["ids"];
+  if (listed.is_null()) stage["special_tokens"].reject(fmt::format("lacks {}", json_quote(name)));
+  std::vector<int32_t> ids;
+  for (const Json& id : listed.elements()) ids.push_back(read_id(id));
+  return ids;
+}
+
+std::vector<PairPart> read_pair_template(const Json& stage) {
+  constexpr size_t max_parts = 1024;
+  std::vector<PairPart> parts;
+  for (const Json& part : stage["pair"].elements()) {
+    if (const Json text = part["Sequence"]; !text.is_null()) {
+      const bool first = text["id"].as<std::string>() == "A";
+      parts.push_back(
+          {first ? PairPart::first_text : PairPart::second_text, text["type_id"].value_or(0)});
+    } else {
+      const int32_t type = part["SpecialToken"]["type_id"].value_or(0);
+      for (const int32_t id : read_special_ids(stage, part)) parts.push_back({id, type});
+    }
+    if (parts.size() > max_parts) stage["pair"].reject("is too long");
+  }
+  // Files of models that never see pairs may hold anything here.
+  const auto has_once = [&](int32_t id) {
+    return std::ranges::count(parts, id, &PairPart::id) == 1;
+  };
+  if (!has_once(PairPart::first_text) || !has_once(PairPart::second_text)) parts.clear();
+  return parts;
+}
+
 Frame read_template(const Json& stage) {
-  Frame frame;
+  Frame frame{.pair = read_pair_template(stage)};
   int texts = 0;
   for (const Json& part : stage["single"].elements()) {
     if (part.contains("Sequence")) {
       ++texts;
       continue;
     }
-    const auto name = part["SpecialToken"]["id"].as<std::string>();
-    const Json ids = stage["special_tokens"][name]["ids"];
-    if (ids.is_null()) stage["special_tokens"].reject(fmt::format("lacks {}", json_quote(name)));
-    for (const Json& id : ids.elements()) {
-      (texts == 0 ? frame.before : frame.after).push_back(read_id(id));
+    for (const int32_t id : read_special_ids(stage, part)) {
+      (texts == 0 ? frame.before : frame.after).push_back(id);
     }
   }
   if (texts != 1) stage["single"].reject("must hold the text exactly once");
@@ -78,7 +108,8 @@ Frame read_frame_stage(const Json& stage) {
   const std::string type = type_of(stage);
   if (type == "TemplateProcessing") return read_template(stage);
   if (type == "BertProcessing" || type == "RobertaProcessing") {
-    return {{read_id(stage["cls"].at(1))}, {read_id(stage["sep"].at(1))}};
+    return (type == "BertProcessing" ? bert_frame : roberta_frame)(read_id(stage["cls"].at(1)),
+                                                                   read_id(stage["sep"].at(1)));
   }
   if (type == "ByteLevel") return {};  // it only adjusts offsets
   fail_on_stage(stage, "post-processor");
@@ -125,6 +156,7 @@ Frame read_frame(const Json& part) {
     const Frame outer = read_frame_stage(stage);
     frame.before.insert(frame.before.begin(), outer.before.begin(), outer.before.end());
     frame.after.insert(frame.after.end(), outer.after.begin(), outer.after.end());
+    if (!outer.pair.empty()) frame.pair = outer.pair;
   }
   return frame;
 }
