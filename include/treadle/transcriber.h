@@ -73,6 +73,8 @@ class SegmentStream {
 // Unset decoding options default to a beam of 5 and a seed of 0. Limits on tokens count per window.
 // A `temperature` that is set is the only one used, so 0 turns the fallback off. Progress counts
 // seconds of audio.
+//
+// A CTC model, such as Wav2Vec2, takes only `timestamps`, `word_timestamps` and `skip_silence`.
 class Transcriber {
  public:
   // `model` is a folder, or a Hugging Face model as `name` or `name@revision`.
@@ -85,7 +87,8 @@ class Transcriber {
                        const DecodingOptions& decoding = {}) const;
 
   // The decoder's output for the first 30 seconds of `audio`: float32, [tokens, vocabulary].
-  // `token_ids` is the decoder's whole input, from the start token on.
+  // `token_ids` is the decoder's whole input, from the start token on. A CTC model takes none, and
+  // gives [frames, vocabulary].
   Tensor logits(const Audio& audio, std::span<const int32_t> token_ids,
                 const Monitor& monitor = {}) const;
 

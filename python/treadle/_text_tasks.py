@@ -22,7 +22,7 @@ from treadle._options import (
 )
 from treadle._results import Result, Score, result_of
 from treadle._stream import Stream
-from treadle._task import Location, ReloadableTask, Task
+from treadle._task import Location, ReloadableTask
 from treadle._watch import Event, Progress, watch
 
 T = TypeVar("T")

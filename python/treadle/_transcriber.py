@@ -69,7 +69,10 @@ def _source(audio: Any) -> "_native.AudioSource":
 
 
 class Transcriber(Task[_native.Transcriber]):
-    """Runs a Whisper model on recordings of any length."""
+    """Runs Whisper, Wav2Vec2 or Wav2Vec2-BERT on recordings of any length.
+
+    Of the options, the last two take only `timestamps`, `word_timestamps` and `skip_silence`.
+    """
 
     _load = _native.Transcriber
 
@@ -137,11 +140,12 @@ class Transcriber(Task[_native.Transcriber]):
         return Stream(source, watching, segment_of, transcript_of)
 
     def logits(
-        self, audio: Audio, token_ids: npt.ArrayLike, *, cancel: Event | None = None
+        self, audio: Audio, token_ids: npt.ArrayLike = (), *, cancel: Event | None = None
     ) -> npt.NDArray[np.float32]:
         """The decoder's output for the first 30 seconds: [len(token_ids), vocabulary].
 
-        `token_ids` is the decoder's whole input, from the start token on.
+        `token_ids` is the decoder's whole input, from the start token on. A CTC model takes none,
+        and gives [frames, vocabulary].
         """
         ids = _checks.token_ids("token_ids", token_ids)
         return self._native.logits(_source(audio), ids, watch(cancel))

@@ -51,6 +51,8 @@ extern const Family roberta_family;
 extern const Family t5_family;
 extern const Family t5gemma_family;
 extern const Family t5gemma2_family;
+extern const Family wav2vec2_bert_family;
+extern const Family wav2vec2_family;
 extern const Family whisper_family;
 
 struct VocabularyNames {

@@ -48,6 +48,8 @@ constexpr std::pair<std::string_view, const Family*> families[] = {
     {"t5", &t5_family},
     {"t5gemma", &t5gemma_family},
     {"t5gemma2", &t5gemma2_family},
+    {"wav2vec2", &wav2vec2_family},
+    {"wav2vec2-bert", &wav2vec2_bert_family},
     {"whisper", &whisper_family},
     {"xlm-roberta", &roberta_family},
 };

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/pack.h"
 #include "backends/packed_kernels.h"
+#include "ops/activate.h"
 #include "ops/door.h"
 #include "ops/rows.h"
 #include "treadle/functional.h"
@@ -166,24 +167,6 @@ struct Embedding final : ValueOp<Embedding, EmbeddingParameters> {
   }
 };
 
-Tensor activate(const Tensor& x, Activation activation) {
-  switch (activation) {
-    case Activation::relu:
-      return relu(x);
-    case Activation::gelu:
-      return nn::gelu(x);
-    case Activation::gelu_tanh:
-      return nn::gelu(x, nn::Approximation::tanh);
-    case Activation::silu:
-      return nn::silu(x);
-    case Activation::tanh:
-      return tanh(x);
-    case Activation::none:
-      break;
-  }
-  return x;
-}
-
 Tensor plus(const Tensor& x, const Tensor& optional) {
   return optional.defined() ? x + optional : x;
 }
@@ -202,6 +185,24 @@ Tensor decomposed_linear(const Tensor& input, const PackedWeight& weight,
 }
 
 }  // namespace
+
+Tensor activate(const Tensor& x, Activation activation) {
+  switch (activation) {
+    case Activation::relu:
+      return relu(x);
+    case Activation::gelu:
+      return nn::gelu(x);
+    case Activation::gelu_tanh:
+      return nn::gelu(x, nn::Approximation::tanh);
+    case Activation::silu:
+      return nn::silu(x);
+    case Activation::tanh:
+      return tanh(x);
+    case Activation::none:
+      break;
+  }
+  return x;
+}
 
 PackedWeight pack_weight(Inputs parts, WeightType type, bool gated) {
   Pack op;

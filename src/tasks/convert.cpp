@@ -12,6 +12,7 @@
 #include "models/adapter_fit.h"
 #include "models/sentence_head.h"
 #include "tasks/runtime.h"
+#include "text/alphabet.h"
 
 namespace treadle {
 namespace {
@@ -20,6 +21,10 @@ namespace fs = std::filesystem;
 
 // A folder that couldn't be loaded is no use, and its original may be gone by the time that shows.
 void check_companions(const FoundModel& source) {
+  if (source.spec.ctc) {
+    const Alphabet alphabet(source.folder, source.spec.vocabulary_size);
+    return;
+  }
   const Tokenizer tokenizer(source.folder.string());
   if (source.spec.task == Task::embed) {
     const SentenceHead head(source.folder, source.spec.width);

@@ -43,12 +43,6 @@ bool is_transformers_folder(const std::filesystem::path& folder) {
          Json::read_if_present(folder / "config.json").contains("model_type");
 }
 
-// Refuses what it can before the weights are fetched.
-Device checked_device(const ModelOptions& options) {
-  check_options(options);
-  return choose_device(options.device);
-}
-
 GenerationConfig generation_of(const FoundModel& found) {
   if (found.spec.task == Task::embed) return {};
   return found.stored ? stored_generation_config(found)
@@ -67,6 +61,11 @@ std::optional<WeightType> check_options(const ModelOptions& options) {
   refuse_recording();
   const ThreadLimit checked(options.threads);
   return weight_type(options.compute_type);
+}
+
+Device checked_device(const ModelOptions& options) {
+  check_options(options);
+  return choose_device(options.device);
 }
 
 FoundModel find_model(const std::string& name, std::optional<Task> task,
@@ -111,7 +110,11 @@ Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task
 
 Runtime::Runtime(const std::string& name, const ModelOptions& options, Task task, Device device,
                  const profile::Stage& /*loading*/)
-    : FoundModel(find_model(name, task, options)),
+    : Runtime(find_model(name, task, options), name, options, device) {}
+
+Runtime::Runtime(FoundModel found, const std::string& name, const ModelOptions& options,
+                 Device device)
+    : FoundModel(std::move(found)),
       threads(options.threads),
       generation(generation_of(*this)),
       tokenizer(open_tokenizer(*this, name, options.tokenizer)),

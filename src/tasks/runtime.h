@@ -21,6 +21,8 @@ struct StoredModel;
 // Throws if an option other than the device is invalid, or if this thread is recording. Returns the
 // compute type, or nothing for auto.
 std::optional<WeightType> check_options(const ModelOptions& options);
+// Checks them too, so that what can be refused is before the weights are fetched.
+Device checked_device(const ModelOptions& options);
 
 // A model whose files are all at hand.
 struct FoundModel {
@@ -48,6 +50,7 @@ Model load_found(const FoundModel& found, const std::string& name, const ModelOp
 struct Runtime : FoundModel {
   // Throws an ArgumentError if the model is made for another task.
   Runtime(const std::string& name, const ModelOptions& options, Task task);
+  Runtime(FoundModel found, const std::string& name, const ModelOptions& options, Device device);
 
   SearchOptions search_options(const DecodingOptions& chosen) const;
 

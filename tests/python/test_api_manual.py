@@ -25,6 +25,14 @@ def test_the_examples_of_decoding_run(real_model):
     exec("\n".join(examples), {})
 
 
+def test_the_example_of_classifying_runs(real_model):
+    page = (ROOT / "docs/classifying.md").read_text()
+    for name in re.findall(r'treadle\.\w+\("([^"]+)"\)', page):
+        real_model(name)
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
+
+
 @pytest.mark.parametrize("name", ["arrays", "autograd", "compile", "linalg"])
 def test_the_examples_of_transforms_run(name):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/errors.h"
+#include "models/ctranslate2/acoustic.h"
 #include "models/ctranslate2/sizes.h"
 #include "models/ctranslate2/stack_loader.h"
 #include "models/ctranslate2/stored_matrix.h"
@@ -141,14 +142,16 @@ void load_decoder(WeightReader& reader, Model& model) {
 LoadedModel load_model(const StoredModel& stored, const LoadOptions& options) {
   WeightReader reader(stored, options);
   LoadedModel loaded{.model = start_model(stored.spec, options.device)};
-  if (stored.kind == Kind::whisper) {
+  if (stored.spec.ctc) {
+    load_acoustic(reader, loaded.model);
+  } else if (stored.kind == Kind::whisper) {
     load_audio_encoder(reader, loaded.model);
   } else if (stored.kind != Kind::generator) {
     load_text_encoder(reader, loaded);
   }
   if (stored.kind == Kind::encoder) {
     load_pooler(reader, loaded.model);
-  } else {
+  } else if (!stored.spec.ctc) {
     load_decoder(reader, loaded.model);
   }
   reader.require_all_read();

@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "models/config.h"
+#include "models/ctranslate2/acoustic.h"
 #include "models/ctranslate2/stored_matrix.h"
 
 namespace treadle::ctranslate2 {
@@ -112,8 +113,8 @@ ModelSpec describe(const StoredModel& stored) {
   const ModelFile& file = stored.file;
   ModelSpec spec{.family = file.spec, .task = task_of(stored.kind)};
   if (stored.kind == Kind::wav2vec2 || stored.kind == Kind::wav2vec2_bert) {
-    fail<UnsupportedError>("{}: a {} is not supported; use the model's Transformers checkpoint",
-                           file.origin, file.spec);
+    describe_acoustic(stored, spec);
+    return spec;
   }
   const bool decodes = stored.kind != Kind::encoder;
   if (stored.kind != Kind::generator) spec.encoder_layers = count_layers(file, "encoder");

@@ -88,8 +88,9 @@ ControlTokens find_control_tokens(const std::string& origin, const ModelSpec& sp
           .first_timestamp = no_timestamps + 1};
 }
 
-SpeechModel::SpeechModel(const std::string& name, const ModelOptions& options)
-    : runtime(name, options, Task::transcribe),
+SpeechModel::SpeechModel(const FoundModel& found, const std::string& name,
+                         const ModelOptions& options, Device device)
+    : runtime(found, name, options, device),
       tokens(find_control_tokens(
           runtime.folder.string(), runtime.model.spec,
           [&](std::string_view token) { return runtime.tokenizer.token_to_id(token); })),

@@ -30,7 +30,8 @@ ControlTokens find_control_tokens(const std::string& origin, const ModelSpec& sp
 
 // A loaded Whisper model, and what its files say of its prompts.
 struct SpeechModel {
-  SpeechModel(const std::string& name, const ModelOptions& options);
+  SpeechModel(const FoundModel& found, const std::string& name, const ModelOptions& options,
+              Device device);
 
   // What follows the earlier text in a prompt, from the start token on.
   std::vector<int32_t> task_tokens(const std::string& language, SpeechTask task,
