@@ -74,7 +74,7 @@ class LoraModel:
         compute_type: str = "auto",
         device: str = "auto",
     ) -> None:
-        """Loads a GPT-2, Llama or Mamba model, with a new adapter that changes nothing yet.
+        """Loads a language model, with a new adapter that changes nothing yet.
 
         model: A folder, or a Hugging Face model as "name" or "name@revision".
         rank, alpha: Both 8 by default. The update is scaled by alpha / rank.

@@ -10,16 +10,23 @@
 #include "core/errors.h"
 #include "models/config.h"
 #include "models/families/gemma_layers.h"
-#include "treadle/values.h"
 
 namespace treadle {
 namespace {
+
+bool has_layer_embeddings(const Json& config) {
+  return config["hidden_size_per_layer_input"].value_or(256) != 0;
+}
 
 ModelSpec describe(const Json& config) {
   const Json text = text_config(config);
   require_setting(text, "enable_moe_block", "false");
   ModelSpec spec = describe_like_gemma(text, 3);
   spec.vocabulary_size = size_in(text, "vocab_size", 262144);
+  if (has_layer_embeddings(text) &&
+      size_in(text, "vocab_size_per_layer_input", 262144) < spec.vocabulary_size) {
+    text["vocab_size_per_layer_input"].reject("must be at least \"vocab_size\"");
+  }
   return spec;
 }
 
@@ -50,9 +57,6 @@ RotarySettings rotary_of(const Json& config, bool sliding, int64_t head_size) {
   return settings;
 }
 
-// The last layer of each kind that has its own keys: without a window, and with one.
-using Lenders = std::array<std::optional<int64_t>, 2>;
-
 TransformerLayer load_one(const Json& config, const Weights& weights, LayerConfig layers,
                           int64_t index, bool sliding) {
   const int64_t borrowers = config["num_kv_shared_layers"].value_or(0);
@@ -77,7 +81,8 @@ TransformerLayer load_one(const Json& config, const Weights& weights, LayerConfi
 void load_stack(const Json& config, const Weights& weights, const LayerConfig& layers,
                 Model& model) {
   std::vector<TransformerLayer>& stack = model.decoder.layers;
-  Lenders lenders;
+  // The last layer of each kind that has its own keys: without a window, and with one.
+  std::array<std::optional<int64_t>, 2> lenders;
   for (int64_t index = 0; index < layers.count; ++index) {
     const bool sliding =
         is_sliding(config, index, (index + 1) % 6 != 0) && index + 1 < layers.count;
@@ -130,7 +135,7 @@ void load(const Json& config, const Weights& weights, Model& model) {
   model.decoder = {.token_scale = std::sqrt(static_cast<float>(layers.width)),
                    .final_norm = load_norm(weights, "norm", layers)};
   load_stack(text, weights, layers, model);
-  if (text["hidden_size_per_layer_input"].value_or(256) != 0) {
+  if (has_layer_embeddings(text)) {
     model.decoder.layer_embeddings = load_layer_embeddings(text, weights, layers);
   }
   load_vocabulary(weights, {{"embed_tokens"}}, config["tie_word_embeddings"].value_or(true), model);
