@@ -31,7 +31,7 @@ TOLERANCES = {
 }
 FAMILIES = ["t5", "bart", "marian", "whisper", "gpt2", "llama", "mamba", "bert", "distilbert"]
 VARIANTS = ["flan-t5", "llama-biases", "llama-head-dim", "mamba-biases", "roberta"]
-VARIANTS += ["gemma2", "qwen3", "gptj", "bloom"]
+VARIANTS += ["gemma2", "gemma4", "qwen3", "gptj", "bloom"]
 # More than a page of the cache.
 TOKENS = [5, 77, 9, 20, 33, 5, 64, 8, 3, 70, 90, 14, 6, 41, 12, 55, 31, 7, 18]
 TEXTS = ["The house is on the hill, and it is red.", "No.", "It rains in the west"]
@@ -114,7 +114,7 @@ def test_the_weights_lie_on_the_gpu_in_float16_unless_another_type_is_chosen(loa
     ],
     ids=["greedy", "beams", "sampling"],
 )
-@pytest.mark.parametrize("name", ["t5", "marian", "llama", "mamba"])
+@pytest.mark.parametrize("name", ["t5", "marian", "llama", "gemma4", "mamba"])
 def test_a_batch_gives_the_same_tokens(pair, name, options):
     assert_same_results(*(decode(model, TEXTS, **options) for model in pair(name)))
 
@@ -135,6 +135,23 @@ def test_samples_share_a_static_prompt(pair):
     results, expected = (decode(model, TEXTS[1:], **options) for model in pair("llama"))
     for result, wanted in zip(results, expected, strict=True):
         assert_same_results([result, *result.others], [wanted, *wanted.others])
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"max_position_embeddings": 16, "rope_scaling": {"type": "dynamic", "factor": 4.0}},
+        {
+            "original_max_position_embeddings": 16,
+            "rope_scaling": {"type": "longrope", "short_factor": [1] * 5, "long_factor": [3] * 5},
+        },
+    ],
+    ids=["dynamic", "longrope"],
+)
+def test_sequences_grow_past_the_original_context(tiny_model, device, config):
+    folder, options = tiny_model("llama", config=config), dict.fromkeys(LENGTH, 10)
+    models = [treadle.Generator(folder, device=d, compute_type="float32") for d in (device, "cpu")]
+    assert_same_results(*(decode(model, TEXTS, beam_size=2, **options) for model in models))
 
 
 def test_beams_fork_across_the_end_of_a_page(pair):

@@ -8,6 +8,7 @@ import sentencepiece
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer
+from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
 import treadle
 from support.measures import relative_error, token_log_probs
@@ -78,8 +79,9 @@ def tokenizer_folders(tmp_path_factory):
             older, saved = (tmp_path_factory.mktemp(name) for _ in range(2))
             WRITERS[name](older)
             settings = {"tokenizer_class": f"{name}Tokenizer"}
-            if name == "M2M100":  # Published models list all their languages here.
-                settings["additional_special_tokens"] = ["__en__", "__fr__", "__zh__"]
+            if name == "M2M100":  # Published models list their languages here.
+                codes = FAIRSEQ_LANGUAGE_CODES["m2m100"]
+                settings["additional_special_tokens"] = [f"__{code}__" for code in codes]
             (older / "tokenizer_config.json").write_text(json.dumps(settings))
             AutoTokenizer.from_pretrained(older).save_pretrained(saved)
             folders[name] = {"older": older, "saved": saved}
@@ -146,7 +148,7 @@ def test_languages_become_the_models_tokens(
 
     labels = [token for token in batch.labels[0].tolist() if token != language]
     read = ([language] if name == "MBart" else [2, language]) + labels
-    logits = peer(batch.input_ids, decoder_input_ids=torch.tensor([read[:-1]])).logits[0]
+    logits = peer(batch.input_ids, decoder_input_ids=torch.tensor([read[:-1]])).logits[0].numpy()
     score = model.score(SENTENCE, "Is it?", **options)
     assert score.token_ids == read[1:]
     assert relative_error(score.log_probs, token_log_probs(logits, read[1:])) < 1e-4

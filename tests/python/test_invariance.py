@@ -23,6 +23,7 @@ SIZES = {
     "gpt2": {"n_embd": 213, "n_positions": 512},
     "llama": {"hidden_size": 228, "intermediate_size": 531, "max_position_embeddings": 512},
     "gemma2": {"hidden_size": 228, "max_position_embeddings": 512, "sliding_window": 70},
+    "gemma4": {"hidden_size": 228, "max_position_embeddings": 512},
     "qwen3": {"hidden_size": 228, "max_position_embeddings": 512},
     "gptj": {"n_embd": 213, "n_positions": 512},
     "bloom": {"hidden_size": 213},
@@ -93,13 +94,30 @@ def test_log_probabilities_are_invariant(maker, task, name):
 
 
 @every_type
-@pytest.mark.parametrize("name", ["gpt2", "llama", "mamba", "gemma2", "qwen3", "gptj", "bloom"])
+@pytest.mark.parametrize(
+    "name", ["gpt2", "llama", "mamba", "gemma2", "gemma4", "qwen3", "gptj", "bloom"]
+)
 def test_logits_do_not_depend_on_how_many_tokens_follow(maker, name):
     generator = maker("Generator", name)(threads=2)
     token_ids = [index * 37 % 290 for index in range(300)]
     whole = generator.logits(token_ids)
     for count in (1, 2, 7, 17, 64, 65, 257):
         np.testing.assert_array_equal(generator.logits(token_ids[:count]), whole[:count])
+
+
+@pytest.mark.parametrize("kind", ["dynamic", "longrope"])
+def test_a_rotary_scaling_goes_by_each_sequences_own_length(tiny_model, kind):
+    scaling = {"type": kind, "factor": 16.0, "short_factor": [1] * 5, "long_factor": [3] * 5}
+    config = {"rope_scaling": scaling, "original_max_position_embeddings": 32}
+    config["max_position_embeddings"] = 32 if kind == "dynamic" else 512
+    folder = tiny_model("llama", config=config)
+
+    # Short and long prompts take turns to be the first with this static prompt.
+    def run(model, texts):
+        results = search(model, texts, max_new_tokens=12, beam_size=2, static_prompt="the old")
+        return [(result.token_ids, result.score) for result in results]
+
+    assert_invariant(lambda threads: load("Generator", folder, threads=threads), run, TEXTS[:6])
 
 
 @every_type

@@ -79,7 +79,7 @@ def _scaled(context: int = 128, **scaling: Any) -> PeerFamily:
     )
 
 
-_YARN = {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}
+_YARN: Json = {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32}
 _PHI3 = _decoder("phi3", _LLAMA)
 _FALCON = _decoder("falcon", _SIZES, layer_norm_epsilon=1e-3)
 _FALCON_GROUPED = _FALCON.configured(new_decoder_architecture=True, num_kv_heads=2)

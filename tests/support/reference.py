@@ -17,7 +17,7 @@ _MODEL_CLASSES = {
     "t5": "AutoModelForSeq2SeqLM",
     "whisper": "AutoModelForSpeechSeq2Seq",
     **dict.fromkeys(
-        ["bloom", "gemma2", "gpt2", "gpt_neox", "gptj", "llama", "mamba", "qwen3"],
+        ["bloom", "gemma2", "gemma4_text", "gpt2", "gpt_neox", "gptj", "llama", "mamba", "qwen3"],
         "AutoModelForCausalLM",
     ),
 }

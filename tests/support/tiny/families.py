@@ -150,6 +150,36 @@ def qwen3(weights: Weights, config: Json) -> None:
             weights.norm(name, config["head_dim"], bias=False)
 
 
+def gemma4(weights: Weights, config: Json) -> None:
+    width, inner = config["hidden_size"], config["intermediate_size"]
+    layers, narrow = config["num_hidden_layers"], config["hidden_size_per_layer_input"]
+    weights.table("model.embed_tokens", config["vocab_size"], width)
+    weights.table("model.embed_tokens_per_layer", config["vocab_size"], layers * narrow)
+    weights.linear("model.per_layer_model_projection", layers * narrow, width, bias=False)
+    weights.norm("model.per_layer_projection_norm", narrow, bias=False)
+    weights.norm("model.norm", width, bias=False)
+    for layer, kind in enumerate(config["layer_types"]):
+        name = f"model.layers.{layer}"
+        head = config["head_dim" if kind == "sliding_attention" else "global_head_dim"]
+        queries, keys = head * config["num_attention_heads"], head * config["num_key_value_heads"]
+        shapes = {"self_attn.q_proj": (queries, width), "self_attn.o_proj": (width, queries)}
+        shapes |= dict.fromkeys(["mlp.gate_proj", "mlp.up_proj"], (inner, width))
+        shapes |= {"mlp.down_proj": (width, inner), "per_layer_input_gate": (narrow, width)}
+        shapes |= {"per_layer_projection": (width, narrow)}
+        # Gemma 4 doesn't scale its attention scores.
+        weights.add(f"{name}.self_attn.q_norm.weight", head, scale=0.4)
+        if layer < layers - config["num_kv_shared_layers"]:
+            shapes |= dict.fromkeys(["self_attn.k_proj", "self_attn.v_proj"], (keys, width))
+            weights.norm(f"{name}.self_attn.k_norm", head, bias=False)
+        for part, shape in shapes.items():
+            weights.linear(f"{name}.{part}", *shape, bias=False)
+        for place in ("input", "post_attention", "pre_feedforward", "post_feedforward"):
+            weights.norm(f"{name}.{place}_layernorm", width, bias=False)
+        weights.norm(f"{name}.post_per_layer_input_norm", width, bias=False)
+        weights.add(f"{name}.layer_scalar", 1, scale=0.2)
+        weights[f"{name}.layer_scalar"] += 1
+
+
 def gptj(weights: Weights, config: Json) -> None:
     width = config["n_embd"]
     weights.table("transformer.wte", config["vocab_size"], width)

@@ -146,6 +146,17 @@ _GEMMA2 = replace(_LLAMA, tensors=families.gemma2).configured(
     attn_logit_softcapping=1.5,
     final_logit_softcapping=8.0,
 )
+_GEMMA4 = replace(_LLAMA, tensors=families.gemma4).configured(
+    **_config("gemma4_text", "Gemma4ForCausalLM", hidden_act=None, rope_theta=None),
+    head_dim=10,
+    global_head_dim=24,
+    sliding_window=9,
+    num_hidden_layers=4,
+    layer_types=["sliding_attention", "full_attention"] * 2,
+    num_kv_shared_layers=2,
+    hidden_size_per_layer_input=7,
+    vocab_size_per_layer_input=3 + len(vocabularies.BYTE_PAIRS),
+)
 _QWEN3 = replace(_LLAMA, tensors=families.qwen3).configured(
     **_config("qwen3", "Qwen3ForCausalLM", head_dim=14),
     rope_scaling={"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32},
@@ -223,6 +234,7 @@ RECIPES = {
     "llama-bfloat16": replace(_LLAMA, dtype="bfloat16"),
     "llama-sharded": replace(_LLAMA, shards=3),
     "gemma2": _GEMMA2,
+    "gemma4": _GEMMA4,
     "qwen3": _QWEN3,
     "gptj": _GPTJ,
     "bloom": _BLOOM,
