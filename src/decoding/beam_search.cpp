@@ -9,15 +9,15 @@ namespace treadle {
 namespace {
 
 // SplitMix64, as a function of the seed and the step, so that no state is shared between requests.
-// The low half of a counter is the step; the high half tells hypotheses and draws apart.
-double uniform_at(uint64_t seed, uint64_t step, uint64_t hypothesis, uint64_t draw = 0) {
+// Each hypothesis, and each rank among its extensions, has a stream of its own.
+double uniform_at(uint64_t seed, uint64_t step, uint64_t hypothesis, uint64_t rank = 0) {
   const auto mix = [](uint64_t bits) {
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
     return bits ^ (bits >> 31);
   };
-  const uint64_t counter = step + (hypothesis << 32) + (draw << 48);
-  return static_cast<double>(mix(mix(seed) + (counter + 1) * 0x9E3779B97F4A7C15) >> 11) * 0x1p-53;
+  const uint64_t stream = mix(seed ^ mix(hypothesis << 32 | rank));
+  return static_cast<double>(mix(stream + (step + 1) * 0x9E3779B97F4A7C15) >> 11) * 0x1p-53;
 }
 
 uint64_t seed_for(const SearchOptions& options) {
@@ -147,8 +147,8 @@ std::vector<Extension> BeamSearch::best_extensions(std::span<const TokenChoice> 
   std::vector<Extension> ranked =
       ranked_extensions(beams_, choices, options_, favours ? request_.prefix[step] : -1);
   if (draws_from_extensions()) {
-    return drawn_extensions(ranked, options_.sampling, candidates_, [&](int draw) {
-      return uniform_at(seed_, length() - lengths_.prompt, number_, draw);
+    return drawn_extensions(ranked, options_.sampling, candidates_, [&](size_t rank) {
+      return uniform_at(seed_, length() - lengths_.prompt, number_, rank);
     });
   }
   ranked.resize(std::min<size_t>(ranked.size(), candidates_));

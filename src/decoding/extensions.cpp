@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <tuple>
+#include <utility>
 
 namespace treadle {
 namespace {
@@ -59,21 +61,26 @@ std::vector<Extension> ranked_extensions(std::span<const Hypothesis> beams,
 }
 
 std::vector<Extension> drawn_extensions(std::span<const Extension> ranked, Sampling sampling,
-                                        int count, FunctionRef<double(int draw)> uniform) {
+                                        int count, FunctionRef<double(size_t rank)> uniform) {
   if (ranked.empty()) return {};
   if (sampling.top_k > 0) ranked = ranked.first(std::min<size_t>(ranked.size(), sampling.top_k));
-  std::vector<double> masses;  // of each with those before it
-  double mass = 0;
-  for (const Extension& extension : ranked) {
-    mass += std::exp(double{extension.score - ranked.front().score} / sampling.temperature);
-    masses.push_back(mass);
+  const auto exponent = [&](size_t rank) {
+    return double{ranked[rank].score - ranked.front().score} / sampling.temperature;
+  };
+  double left = 0;  // of the mass that top-p keeps
+  for (size_t rank = 0; rank < ranked.size(); ++rank) left += std::exp(exponent(rank));
+  left *= sampling.top_p;
+  std::vector<std::pair<double, size_t>> keys;
+  for (size_t rank = 0; rank < ranked.size() && (rank == 0 || left > 0); ++rank) {
+    left -= std::exp(exponent(rank));
+    const double exponential = -std::log(std::max(uniform(rank), 0x1p-53));
+    // Gumbel noise draws one exactly. For several, CTranslate2 adds the exponential itself.
+    keys.emplace_back(exponent(rank) + (count == 1 ? -std::log(exponential) : exponential), rank);
   }
-  const auto last = std::ranges::lower_bound(masses, sampling.top_p * mass);
+  const auto end = keys.begin() + std::min<int64_t>(count, std::ssize(keys));
+  std::partial_sort(keys.begin(), end, keys.end(), std::greater());
   std::vector<Extension> drawn;
-  for (int draw = 0; draw < count; ++draw) {
-    const auto reached = std::upper_bound(masses.begin(), last, uniform(draw) * *last);
-    drawn.push_back(ranked[reached - masses.begin()]);
-  }
+  for (const auto& [key, rank] : std::span(keys.begin(), end)) drawn.push_back(ranked[rank]);
   return drawn;
 }
 

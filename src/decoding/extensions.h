@@ -26,9 +26,9 @@ std::vector<Extension> ranked_extensions(std::span<const Hypothesis> beams,
                                          std::span<const TokenChoice> choices,
                                          const SearchOptions& options, int32_t favoured);
 
-// Samples `count` of the ranked extensions by their scores, with replacement. `uniform` gives the
-// random number for each.
+// Samples `count` of the ranked extensions by their scores, without replacement. `uniform` gives
+// the random number of each that may be drawn.
 std::vector<Extension> drawn_extensions(std::span<const Extension> ranked, Sampling sampling,
-                                        int count, FunctionRef<double(int draw)> uniform);
+                                        int count, FunctionRef<double(size_t rank)> uniform);
 
 }  // namespace treadle

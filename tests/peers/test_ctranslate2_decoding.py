@@ -19,6 +19,8 @@ SPECIAL = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
 # CTranslate2 fills up its hypotheses with some that have such scores, and bans logits with one.
 VOID = -1e6
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*max_input_length:treadle.Warning")
+
 
 class Pair:
     """One model in both engines. It favours a few `tokens`, so that options about them matter."""
@@ -107,13 +109,18 @@ def draw_translation(dice, pair):
         return_attention=[True],
         max_input_length=[3],
     )
+    if "return_alternatives" in options and options["beam_size"] > 1:
+        # They form a batch, in which CTranslate2 mixes up the first step's attention.
+        for name in ("coverage_penalty", "replace_unknowns", "return_attention"):
+            options.pop(name, None)
     if "coverage_penalty" in options:
         options["return_attention"] = True  # or CTranslate2's greedy search crashes
     if "return_alternatives" not in options:
         options |= dice.some(prefix_bias_beta=[0.05, 0.3, 0.9])
     if pair.has_map:
         options |= dice.some(use_vmap=[True])
-    sources = [dice.tokens(pair.source_tokens, 1, 8) for _ in range(3)]
+    count = 1 if "use_vmap" in options else 3  # a batch shares its candidates
+    sources = [dice.tokens(pair.source_tokens, 1, 8) for _ in range(count)]
     prefixes = [dice.choice([None, dice.tokens(pair.tokens, 1, 4)]) for _ in sources]
     return sources, prefixes, options
 
