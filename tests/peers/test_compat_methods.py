@@ -230,6 +230,8 @@ def test_encodings(tiny_model):
     torch.manual_seed(0)  # for the pooler, which the checkpoint lacks
     encoder = Pair(lambda module: module.Encoder, converted(folder))
     encoder(lambda _, model: [encoded(model, None), encoded(model, [[0, 0, 1, 1], [0, 1]])])
+    with pytest.raises(ValueError, match="input 2 has the token type 9"):
+        encoded(encoder.sides[0][1], [[0, 0, 0, 0], [0, 9]])
 
 
 def test_whisper_encodes_and_detects_languages(whisper, features):
@@ -248,6 +250,11 @@ def test_whisper_encodes_and_detects_languages(whisper, features):
     [
         ("<|en|> <|transcribe|>", {"max_length": 30, "num_hypotheses": 2}),
         ("<|en|> <|transcribe|> <|notimestamps|> ĠIn", {"max_length": 16, "beam_size": 1}),
+        (
+            "<|en|> <|transcribe|>",
+            {"max_length": 8, "beam_size": 1, "num_hypotheses": 2}
+            | {"sampling_topk": 0, "sampling_temperature": 1e-3},
+        ),
         ("", {"max_length": 12, "suppress_tokens": None, "suppress_blank": False}),
     ],
 )

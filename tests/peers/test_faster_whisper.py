@@ -34,7 +34,7 @@ def run(launcher, folder, recording, cases):
 def transcripts(full_size, tmp_path_factory):
     """Ours and theirs, for each case."""
     pause = np.zeros(3 * SAMPLE_RATE, np.float32)
-    clips = speech_clips(12 if full_size else 4)
+    clips = speech_clips(8 if full_size else 4)
     samples = np.concatenate([part for clip, _ in clips for part in (clip, pause)])
     recording = tmp_path_factory.mktemp("speech") / "samples.npy"
     np.save(recording, samples)

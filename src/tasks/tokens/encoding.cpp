@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "core/thread_pool.h"
+#include "models/acoustic_model.h"
 #include "tasks/runtime.h"
 #include "treadle/elementwise.h"
 #include "treadle/manipulation.h"
@@ -30,9 +31,17 @@ void check_sequence(const Model& model, const Ids& ids, const Ids* types, int64_
     fail<ArgumentError>("input {} has {} tokens, but the model takes at most {}", index + 1,
                         ids.size(), model.spec.max_positions);
   }
-  if (types != nullptr && types->size() < ids.size()) {
+  if (types == nullptr) return;
+  if (types->size() < ids.size()) {
     fail<ArgumentError>("input {} has {} tokens, but {} token types", index + 1, ids.size(),
                         types->size());
+  }
+  const Tensor& table = model.encoder.token_type_table;
+  const int64_t known = table.defined() ? table.size(0) : 1;
+  for (const int32_t type : *types) {
+    if (type >= 0 && type < known) continue;
+    fail<ArgumentError>("input {} has the token type {}, but the model's are 0 to {}", index + 1,
+                        type, known - 1);
   }
 }
 
@@ -99,8 +108,11 @@ Tensor encode_audio(const TokenModel& model, const Tensor& features, const Monit
   Tensors outputs;
   for (int64_t index = 0; index < features.size(0); ++index) {
     check_cancelled(monitor);
-    const Tensor clip = matrix_transpose(select(features, 0, index));
-    outputs.push_back(encoder.encode_audio(copy(astype(clip, DType::float32))));
+    const Tensor given = select(features, 0, index);
+    const bool time_is_last = !encoder.acoustic || encoder.acoustic->waveform;
+    const Tensor clip =
+        copy(astype(time_is_last ? matrix_transpose(given) : given, DType::float32));
+    outputs.push_back(encoder.acoustic ? (*encoder.acoustic)(clip) : encoder.encode_audio(clip));
   }
   return outputs.size() == 1 ? expand_dims(outputs.front(), 0) : stack(outputs);
 }

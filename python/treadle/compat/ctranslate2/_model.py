@@ -102,7 +102,8 @@ class Model:
         self._turns = itertools.count()
         self._copies: list[native.Model] = []
         self.load_model()
-        self._facts = self._copies[0].facts()
+        with as_its_errors():
+            self._facts = self._copies[0].facts()
 
     @property
     def device(self) -> str:
@@ -174,7 +175,8 @@ class Model:
 
     def _options(self, arguments: Mapping[str, object], *inputs: str) -> Options:
         """As `_arguments.keywords`, with the settings of the process."""
-        options = _arguments.keywords(arguments, *inputs) | {"warns": _process.shows_warnings()}
+        options = _arguments.keywords(arguments, *inputs)
+        options["warns"] = _process.shows_warnings()
         if options.get("sampling_topk", 1) != 1 and (seed := _process.next_seed()) is not None:
             options["seed"] = seed
         if "callback" in options:
