@@ -14,6 +14,7 @@ from support.measures import relative_error, word_errors, words_of
 from support.resources import SAMPLE_RATE, speech_clips
 from support.tiny.weights import noise
 from support.tiny_heads import LETTERS
+from treadle.compat import ctranslate2 as compat
 
 # An even number of filter-bank frames, which Transformers would otherwise pad, and an offset.
 AUDIO = noise("audio", 24240) * np.sin(np.arange(24240, dtype=np.float32) / 900) / 4 + 0.05
@@ -97,6 +98,27 @@ def test_ctranslate2s_conversion_gives_the_same_logits(tmp_path, name, quantizat
     assert relative_error(logits_of(converted, tokenizer=original), expected) < tolerance
     with pytest.raises(treadle.NotFoundError, match="its vocabulary is sorted"):
         treadle.Transcriber(converted)
+
+
+@pytest.mark.parametrize("return_hidden", [False, True])
+def test_the_compatible_wav2vec2_encodes_as_ctranslate2_does(tmp_path, return_hidden):
+    samples, _ = build(tmp_path / "original", "large", return_hidden=return_hidden)
+    folder = str(tmp_path / "converted")
+    ctranslate2.converters.TransformersConverter(str(tmp_path / "original")).convert(folder)
+    outputs = []
+    for library in (compat, ctranslate2):
+        clips = library.StorageView.from_array(np.stack([samples, -samples]))
+        outputs.append(np.array(library.models.Wav2Vec2(folder).encode(clips)))
+    assert relative_error(*outputs) < 1e-4
+
+
+def test_the_compatible_wav2vec2_bert_encodes_as_transformers_does(tmp_path):
+    # CTranslate2 itself runs only the published model's width.
+    features, expected = build(tmp_path / "original", "bert-adapter")
+    folder = str(tmp_path / "converted")
+    ctranslate2.converters.TransformersConverter(str(tmp_path / "original")).convert(folder)
+    output = compat.models.Wav2Vec2Bert(folder).encode(compat.StorageView.from_array(features))
+    assert relative_error(np.array(output)[0], expected) < 1e-4
 
 
 def test_a_real_model_agrees_on_speech(real_model, full_size):
