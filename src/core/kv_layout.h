@@ -9,8 +9,8 @@
 namespace treadle {
 
 // A page holds the keys and values of 16 consecutive positions as [layer][head][keys, values].
-// Keys are [head_size][16 positions] and values are [head_size / 16][16 positions][16], so that
-// both of attention's products read rows of 16.
+// On a CPU, keys are [head_size][16 positions] and values are [head_size / 16][16 positions][16],
+// so that both of attention's products read rows of 16. A GPU orders a head's elements in tiles.
 struct KvLayout {
   static constexpr int64_t page_positions = 16;
 
