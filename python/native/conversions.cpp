@@ -8,17 +8,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "fields.h"
 #include "interpreter.h"
 
 namespace treadle::python {
 namespace {
 
 using namespace nb::literals;
-
-template <class T>
-void read(const nb::dict& values, const char* key, T& field) {
-  if (values.contains(key)) field = nb::cast<T>(values[key]);
-}
 
 void read_bytes(const nb::dict& values, const char* key, std::string& field) {
   if (values.contains(key)) field = string_of(nb::cast<nb::bytes>(values[key]));

@@ -4,16 +4,12 @@
 
 #include "arrays.h"
 #include "conversions.h"
+#include "fields.h"
 
 namespace treadle::python {
 namespace {
 
 using tokens::Tokens;
-
-template <class T>
-void read(const nb::dict& values, const char* key, T& field) {
-  if (values.contains(key)) field = nb::cast<T>(values[key]);
-}
 
 // Null if there is none.
 nb::handle borrowed(const nb::dict& values, const char* key) {

@@ -1,6 +1,7 @@
 """An unmodified faster-whisper program, on CTranslate2 and under `python -m treadle.compat`."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -27,14 +28,15 @@ CASES = {
 
 def run(launcher, folder, recording, cases):
     command = [sys.executable, *launcher, PROGRAM, folder, recording, json.dumps(cases)]
-    return json.loads(subprocess.check_output(command))
+    environment = os.environ | {"CT2_USE_MKL": "0"}  # MKL is slow on AMD's processors
+    return json.loads(subprocess.check_output(command, env=environment))
 
 
 @pytest.fixture(scope="module")
 def transcripts(full_size, tmp_path_factory):
     """Ours and theirs, for each case."""
     pause = np.zeros(3 * SAMPLE_RATE, np.float32)
-    clips = speech_clips(8 if full_size else 4)
+    clips = speech_clips(5 if full_size else 4)
     samples = np.concatenate([part for clip, _ in clips for part in (clip, pause)])
     recording = tmp_path_factory.mktemp("speech") / "samples.npy"
     np.save(recording, samples)

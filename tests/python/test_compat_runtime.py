@@ -14,6 +14,7 @@ import pytest
 
 import treadle
 import treadle.compat.ctranslate2 as ctranslate2
+from support import model_bin
 from support.processes import TIMEOUT, python, read_until, run, started
 from support.resources import data_path
 
@@ -74,6 +75,16 @@ def test_what_cannot_be_honoured_is_refused(folder):
         ctranslate2.Translator(folder, tensor_parallel=True)
     with pytest.raises(RuntimeError, match=r"for Translator, not for models\.Whisper"):
         ctranslate2.models.Whisper(folder)
+
+
+@pytest.mark.parametrize("heads", [[], [[5, 1]], [[0, 0]] * 100], ids=["none", "absent", "many"])
+def test_alignment_heads_that_the_decoder_lacks_are_named(tmp_path, heads):
+    _, model = model_bin.whisper(tmp_path)
+    model.files["config.json"]["alignment_heads"] = heads
+    whisper = ctranslate2.models.Whisper("tiny", files=model.contents())
+    features = ctranslate2.StorageView.from_array(np.zeros((1, whisper.n_mels, 20), "f"))
+    with pytest.raises(RuntimeError, match="alignment_heads"):
+        whisper.align(features, [], [[5]], 20)
 
 
 def test_threads_get_the_bits_that_each_input_gets_alone(translator):

@@ -15,7 +15,7 @@ from faster_whisper import BatchedInferencePipeline, WhisperModel
 
 
 def transcribe(folder: str, recording: str, cases: list[dict[str, Any]]) -> dict[str, Any]:
-    model = WhisperModel(folder, "cpu", compute_type="float32")
+    model = WhisperModel(folder, "cpu", compute_type="float32", cpu_threads=1)
     results = []
     for options in cases:
         runner = BatchedInferencePipeline(model) if "batch_size" in options else model

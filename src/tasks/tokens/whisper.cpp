@@ -67,9 +67,10 @@ void set_prompt(const Ids& ids, const ControlTokens& control, const Options& opt
 
 void check_alignment_heads(const TokenModel& model) {
   const ModelSpec& spec = model.model().spec;
-  if (model.stored.alignment_heads.empty()) {
-    fail<FormatError>("{}: the model's config.json lists no \"alignment_heads\"",
-                      model.stored.file.origin);
+  const int64_t count = std::ssize(model.stored.alignment_heads);
+  if (count == 0 || count > spec.decoder_layers * spec.heads) {
+    fail<FormatError>("{}: the model's config.json must list 1 to {} \"alignment_heads\", not {}",
+                      model.stored.file.origin, spec.decoder_layers * spec.heads, count);
   }
   for (const auto [layer, head] : model.stored.alignment_heads) {
     if (layer >= 0 && layer < spec.decoder_layers && head >= 0 && head < spec.heads) continue;
