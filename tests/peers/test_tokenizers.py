@@ -128,6 +128,19 @@ def test_each_character_gives_the_same_ids(model, tmp_path, full_size):
     Pair(tmp_path).check_texts(every_character(step=1 if full_size else 10))
 
 
+@pytest.mark.parametrize("model_type", ["gpt_bigcode", "mistral", "phi3"])
+def test_a_class_that_some_models_name_wrongly_is_ignored(model_type, tmp_path):
+    # This file splits digits, which the class that it names, GPT-2's, does not.
+    files = ["tokenizer.json", "tokenizer_config.json"]
+    copy_tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct", tmp_path, files)
+    text = "In   2024 it cost  1234."
+    as_named = treadle.Tokenizer(str(tmp_path)).encode(text)
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type}))
+    pair = Pair(tmp_path)
+    pair.check_texts([text])
+    assert pair.ours.encode(text) != as_named
+
+
 def train_pieces(path, lines, **options):
     """Writes a SentencePiece model, and returns its pieces."""
     model = io.BytesIO()

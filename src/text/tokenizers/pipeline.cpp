@@ -67,6 +67,11 @@ bool suits(const Family& family, const Json& file) {
              std::string::npos;
 }
 
+// These models' repositories name a class whose stages aren't theirs, which Transformers ignores.
+bool names_a_wrong_class(std::string_view model_type) {
+  return model_type == "gpt_bigcode" || model_type == "mistral" || model_type == "phi3";
+}
+
 std::string join(const Names& names) {
   std::string text;
   for (const std::string_view name : names) text.append(text.empty() ? "" : " + ").append(name);
@@ -90,15 +95,17 @@ Pipeline load_family(Sources& sources) {
   const Json config = Json::read_if_present(folder / "config.json");
   const std::string class_name = sources.settings["tokenizer_class"].value_or(
       config["tokenizer_class"].value_or<std::string>(""));
+  const auto type = config["model_type"].value_or<std::string>("");
   const Family* named =
       class_name.empty()
-          ? find_family(&Family::model_types, config["model_type"].value_or<std::string>(""))
+          ? find_family(&Family::model_types, type)
           : find_family(&Family::classes, class_name.substr(0, class_name.find("Tokenizer")));
 
   const bool has_older_files = named != nullptr && has_files(folder, named->older_files);
   if (has_older_files && named->algorithm.empty()) sources.file = {};
   if (!sources.file.is_null()) {
-    const bool rebuilt = named != nullptr && suits(*named, sources.file);
+    const bool rebuilt =
+        named != nullptr && !names_a_wrong_class(type) && suits(*named, sources.file);
     return rebuilt ? named->load(sources) : load_as_described(sources);
   }
   if (has_older_files) return named->load(sources);
