@@ -70,7 +70,8 @@ class Parser {
   template <class T>
   T number(std::string_view subject) {
     T value = 0;
-    std::memcpy(&value, take(sizeof value, subject).data(), sizeof value);
+    const std::string_view bytes = take(sizeof value, subject);
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

@@ -11,6 +11,7 @@
 #include "models/ctranslate2/sizes.h"
 #include "models/ctranslate2/stack_loader.h"
 #include "models/ctranslate2/stored_matrix.h"
+#include "models/positions.h"
 #include "ops/rows.h"
 #include "treadle/views.h"
 
@@ -102,6 +103,9 @@ struct Conformer {
     const std::string table = scope + "/relative_asymmetric_position_keys";
     if (!reader.file().has(table)) return layer;
     const int64_t rows = matrix_shape(reader.stored(), table)[0];
+    if (rows > 2 * max_bucket_reach + 1) {
+      reader.file().reject(table, fmt::format("may have up to {} rows", 2 * max_bucket_reach + 1));
+    }
     const int64_t before = reader.integer(scope + "/relative_left_max_position").value_or(-1);
     if (before < 0 || before >= rows ||
         reader.integer(scope + "/relative_right_max_position") != rows - 1 - before) {

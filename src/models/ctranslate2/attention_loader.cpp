@@ -74,7 +74,10 @@ std::optional<RelativeTables> AttentionLoader::read_relative_tables(const std::s
   const std::string values = scope + "/relative_position_values";
   if (!reader_.file().has(keys)) return std::nullopt;
   const int64_t distances = matrix_shape(reader_.stored(), keys)[0];
-  if (distances % 2 == 0) reader_.file().reject(keys, "must have an odd number of rows");
+  if (distances % 2 == 0 || distances > 2 * max_bucket_reach + 1) {
+    reader_.file().reject(
+        keys, fmt::format("must have an odd number of rows, up to {}", 2 * max_bucket_reach + 1));
+  }
   RelativeTables tables{.keys = reader_.floats(keys, {distances, head_size}),
                         .before = distances / 2};
   if (reader_.file().has(values)) tables.values = reader_.floats(values, {distances, head_size});
