@@ -42,7 +42,7 @@ Lengths lengths_for(const Request& request, const ModelSpec& spec) {
   return {.output = output,
           .prompt = prompt,
           .seen = counts_prefix ? seen : 0,
-          .counted = std::min(start, prompt),
+          .counted = counts_prefix ? seen : prompt,
           .least = options.min_new_tokens ? start + *options.min_new_tokens : options.min_length,
           .most = most};
 }
@@ -190,20 +190,30 @@ void BeamSearch::select_as_transformers(std::span<const Extension> extensions) {
 void BeamSearch::select_as_ctranslate2(std::span<const Extension> extensions) {
   const size_t places = std::min<size_t>(options_.beam_size, extensions.size());
   const bool at_limit = length() + 1 >= lengths_.most;
-  // Right after a forced prefix, only the best extension may be an end token.
+  // Right after a forced prefix, only the best extension may be an end token. The others give way
+  // to the lowest token, with no chance, which counts as finished if that is an end token too.
   const bool after_prefix = length() == lengths_.prompt && lengths_.prompt > lengths_.output;
   const auto is_void = [&](size_t rank) {
     return after_prefix && rank > 0 && options_.is_end(extensions[rank].token);
+  };
+  const auto ends = [&](size_t rank) {
+    if (!is_void(rank)) return ending(extensions[rank]).has_value();
+    const bool lacks_first = !disallowed_.empty() && disallowed_.front().begin == 0;
+    return options_.is_end(lacks_first ? disallowed_.front().end : 0);
   };
   std::vector<Extension> running;
   std::vector<bool> biases;
   size_t spare = places;
   for (size_t place = 0; place < places; ++place) {
     size_t rank = place;
-    if (const auto reason = is_void(place) ? std::nullopt : ending(extensions[place])) {
-      add_finished(extensions[place], *reason);
+    if (ends(place)) {
+      if (is_void(place)) {
+        ++finished_count_;
+      } else {
+        add_finished(extensions[place], ending(extensions[place]).value_or(FinishReason::stop));
+      }
       best_finished_ |= place == 0;
-      while (spare < extensions.size() && !is_void(spare) && ending(extensions[spare])) ++spare;
+      while (spare < extensions.size() && ends(spare)) ++spare;
       if (spare < extensions.size()) {
         rank = spare++;
       } else if (request_.stops || std::ssize(extensions) < candidates_) {
@@ -223,6 +233,7 @@ void BeamSearch::select_as_ctranslate2(std::span<const Extension> extensions) {
 }
 
 bool BeamSearch::can_improve() const {
+  if (finished_.empty()) return true;
   if (options_.follows_ctranslate2() && options_.length_penalty == 0 &&
       options_.coverage_penalty == 0) {
     return !best_finished_ ||

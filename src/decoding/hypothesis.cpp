@@ -41,6 +41,7 @@ Outcome outcome_of(const Finished& finished, const SearchOptions& options) {
     // CTranslate2 also drops those that a prefix ends with.
     while (options.follows_ctranslate2() && !tokens.empty() && options.is_end(tokens.back())) {
       tokens.pop_back();
+      if (finished.reason == FinishReason::length) outcome.finish_reason = FinishReason::stop;
     }
   }
   if (options.return_log_probs) {

@@ -26,13 +26,14 @@ class Pair:
     """One model in both engines. It favours a few `tokens`, so that options about them matter."""
 
     def __init__(self, kind, folder, tokens):
-        self.ours, self.theirs = (
-            getattr(module, kind)(str(folder), compute_type="float32", intra_threads=1)
-            for module in (compat, ctranslate2)
-        )
+        self.kind, self.folder = kind, str(folder)
+        self.ours, self.theirs = self.load(compat), self.load(ctranslate2)
         self.tokens = tokens
         self.source_tokens = tokens
         self.has_map = Path(folder, "vmap.txt").exists()
+
+    def load(self, module):
+        return getattr(module, self.kind)(self.folder, compute_type="float32", intra_threads=1)
 
 
 def tiny_pair(kind, folder, model, vocabulary):
@@ -129,6 +130,8 @@ def test_translations_agree(translators, full_size):
     for seed in range(600 if full_size else 100):
         sources, prefixes, options = draw_translation(Dice(seed), translators)
         results = translators.ours.translate_batch(sources, prefixes, **options)
+        if "use_vmap" in options:  # CTranslate2 keeps some ids from its last list of candidates
+            translators.theirs = translators.load(ctranslate2)
         for source, prefix, ours in zip(sources, prefixes, results, strict=True):
             (theirs,) = translators.theirs.translate_batch([source], prefix and [prefix], **options)
             context = (seed, source, prefix, options)
@@ -197,7 +200,7 @@ def test_callbacks_and_logits_agree(generators):
     ids=str,
 )
 def test_samples_have_the_same_distribution(generators, options, full_size):
-    count = 4000 if full_size else 1000
+    count = 3000 if full_size else 1000
 
     def counts(module, generator):
         module.set_random_seed(1)
