@@ -164,9 +164,9 @@ TEST(Tokenizer, NamesTheFilesThatAreMissing) {
   EXPECT_ERROR(load({{"config.json", "{}"}}), NotFoundError, "vocab.json + merges.txt, vocab.txt");
   EXPECT_ERROR(load({{"config.json", R"({"model_type": "t5"})"}}), NotFoundError,
                "no tokenizer; looked for tokenizer.json, spiece.model.");
-  EXPECT_ERROR(load({{"tokenizer_config.json", R"({"tokenizer_class": "NllbTokenizer"})"},
+  EXPECT_ERROR(load({{"tokenizer_config.json", R"({"tokenizer_class": "BigBirdTokenizer"})"},
                      {"sentencepiece.bpe.model", piece_model({"a"})}}),
-               UnsupportedError, "NllbTokenizer");
+               UnsupportedError, "BigBirdTokenizer");
 }
 
 TEST(Tokenizer, NamesAStageThatIsNotSupported) {
