@@ -148,7 +148,9 @@ std::vector<Languages> detect_language(TokenModel& model, const Heard& heard,
     for (const int32_t id : ids) {
       languages.emplace_back(model.vocabulary().token(id), shares.data<float>()[languages.size()]);
     }
-    std::ranges::stable_sort(languages, std::greater(), &Languages::value_type::second);
+    std::ranges::sort(languages, [](const auto& left, const auto& right) {
+      return left.second != right.second ? left.second > right.second : left.first < right.first;
+    });
   }
   return results;
 }
