@@ -226,7 +226,7 @@ __device__ void attend_own_pages(const Chunk& chunk, const Deal& deal, const Par
 }
 
 // It leaves small heads few enough registers for more short sequences to run at once.
-constexpr int thread_bound(int room) {
+[[maybe_unused]] constexpr int thread_bound(int room) {
   if (room == 2) return 512;
   return room <= 6 ? 384 : SplitAttentionArgs::max_threads;
 }
