@@ -192,6 +192,7 @@ ENDLESS = """
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_ctrl_c_ends_a_call(folder, asynchronous):
     script = f"""{ENDLESS}
+    import signal; signal.signal(2, signal.default_int_handler)  # a background job ignores it
     words = [["آ"]] * 20000
     print("ready", flush=True)
     model.translate_batch(words, asynchronous={asynchronous}, **endless)[0].result()
