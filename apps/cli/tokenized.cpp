@@ -70,7 +70,8 @@ void check_flags(const Arguments& arguments, const Settings& settings) {
       fail<ArgumentError>("{} doesn't apply to the task {}", name, settings.task);
     }
   }
-  for (const auto& [ours, theirs] : {std::pair{"FILE", "--src"}, {"--target", "--tgt"}}) {
+  for (const auto& [ours, theirs] :
+       {std::pair{"FILE", "--src"}, {"--target", "--tgt"}, {"--compute-type", "--compute_type"}}) {
     if (is_given(arguments, ours) && is_given(arguments, theirs)) {
       fail<ArgumentError>("give {} or {}, not both", ours, theirs);
     }
@@ -103,6 +104,7 @@ Settings settings_of(const Arguments& arguments, const std::string& task) {
       fail<ArgumentError>("{}: {}", name, error.what());
     }
   }
+  if (settings.output == "-") settings.output.reset();
   check_flags(arguments, settings);
   return settings;
 }

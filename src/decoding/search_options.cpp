@@ -49,6 +49,8 @@ void check_hypotheses(const SearchOptions& options) {
           "patience", patience, fmt::format("above 0, and at most {} / beam_size", max_hypotheses));
   require(count >= 1 && count <= max_hypotheses, "num_hypotheses", count,
           fmt::format("between 1 and {}", max_hypotheses));
+  require(options.alternatives || options.min_alternative_prob == 0, "min_alternative_prob",
+          options.min_alternative_prob, "0 without alternatives");
   if (options.alternatives) {
     require(count * options.beam_size <= max_hypotheses, "num_hypotheses", count,
             fmt::format("at most {} / beam_size for alternatives", max_hypotheses));

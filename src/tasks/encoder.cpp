@@ -92,8 +92,7 @@ struct Encoder::Impl : Runtime {
 
   const Labels& required_labels() const {
     if (labels) return *labels;
-    fail<ArgumentError>("{} has no head for sequence classification; use it to embed",
-                        folder.string());
+    fail<ArgumentError>("the model has no head for sequence classification; use it to embed");
   }
 
   TypedTokens encode_pair(const std::string& first, const std::string& second,

@@ -88,15 +88,15 @@ fs::path locate_tokenizer(const FoundModel& found, const std::string& name,
   }
   if (!chosen.empty()) return locate_model(chosen, ModelFiles::tokenizer);
   if (!found.folder.empty() && has_tokenizer_files(found.folder)) return found.folder;
-  fail<NotFoundError>(
-      "{}: this CTranslate2 model holds no tokenizer; name one with --tokenizer (tokenizer= in "
-      "Python): {}",
-      name,
-      found.stored->kind != Kind::whisper
-          ? "the model that it was converted from, or its SentencePiece file"
-      : found.stored->multilingual ? "the model that it was converted from, such as "
-                                     "openai/whisper-tiny"
-                                   : "openai/whisper-tiny.en");
+  fail<NotFoundError>("{}: {}; name one with --tokenizer (tokenizer= in Python): {}", name,
+                      found.folder.empty() ? "no tokenizer is read from files in memory"
+                                           : "this CTranslate2 model holds no tokenizer",
+                      found.stored->kind != Kind::whisper
+                          ? "the model that it was converted from, or its SentencePiece file"
+                      : found.stored->multilingual
+                          ? "the model that it was converted from, such as "
+                            "openai/whisper-tiny"
+                          : "openai/whisper-tiny.en");
 }
 
 ModelTokens::Side side_of(const ctranslate2::Vocabulary& vocabulary) {

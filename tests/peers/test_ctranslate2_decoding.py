@@ -150,6 +150,9 @@ def test_generations_agree(generators, full_size):
             static_prompt=[generators.tokens[:3], generators.tokens * 3],
             cache_static_prompt=[False],
         )
+        if "return_alternatives" in options and "static_prompt" in options:
+            # CTranslate2 can crash if the two prompts together reach its limit.
+            options["max_length"] = max(options["max_length"], 9)
         prompts = [dice.tokens(["<s>", *generators.tokens], 1, 6) for _ in range(3)]
         results = generators.ours.generate_batch(prompts, **options)
         for prompt, ours in zip(prompts, results, strict=True):
@@ -161,6 +164,17 @@ def test_generations_agree(generators, full_size):
                 adjusted["min_length"] = options.get("min_length", 0) + before
             (theirs,) = generators.theirs.generate_batch([prompt], **adjusted)
             assert_same(ours, theirs, "sequences", (seed, prompt, options))
+
+
+def test_llama_3s_scaling_agrees_where_the_file_lacks_its_original_context(tmp_path):
+    _, model = model_bin.llama(tmp_path / "original")
+    for name in [name for name in model.variables if name.endswith("/rotary_dim")]:
+        scaling = {"rotary_scaling_type": 2, "rotary_scaling_factor": 8.0}
+        scaling |= {"rotary_low_freq_factor": 1.0, "rotary_high_freq_factor": 4.0}
+        model.set(name.removesuffix("/rotary_dim"), **scaling)
+    pair = tiny_pair("Generator", tmp_path / "converted", model, "vocabulary.json")
+    (ours,), (theirs,) = (each.score_batch([pair.tokens * 2]) for each in (pair.ours, pair.theirs))
+    assert ours.log_probs == pytest.approx(theirs.log_probs, abs=1e-4)
 
 
 def test_callbacks_and_logits_agree(generators):

@@ -82,6 +82,7 @@ def test_a_seed_repeats_samples_which_differ_between_lines(command):
         ("translate --src source --to de", "--to"),
         ("translate --src source --beam-size 4", "--beam-size"),
         ("translate source --src source", "not both"),
+        ("translate --src source --compute_type int8 --compute-type int8", "not both"),
         ("translate --src source --out ./source", "replace"),
         ("translate --with_tokens_score", "--with_tokens_score"),
         ("translate --task score --tgt target --n_best 2", "--n_best"),

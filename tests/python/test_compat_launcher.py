@@ -41,7 +41,24 @@ def test_a_program_and_its_children_get_treadle(tmp_path, as_module):
     assert outcome.status == 3
 
 
-@pytest.mark.parametrize("arguments", [[], ["-m"], ["--fast"], ["/no/such/script.py"]])
+@pytest.mark.parametrize("start", [["app/__main__.py"], ["app"], ["-m", "app"]], ids=str)
+def test_a_program_finds_itself_as_under_python_even_after_its_last_line(tmp_path, start):
+    (tmp_path / "app").mkdir()
+    script = """
+        import atexit, os, pickle, sys
+        def own(): print(os.path.exists(__file__), __package__ or None, sys.argv)
+        os.chdir("/")
+        atexit.register(lambda: pickle.loads(pickle.dumps(own))())
+    """
+    (tmp_path / "app/__main__.py").write_text(textwrap.dedent(script))
+    expected = run(sys.executable, *start, "x", cwd=tmp_path).lines
+    assert expected[0].startswith("True")
+    assert launch(*start, "x", cwd=tmp_path).lines == expected
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], ["-m"], ["-m", "no_such"], ["--fast"], ["/no/such/script.py"]]
+)
 def test_wrong_usage_is_explained(arguments):
     outcome = launch(*arguments)
     assert (outcome.status, outcome.output) == (2, "")

@@ -150,6 +150,20 @@ def test_an_endless_iterable_is_read_a_little_at_a_time(translator):
     assert names(itertools.islice(results, 36)) == NAMES * 12
 
 
+def test_a_vocabulary_map_that_is_not_there_is_reported(translator):
+    with pytest.warns(treadle.Warning, match="no vmap.txt"):
+        assert names(translator.translate_batch(WORDS, use_vmap=True)) == NAMES
+
+
+def test_a_prompt_beyond_the_models_positions_is_refused(tmp_path):
+    _, model = model_bin.llama(tmp_path / "original")
+    model.set("decoder/position_encodings", encodings=np.zeros((8, 60), "f4"))
+    generator = ctranslate2.Generator(model.write(tmp_path / "converted"))
+    with pytest.raises(ValueError, match="takes 20 positions, but the model has only 8"):
+        generator.generate_batch([["a"] * 20])
+    assert len(generator.generate_batch([["a"] * 20], max_length=4)[0].sequences[0]) == 5
+
+
 def test_a_cut_input_is_reported_unless_the_log_level_is_higher(translator):
     with pytest.warns(treadle.Warning, match="source of input 2 was cut") as caught:
         translator.translate_batch(WORDS[1:], max_input_length=4)

@@ -11,6 +11,7 @@ import treadle
 from support import model_bin
 
 ATTENTION = "decoder/layer_1/self_attention"
+LONG_TABLE = np.zeros((131075, 1), "f4")
 MATRIX = "decoder/layer_0/ffn/linear_1"
 
 
@@ -142,6 +143,7 @@ def many_copies(model):
         ("llama", setting(ATTENTION, head_dim=2**31 - 1), "10 heads of the stated size"),
         ("llama", setting(ATTENTION, rotary_dim=12), "an even part of a head of 10"),
         ("llama", setting(ATTENTION, queries_scale=float("nan")), "must be finite"),
+        ("llama", setting(ATTENTION, relative_position_keys=LONG_TABLE), "rows, up to 131073"),
         ("llama", in_config(layer_norm_epsilon="small"), "layer_norm_epsilon"),
         ("llama", lambda m: m.aliases.update(a="b"), '"a" is an alias of "b", which is missing'),
         ("llama", lambda m: m.aliases.update({f"{MATRIX}/weight": "decoder/activation"}), "twice"),

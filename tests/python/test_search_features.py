@@ -279,6 +279,7 @@ def test_a_static_prompt_changes_nothing(tiny_model, name):
         ({"prefix_bias": 1}, "prefix_bias"),
         ({"prefix_bias": 0.5, "alternatives": True}, "prefix_bias"),
         ({"alternatives": True, "min_alternative_prob": 2}, "min_alternative_prob"),
+        ({"min_alternative_prob": 0.1}, "0 without alternatives"),
         ({"coverage_penalty": math.inf}, "coverage_penalty"),
         ({"target_prefix": ["a", "b"]}, "1 texts but 2 target prefixes"),
         ({"end_tokens": [9999]}, "end_tokens holds token 9999"),

@@ -30,6 +30,10 @@ void read_scaling(WeightReader& reader, const std::string& in, RotarySettings& s
   settings.few_turns = reader.number(in + "rotary_low_freq_factor").value_or(1);
   settings.many_turns = reader.number(in + "rotary_high_freq_factor").value_or(4);
   settings.original_context = reader.integer(in + "original_max_position_embeddings").value_or(0);
+  // Where a converter left the context out, CTranslate2 finds every frequency slow enough to scale.
+  if (settings.scaling == RotaryScaling::llama3 && settings.original_context == 0) {
+    settings.scaling = RotaryScaling::linear;
+  }
   const int64_t context = reader.integer(in + "max_position_embeddings").value_or(0);
   if (settings.scaling != RotaryScaling::llama3) {
     settings.magnitude = magnitude_of(settings.original_context, context);

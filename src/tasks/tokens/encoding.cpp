@@ -95,7 +95,7 @@ Encoded encode(const TokenModel& model, std::span<const Sequence> sequences,
 
 void check_features(const Tensor& features) {
   if (features.rank() == 3 && features.element_count() > 0 && is_floating(features.dtype())) return;
-  fail<ArgumentError>("features must be floating-point with three axes, not {} of shape {}",
+  fail<ArgumentError>("features must be floats on three axes, none empty, not {} of shape {}",
                       name_of(features.dtype()), to_string(features.shape()));
 }
 

@@ -1,5 +1,6 @@
 #include "tasks/tokens/generation.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/errors.h"
@@ -19,6 +20,12 @@ std::vector<Hypotheses> generate(TokenModel& model, std::span<const Tokens> prom
   for (size_t index = 0; index < prompts.size(); ++index) {
     const Ids ids = ids_of(vocabulary, prompts[index]);
     if (ids.empty()) fail<ArgumentError>("input {} has no token to start from", index + 1);
+    const int64_t read =
+        std::ssize(static_prompt) + std::min<int64_t>(std::ssize(ids), options.max_length);
+    if (const int64_t most = model.model().spec.max_positions; read > most) {
+      fail<ArgumentError>("the prompt of input {} takes {} positions, but the model has only {}",
+                          index + 1, read, most);
+    }
     // A prompt that the result includes counts as output, but for its first token.
     const auto output = options.include_prompt_in_result ? ids.begin() + 1 : ids.end();
     Request& request = requests.emplace_back(request_for(model, options, search, index));

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "core/errors.h"
+#include "core/log.h"
 #include "core/thread_pool.h"
 #include "tasks/tokens/lines.h"
 
@@ -196,6 +197,8 @@ std::vector<Hypotheses> translate(TokenModel& model, std::span<const Tokens> sou
     const Ids allowed = allowed_by_map(*stored.vocabulary_map, searched, requests,
                                        model.model().spec.vocabulary_size);
     for (Request& request : requests) request.search.allowed_tokens = allowed;
+  } else if (options.use_vmap && options.warns) {
+    warn("use_vmap has no effect, since the model has no vmap.txt");
   }
 
   const std::vector<Outcome> outcomes = run_on(model, searched, std::move(requests), monitor);

@@ -15,7 +15,14 @@ from treadle.compat.ctranslate2._errors import RunError
 from treadle.compat.ctranslate2._process import device_named
 
 
-class DataType(enum.Enum):
+class _Numbered(enum.Enum):
+    """As pybind11's are: `int` takes them, but they equal no integer."""
+
+    def __index__(self) -> int:
+        return int(self.value)
+
+
+class DataType(_Numbered):
     float32 = 0
     int8 = 1
     int16 = 2
@@ -24,7 +31,7 @@ class DataType(enum.Enum):
     bfloat16 = 5
 
 
-class Device(enum.Enum):
+class Device(_Numbered):
     cpu = 0
     cuda = 1
     mps = 2

@@ -1,0 +1,1 @@
+treadle_tests(tasks treadle_tasks)
