@@ -57,6 +57,9 @@ class Stream {
   explicit Stream(Device device);
   // Where this thread's work on a device goes. Outside any StreamScope, all threads share one.
   static Stream current(Device device);
+  // Another library's cudaStream_t or hipStream_t, which must outlive the work that it is given.
+  // Null is the vendor's default stream.
+  static Stream adopt(Device device, void* handle);
 
   Device device() const;
   Event record() const;

@@ -48,6 +48,9 @@ void bind_streams(nb::module_& module) {
          [](Device device) { return without_gil([&] { return Stream(device); }); });
   define(module, "current_stream(device)", "",
          [](Device device) { return without_gil([&] { return Stream::current(device); }); });
+  define(module, "adopt_stream(device, handle)", "", [](Device device, uintptr_t handle) {
+    return without_gil([&] { return Stream::adopt(device, reinterpret_cast<void*>(handle)); });
+  });
   define(type, "device(self)", "", [](const Stream& self) { return self.device(); });
   define(type, "handle(self)", "",
          [](const Stream& self) { return reinterpret_cast<uintptr_t>(self.handle()); });

@@ -33,6 +33,16 @@ class Stream:
         stream._stream = _native.current_stream(device)
         return stream
 
+    @classmethod
+    def adopt(cls, device: str, handle: int) -> Self:
+        """Another library's cudaStream_t or hipStream_t, which must outlive the work it is given.
+
+        0 is the vendor's default stream.
+        """
+        stream = cls.__new__(cls)
+        stream._stream = _native.adopt_stream(device, handle)
+        return stream
+
     @property
     def device(self) -> str:
         return self._stream.device()

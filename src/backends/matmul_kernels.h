@@ -14,6 +14,12 @@ class MatmulKernels {
   // broadcast to the contiguous output. The bias is undefined, or a contiguous row of floats.
   virtual void matmul(const Tensor& left, const Tensor& right, const Tensor& bias,
                       const Tensor& output) const = 0;
+  // The same of two float16 or two bfloat16 matrices, with a float32 bias and output. False if the
+  // device has no quick way to it, and then nothing is written.
+  virtual bool matmul_16_bit(const Tensor& /*left*/, const Tensor& /*right*/,
+                             const Tensor& /*bias*/, const Tensor& /*output*/) const {
+    return false;
+  }
 };
 
 }  // namespace treadle

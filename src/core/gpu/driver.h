@@ -90,7 +90,9 @@ class Driver {
   // At least one: `open` fails otherwise.
   virtual int device_count() = 0;
   virtual DeviceFacts facts(int device) = 0;
-  // Returns the one that the thread had selected, which may be another library's choice.
+  // The thread's, which may be another library's choice.
+  virtual int selected() = 0;
+  // Returns the one that was selected before.
   virtual int select(int device) = 0;
 
   // Null if memory has run out. Aligned to 256 bytes.

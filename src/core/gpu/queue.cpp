@@ -64,7 +64,7 @@ Queue::Queue(Device device) {
   DeviceState& state = DeviceState::of(device);
   std::unique_lock lock(state.mutex);
   selected_before_ = state.driver.select(device.index);
-  if (state.streams.empty()) state.streams.emplace_back(state);
+  if (state.streams.empty()) state.streams.emplace_back(state, state.driver.create_stream());
   stream_ = state.chosen_stream() != nullptr ? state.chosen_stream() : &state.streams.front();
   if (state.gathering != stream_) state.flush();
   for (StreamState& other : state.streams) {

@@ -15,9 +15,9 @@ int place_of(Device device) {
 
 }  // namespace
 
-StreamState::StreamState(DeviceState& owner)
+StreamState::StreamState(DeviceState& owner, StreamHandle given)
     : device(owner),
-      handle(owner.driver.create_stream()),
+      handle(given),
       pools{CachingAllocator(owner.memory), CachingAllocator(owner.memory),
             CachingAllocator(owner.memory)},
       staging(owner.driver, handle),

@@ -23,7 +23,7 @@ struct StreamState {
     std::vector<std::byte> contents;
   };
 
-  explicit StreamState(DeviceState& owner);
+  StreamState(DeviceState& owner, StreamHandle given);
 
   DeviceState& device;
   StreamHandle handle;

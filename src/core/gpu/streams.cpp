@@ -44,7 +44,12 @@ std::shared_ptr<StreamState> take_stream(Device device) {
   for (StreamState& stream : state.streams) {
     if (!stream.taken.exchange(true)) return held(stream);
   }
-  return held(state.streams.emplace_back(state));
+  return held(state.streams.emplace_back(state, state.driver.create_stream()));
+}
+
+// Of a stream that is never handed on to a new Stream.
+std::shared_ptr<StreamState> lasting(StreamState& stream) {
+  return {&stream, [](StreamState* /*kept*/) {}};
 }
 
 // The streams that scopes have chosen, the innermost last.
@@ -78,7 +83,17 @@ Stream Stream::current(Device device) {
   for (const auto& stream : gpu::scoped) {
     if (stream.get() == current) return Stream(stream);
   }
-  return Stream(std::shared_ptr<gpu::StreamState>(current, [](gpu::StreamState* /*first*/) {}));
+  return Stream(gpu::lasting(*current));
+}
+
+Stream Stream::adopt(Device device, void* handle) {
+  const gpu::Queue queue(device);
+  gpu::DeviceState& state = queue.stream().device;
+  for (gpu::StreamState& stream : state.streams) {
+    if (stream.handle == handle) return Stream(gpu::lasting(stream));
+  }
+  return Stream(
+      gpu::lasting(state.streams.emplace_back(state, static_cast<gpu::StreamHandle>(handle))));
 }
 
 Device Stream::device() const {

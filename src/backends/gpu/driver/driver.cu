@@ -87,6 +87,8 @@ class VendorDriver final : public Driver {
     return facts;
   }
 
+  int selected() override { return selected_device(); }
+
   int select(int device) override {
     const int before = selected_device();
     // A new thread is on device 0, but has no context until it says so, and cuBLASLt needs one.

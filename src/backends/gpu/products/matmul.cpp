@@ -92,6 +92,18 @@ Shape strides_in_batch(const Tensor& operand, Shape shape) {
   return broadcast_strides(operand, shape);
 }
 
+MatmulArgs first_product(const Tensor& left, const Tensor& right, const Tensor& bias,
+                         const Tensor& output) {
+  return {.rows = output.size(-2),
+          .columns = output.size(-1),
+          .depth = left.size(-1),
+          .left = {left.data(), left.stride(-2), left.stride(-1)},
+          .right = {right.data(), right.stride(-1), right.stride(-2)},
+          .bias = bias.data(),
+          .output = output.data(),
+          .output_stride = output.size(-1)};
+}
+
 class GpuMatmulKernels final : public MatmulKernels {
  public:
   explicit GpuMatmulKernels(Device device) : device_(device) {}
@@ -99,14 +111,7 @@ class GpuMatmulKernels final : public MatmulKernels {
   void matmul(const Tensor& left, const Tensor& right, const Tensor& bias,
               const Tensor& output) const override {
     if (output.element_count() == 0) return;
-    MatmulArgs args{.rows = output.size(-2),
-                    .columns = output.size(-1),
-                    .depth = left.size(-1),
-                    .left = {left.data(), left.stride(-2), left.stride(-1)},
-                    .right = {right.data(), right.stride(-1), right.stride(-2)},
-                    .bias = bias.data(),
-                    .output = output.data(),
-                    .output_stride = output.size(-1)};
+    MatmulArgs args = first_product(left, right, bias, output);
     const Shape left_strides = strides_in_batch(left, output.shape());
     const Shape right_strides = strides_in_batch(right, output.shape());
     for (int axis = output.rank() - 3; axis >= 0; --axis)
@@ -114,6 +119,16 @@ class GpuMatmulKernels final : public MatmulKernels {
     if (args.depth == 0) args.axis_count = 0;  // the operands may have no memory
     Queue queue(device_);
     multiply(queue, output.dtype(), args);
+  }
+
+  bool matmul_16_bit(const Tensor& left, const Tensor& right, const Tensor& bias,
+                     const Tensor& output) const override {
+    if (output.element_count() == 0) return true;
+    Queue queue(device_);
+    const auto product =
+        library_product(queue, left.dtype(), first_product(left, right, bias, output));
+    if (product) queue.multiply(*product);
+    return product.has_value();
   }
 
  private:
