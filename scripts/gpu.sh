@@ -98,6 +98,6 @@ pack() {
   fi
   configure pack -DPython_EXECUTABLE="$target" -DTREADLE_GPU="$backend" \
     -DTREADLE_GPU_ARCHITECTURES="${TREADLE_GPU_ARCHITECTURES-}"
-  build pack gpu_tests treadle_cli treadle_python
+  build pack gpu_tests treadle_cli treadle_python warprnnt
   "$target" "$root/scripts/pack.py" "$root/build/pack" "$1"
 }

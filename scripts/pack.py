@@ -49,7 +49,7 @@ def copy_sources(folder: Path) -> None:
 def copy_binaries(build: Path, folder: Path) -> None:
     """The programs and the extension find lib/ through their run paths."""
     extension = "python/treadle/_native" + sysconfig.get_config_var("EXT_SUFFIX")
-    own = ["bin/gpu_tests", "bin/treadle", extension]
+    own = ["bin/gpu_tests", "bin/treadle", "lib/libwarprnnt.so", extension]
     for name in ("bin", "lib"):
         (folder / name).mkdir()
     for name in own:

@@ -67,3 +67,9 @@ def program():
 def full_size():
     """False under TREADLE_TEST_SIZE=small, where slow tests take fewer inputs."""
     return os.environ.get("TREADLE_TEST_SIZE", "full") != "small"
+
+
+@pytest.fixture(scope="session")
+def device():
+    """Where a test that tests/gpu also runs puts its arrays."""
+    return "cpu"

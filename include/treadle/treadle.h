@@ -39,6 +39,7 @@
 #include "treadle/tokenizer.h"
 #include "treadle/transcriber.h"
 #include "treadle/transcript.h"
+#include "treadle/transducer.h"
 #include "treadle/translator.h"
 #include "treadle/values.h"
 #include "treadle/views.h"

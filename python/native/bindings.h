@@ -29,6 +29,7 @@ void bind_training(nb::module_ module);
 void bind_random(nb::module_ module);
 void bind_recurrent(nb::module_ module);
 void bind_tokens(nb::module_ module);
+void bind_transducer(nb::module_ module);
 
 // Does `work(monitor)` without the GIL and converts its result.
 template <class Work>

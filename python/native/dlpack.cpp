@@ -182,9 +182,16 @@ Tensor adopt_on_gpu(const Tensor& foreign, std::optional<bool> copy) {
                       .as_strided(foreign.shape(), foreign.strides()));
 }
 
+// What is known of the other library's work on a GPU's memory.
+enum class Order : uint8_t {
+  unknown,  // so all the device's work is waited for
+  ready,    // the current stream may use the values
+  shared,   // it runs on the current stream, and so may reuse the memory at once
+};
+
 template <class Managed>
 Tensor consume(nb::handle capsule, Managed* managed, bool writable, std::optional<bool> copy,
-               bool ready) {
+               Order order) {
   const dlpack::dltensor& given = managed->tensor;
   const Device device = device_with(given.device);
   if (given.ndim < 0 || given.ndim > Shape::max_rank) {
@@ -202,10 +209,9 @@ Tensor consume(nb::handle capsule, Managed* managed, bool writable, std::optiona
   const nb::object owner = capsule_of(managed);
   PyCapsule_SetName(capsule.ptr(), Managed::used_name);
   if (!device.is_cpu()) {
-    if (!ready) without_gil([&] { synchronize(device); });
-    return adopt_on_gpu(Tensor::wrap(first, shape, strides, dtype,
-                                     keep_alive(waiting_owner(owner, device)), writable, device),
-                        copy);
+    if (order == Order::unknown) without_gil([&] { synchronize(device); });
+    const auto held = keep_alive(order == Order::shared ? owner : waiting_owner(owner, device));
+    return adopt_on_gpu(Tensor::wrap(first, shape, strides, dtype, held, writable, device), copy);
   }
   if (empty || reinterpret_cast<uintptr_t>(first) % size_of(dtype) == 0) {
     return adopt(Tensor::wrap(first, shape, strides, dtype, keep_alive(owner), writable), copy);
@@ -216,11 +222,10 @@ Tensor consume(nb::handle capsule, Managed* managed, bool writable, std::optiona
   return copy_elements(first, shape, strides, dtype);
 }
 
-// Unless the values are `ready` for the current stream, it waits for all the device's work.
-Tensor from_capsule(nb::handle capsule, std::optional<bool> copy, bool ready) {
+Tensor from_capsule(nb::handle capsule, std::optional<bool> copy, Order order) {
   if (PyCapsule_IsValid(capsule.ptr(), Legacy::name) != 0) {
     return consume(capsule, static_cast<Legacy*>(PyCapsule_GetPointer(capsule.ptr(), Legacy::name)),
-                   true, copy, ready);
+                   true, copy, order);
   }
   if (PyCapsule_IsValid(capsule.ptr(), Versioned::name) == 0) {
     fail_in_python("ExchangeError", "from_dlpack: this is no DLPack capsule, or it has been used");
@@ -230,7 +235,7 @@ Tensor from_capsule(nb::handle capsule, std::optional<bool> copy, bool ready) {
     fail_in_python("ExchangeError",
                    fmt::format("from_dlpack: DLPack {} is not supported", managed->major));
   }
-  return consume(capsule, managed, (managed->flags & Versioned::read_only) == 0, copy, ready);
+  return consume(capsule, managed, (managed->flags & Versioned::read_only) == 0, copy, order);
 }
 
 }  // namespace
@@ -238,7 +243,12 @@ Tensor from_capsule(nb::handle capsule, std::optional<bool> copy, bool ready) {
 void bind_dlpack(nb::module_& module) {
   define(module, "to_capsule(x, versioned, copy, device, stream, /)", "For `Array.__dlpack__`.",
          to_capsule);
-  define(module, "from_capsule(capsule, copy, ready, /)", "For `from_dlpack`.", from_capsule);
+  define(module, "from_capsule(capsule, copy, ready, /)", "For `from_dlpack`.",
+         [](nb::handle capsule, std::optional<bool> copy, bool ready) {
+           return from_capsule(capsule, copy, ready ? Order::ready : Order::unknown);
+         });
+  define(module, "borrow(capsule, /)", "Of a library whose stream is the current one.",
+         [](nb::handle capsule) { return from_capsule(capsule, {}, Order::shared); });
 }
 
 }  // namespace treadle::python

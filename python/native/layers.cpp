@@ -2,6 +2,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "shared_parts.h"
 #include "treadle/error.h"
 #include "treadle/functional.h"
 #include "treadle/losses.h"
@@ -14,13 +15,6 @@ using Text = const std::string&;
 using In = const Tensor&;
 using Maybe = const OptionalTensor&;
 using Sizes = const Shape&;
-
-nn::Reduction reduction_of(const char* op, Text name) {
-  if (name == "mean") return nn::Reduction::mean;
-  if (name == "sum") return nn::Reduction::sum;
-  if (name == "none") return nn::Reduction::none;
-  throw ArgumentError(op + (": reduction must be 'mean', 'sum' or 'none', not '" + name + "'"));
-}
 
 void bind_activations(nb::handle module) {
   define(module, "leaky_relu(x, /, negative_slope=0.01)",
@@ -228,6 +222,13 @@ nn::StateDict state_of(const std::vector<std::string>& names, const Tensors& ten
 }
 
 }  // namespace
+
+nn::Reduction reduction_of(const char* op, Text name) {
+  if (name == "mean") return nn::Reduction::mean;
+  if (name == "sum") return nn::Reduction::sum;
+  if (name == "none") return nn::Reduction::none;
+  throw ArgumentError(op + (": reduction must be 'mean', 'sum' or 'none', not '" + name + "'"));
+}
 
 void bind_layers(nb::module_ module) {
   bind_activations(module);

@@ -45,4 +45,5 @@ NB_MODULE(_native, module) {
   bind_random(module.def_submodule("random"));
   bind_recurrent(module.def_submodule("recurrent"));
   bind_tokens(module.def_submodule("tokens"));
+  bind_transducer(module.def_submodule("transducer"));
 }

@@ -4,19 +4,12 @@
 #include <nanobind/stl/tuple.h>
 
 #include "arrays.h"
+#include "shared_parts.h"
 #include "treadle/autograd.h"
 #include "treadle/compile.h"
 
 namespace treadle::python {
 namespace {
-
-Tensors call_with(nb::handle function, std::initializer_list<const Tensors*> lists) {
-  const WithGil held;
-  nb::list arguments;
-  for (const Tensors* tensors : lists) arguments.append(nb::cast(*tensors));
-  const auto results = nb::cast<std::vector<OptionalTensor>>(call(function, nb::tuple(arguments)));
-  return {results.begin(), results.end()};
-}
 
 // `function` must outlive the result.
 Function borrowed(nb::handle function) {
@@ -113,6 +106,14 @@ void bind_compiler(nb::module_ module) {
 }
 
 }  // namespace
+
+Tensors call_with(nb::handle function, std::initializer_list<const Tensors*> lists) {
+  const WithGil held;
+  nb::list arguments;
+  for (const Tensors* tensors : lists) arguments.append(nb::cast(*tensors));
+  const auto results = nb::cast<std::vector<OptionalTensor>>(call(function, nb::tuple(arguments)));
+  return {results.begin(), results.end()};
+}
 
 void bind_transforms(nb::module_ module) {
   bind_gradients(module);

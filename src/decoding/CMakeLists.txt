@@ -1,1 +1,1 @@
-treadle_layer(decoding treadle_models)
+treadle_layer(decoding treadle_models treadle_transducer)

@@ -5,19 +5,16 @@
 #include <random>
 #include <utility>
 
+#include "backends/mixed_bits.h"
+
 namespace treadle {
 namespace {
 
 // SplitMix64, as a function of the seed and the step, so that no state is shared between requests.
 // Each hypothesis, and each rank among its extensions, has a stream of its own.
 double uniform_at(uint64_t seed, uint64_t step, uint64_t hypothesis, uint64_t rank = 0) {
-  const auto mix = [](uint64_t bits) {
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
-    return bits ^ (bits >> 31);
-  };
-  const uint64_t stream = mix(seed ^ mix(hypothesis << 32 | rank));
-  return static_cast<double>(mix(stream + (step + 1) * 0x9E3779B97F4A7C15) >> 11) * 0x1p-53;
+  const uint64_t stream = mixed_bits(seed ^ mixed_bits(hypothesis << 32 | rank));
+  return static_cast<double>(mixed_bits(stream + (step + 1) * 0x9E3779B97F4A7C15) >> 11) * 0x1p-53;
 }
 
 uint64_t seed_for(const SearchOptions& options) {

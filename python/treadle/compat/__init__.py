@@ -16,7 +16,7 @@ __all__ = ["install"]
 
 
 def install() -> None:
-    """Makes `import ctranslate2` give `treadle.compat.ctranslate2`.
+    """Makes `import ctranslate2` give `treadle.compat.ctranslate2`, and so for the others here.
 
     That holds in this process and in the Python processes that it starts, which learn of it from
     PYTHONPATH. Call it before the other library is imported. A second call does nothing.

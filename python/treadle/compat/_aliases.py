@@ -11,6 +11,7 @@ from types import ModuleType
 
 PACKAGES = [
     "ctranslate2",
+    "warprnnt_pytorch",
 ]
 
 

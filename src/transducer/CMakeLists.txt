@@ -1,0 +1,1 @@
+treadle_layer(transducer treadle_ops)

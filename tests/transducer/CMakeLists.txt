@@ -1,0 +1,1 @@
+treadle_tests(transducer treadle_decoding)
