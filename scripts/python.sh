@@ -57,3 +57,11 @@ use_peer_environment() {
   locked "$folder.lock" update_environment create_peer_environment "$python" "$folder" peers
   python=$folder/bin/python
 }
+
+# The same with PyPI's torchaudio, since conda-forge's has no transducer loss. It needs PyPI's
+# PyTorch, which takes gigabytes.
+use_torchaudio_environment() {
+  local folder=$cache/torchaudio-$provider
+  locked "$folder.lock" update_environment create_environment "$python" "$folder" torchaudio
+  python=$folder/bin/python
+}

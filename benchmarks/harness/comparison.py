@@ -1,9 +1,6 @@
 """Times Treadle and its peers in alternating rounds."""
 
 import statistics
-import sys
-import time
-from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -13,24 +10,9 @@ from harness.machine import processor, release
 from harness.results import Result
 from harness.rows import Row
 from harness.tuning import best_settings
+from harness.turns import take_turns
 from harness.worker import Worker
 from harness.workloads import workload_for
-
-# Lets the other side's threads stop spinning.
-_PAUSE_SECONDS = 0.25
-
-
-def take_turns(
-    name: str, engines: Iterable[str], rounds: int, run: Callable[[str], float]
-) -> dict[str, list[float]]:
-    """The seconds that `run` gives for each engine in each round. The order reverses each time."""
-    times: dict[str, list[float]] = {engine: [] for engine in engines}
-    for number in range(rounds):
-        for engine in sorted(times, reverse=number % 2 == 0):
-            time.sleep(_PAUSE_SECONDS)
-            times[engine].append(run(engine))
-            print(f"{name}: {engine} took {times[engine][-1]:.2f} s", file=sys.stderr)
-    return times
 
 
 def side_by_side(sides: dict[str, Result], target: float) -> Result:

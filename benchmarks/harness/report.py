@@ -100,7 +100,7 @@ def _scaling(row: Result) -> Cells:
     }
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= size:
             return f"{seconds / size:.3g} {unit}"
@@ -112,7 +112,7 @@ def _arrays(row: Result) -> Cells:
         "Work": row["work"],
         "PyTorch's settings": _settings(row["peer"]),
         **_speed_up(row),
-        "Time": " / ".join(_duration(row[side]["median_seconds"]) for side in ("treadle", "peer")),
+        "Time": " / ".join(duration(row[side]["median_seconds"]) for side in ("treadle", "peer")),
         "Largest difference": f"{row['largest_difference']:.1g}",
     }
 
@@ -120,8 +120,8 @@ def _arrays(row: Result) -> Cells:
 def _compiling(row: Result) -> Cells:
     return {
         "Work": row["work"],
-        "Time": _duration(row["median_seconds"]),
-        "Limit": _duration(row["limit_seconds"]),
+        "Time": duration(row["median_seconds"]),
+        "Limit": duration(row["limit_seconds"]),
         "Holds": _verdict(row),
     }
 

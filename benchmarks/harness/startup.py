@@ -6,12 +6,13 @@ import subprocess
 import sys
 import tempfile
 
-from harness.comparison import side_by_side, take_turns
+from harness.comparison import side_by_side
 from harness.engines import ctranslate2
 from harness.job import THREADS, Job
 from harness.machine import release
 from harness.results import Result
 from harness.stopwatch import time_process
+from harness.turns import take_turns
 from support.resources import CACHE, model_folder
 
 _JOB = Job("generate", "gpt2")

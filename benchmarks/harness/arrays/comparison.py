@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import work
-from harness.comparison import side_by_side, take_turns
+from harness.comparison import side_by_side
 from harness.job import Settings
 from harness.results import Result
+from harness.turns import take_turns
 from harness.worker import peak_megabytes
 from support.resources import MissingResourceError
 

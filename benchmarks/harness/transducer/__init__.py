@@ -1,0 +1,1 @@
+"""The `transducer` suite, which runs in an environment with PyPI's torchaudio."""
