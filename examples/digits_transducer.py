@@ -67,8 +67,9 @@ def strings(clips: list[Speech], generator: np.random.Generator) -> list[Speech]
     order = list(generator.permutation(len(clips)))
     joined = []
     while order:
-        own = [clips[order.pop()] for _ in range(min(generator.integers(3, 8), len(order)))]
-        parts = [np.pad(clip.features, [(0, generator.integers(11)), (0, 0)]) for clip in own]
+        count = min(int(generator.integers(3, 8)), len(order))
+        own = [clips[order.pop()] for _ in range(count)]
+        parts = [np.pad(clip.features, [(0, int(generator.integers(11))), (0, 0)]) for clip in own]
         joined.append(Speech([clip.digits[0] for clip in own], np.concatenate(parts)))
     return joined
 

@@ -88,7 +88,8 @@ void CachingAllocator::release(Block* block) {
     absorb_next(block);
   }
   const bool whole_segment = block->before_ == nullptr && block->after_ == nullptr;
-  if (whole_segment && source_ == nullptr && usage_.reserved - usage_.in_use > max_idle_bytes) {
+  if (whole_segment && source_ == nullptr && usage_.reserved - usage_.in_use > idle_limit_) {
+    if (block->bytes_ > max_idle_bytes) ++dropped_huge_blocks_;
     drop_segment(block);
   } else {
     list_as_free(block);
@@ -97,6 +98,12 @@ void CachingAllocator::release(Block* block) {
 
 void CachingAllocator::trim() {
   const std::lock_guard lock(mutex_);
+  drop_free_segments();
+  idle_limit_ = max_idle_bytes;
+  dropped_huge_blocks_ = 0;
+}
+
+void CachingAllocator::drop_free_segments() {
   for (Block* next : free_lists_) {
     while (next != nullptr) {
       Block* block = std::exchange(next, next->next_);
@@ -128,7 +135,17 @@ Block* CachingAllocator::find_free(int64_t bytes) const {
   return nullptr;
 }
 
+// What is idle was too small, so it goes first, and a loop over growing sizes keeps only the
+// latest.
+void CachingAllocator::make_room_for_huge(int64_t bytes) {
+  if (usage_.reserved - usage_.in_use > max_idle_bytes) drop_free_segments();
+  if (dropped_huge_blocks_ == 0) return;
+  --dropped_huge_blocks_;
+  idle_limit_ += bytes;
+}
+
 Block* CachingAllocator::add_segment(int64_t bytes) {
+  if (source_ == nullptr && bytes > max_idle_bytes) make_room_for_huge(bytes);
   const std::span segment = source_ != nullptr ? source_->reserve(bytes, usage_)
                                                : reserve_host_segment(bytes, usage_.in_use);
   usage_.reserved += std::ssize(segment);

@@ -107,5 +107,19 @@ TEST(Allocator, GivesBackWhatIsIdleBeyondItsLimit) {
   allocator.release(kept);
 }
 
+TEST(Allocator, KeepsOnlyTheLatestHugeBlockOfALoopThatRepeatsIt) {
+  CachingAllocator allocator;
+  const auto reserved_after = [&](int64_t segments) {
+    allocator.release(allocator.allocate(segments * CachingAllocator::segment_bytes));
+    return allocator.usage().reserved / CachingAllocator::segment_bytes;
+  };
+  EXPECT_EQ(reserved_after(8), 0);
+  EXPECT_EQ(reserved_after(8), 8);
+  EXPECT_EQ(reserved_after(7), 8);
+  EXPECT_EQ(reserved_after(9), 9);
+  allocator.trim();
+  EXPECT_EQ(reserved_after(8), 0);
+}
+
 }  // namespace
 }  // namespace treadle

@@ -8,8 +8,10 @@ from torch.optim import lr_scheduler
 
 import treadle
 import treadle.array as xp
+from support import digits
 from support.fashion_mnist import LANGUAGES, run_example, whole_folder
 from support.optimizers import SETTINGS, assert_all_close, problem, trained
+from support.resources import data_path
 from treadle import nn, optim
 
 
@@ -118,3 +120,9 @@ def test_fashion_mnist_reaches_89_percent(language, program, full_size):
     if not full_size:
         pytest.skip("tests/python/test_training_examples.py runs the examples on a subset")
     assert run_example(language, program, whole_folder())[-1][1] >= 89
+
+
+def test_the_transducer_gets_under_5_percent_of_spoken_digits_wrong(full_size):
+    if not full_size:
+        pytest.skip("tests/python/test_training_examples.py runs the example on tones")
+    assert max(digits.run_example(data_path("speech/spoken-digits.tar.gz"))) < 5

@@ -2,6 +2,7 @@
 
 import re
 
+from support import digits
 from support.fashion_mnist import LANGUAGES, run_example, write_subset
 from support.resources import ROOT
 
@@ -13,6 +14,11 @@ def test_fashion_mnist_learns_from_a_subset_alike_in_both_languages(program, tmp
     assert last_loss < first_loss
     assert accuracy > 72
     assert python == cpp
+
+
+def test_the_transducer_learns_to_read_out_tones(tmp_path):
+    archive = digits.write_tones(tmp_path / "tones.tar", takes=45)
+    assert max(digits.run_example(archive, "--epochs", 24)) < 10
 
 
 def test_the_manuals_examples_run(monkeypatch, tmp_path):

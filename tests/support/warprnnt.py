@@ -1,4 +1,4 @@
-"""libwarprnnt through ctypes, declared from warp-transducer's layout rather than from our header."""
+"""libwarprnnt through ctypes, declared from warp-transducer's layout, not from our header."""
 
 import ctypes
 from pathlib import Path

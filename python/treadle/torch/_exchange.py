@@ -31,9 +31,9 @@ def on_stream_of(first: Tensor, *others: Tensor | None) -> Iterator[None]:
 
 
 @overload
-def borrowed(tensor: Tensor) -> Array: ...
-@overload
 def borrowed(tensor: None) -> None: ...
+@overload
+def borrowed(tensor: Tensor) -> Array: ...
 def borrowed(tensor: Tensor | None) -> Array | None:
     if tensor is None:
         return None

@@ -5,7 +5,7 @@ moved to the CPU, where Treadle checks them.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -26,6 +26,7 @@ _JOINER = (
 _PASS = "(Tensor, Tensor, Tensor)"  # the losses, the weights and the normalizers
 _SAVED = "Tensor gradients, Tensor weights, Tensor normalizers"
 _SETTINGS = len(Settings._fields)
+_Lists: TypeAlias = tuple[Array, Array, Array]
 
 
 def _operator(
@@ -42,7 +43,7 @@ def _operator(
     return define
 
 
-def _lists(tensors: Sequence[Tensor]) -> tuple[Array, Array, Array]:
+def _lists(tensors: Sequence[Tensor]) -> _Lists:
     return borrowed(tensors[0]), borrowed(tensors[1]), borrowed(tensors[2])
 
 
@@ -79,7 +80,9 @@ def _fake_logits_forward(weighs: bool, logits: Tensor, *rest: Any) -> tuple[Tens
     return _fake_pass(logits, logits.shape[:-1], rest[1].shape[0], weighs, settings)
 
 
-def _logits_arguments(logits: Tensor, ranges: Tensor | None, *rest: Any) -> tuple[Any, ...]:
+def _logits_arguments(
+    logits: Tensor, ranges: Tensor | None, *rest: Any
+) -> tuple[Array, Array | None, _Lists, Settings]:
     return borrowed(logits), borrowed(ranges), _lists(rest), Settings(*rest[3:])
 
 
@@ -90,7 +93,7 @@ def logits_forward(weighs: bool, logits: Tensor, *rest: Any) -> tuple[Tensor, ..
 
 
 def _write_gradient(target: Tensor | None, *arguments: Any) -> Array:
-    gradients, weights, normalizers = map(borrowed, arguments[:3])
+    gradients, weights, normalizers = (borrowed(each) for each in arguments[:3])
     own = _logits_arguments(*arguments[3:])
     return native.logits_backward(*own, weights, normalizers, gradients, borrowed(target))
 
@@ -138,10 +141,13 @@ def _fake_joiner_forward(
     return _fake_pass(encoder, cells, cells[0], weighs, Settings(*rest[-_SETTINGS:]))
 
 
-def _joiner_arguments(arguments: Sequence[Any]) -> tuple[Any, ...]:
-    *operands, seed = map(borrowed, arguments[:5])
+def _joiner_arguments(
+    arguments: Sequence[Any],
+) -> tuple[Array, Array, Array, Array | None, bool, float, Array | None, _Lists, Settings]:
+    encoder, predictor, weight, bias, seed = (borrowed(each) for each in arguments[:5])
     relu, dropout, *settings = arguments[8:]
-    return *operands, relu, dropout, seed, _lists(arguments[5:]), Settings(*settings)
+    lists = _lists(arguments[5:])
+    return encoder, predictor, weight, bias, relu, dropout, seed, lists, Settings(*settings)
 
 
 @_operator(f"(bool weighs, {_JOINER}) -> {_PASS}", _fake_joiner_forward)
@@ -160,7 +166,7 @@ def _fake_joiner_backward(*arguments: Any) -> tuple[Tensor, ...]:
 @_operator(f"({_SAVED}, {_JOINER}) -> (Tensor, Tensor, Tensor, Tensor)", _fake_joiner_backward)
 def joiner_backward(*arguments: Any) -> tuple[Tensor, ...]:
     with on_stream_of(arguments[3]):
-        gradients, weights, normalizers = map(borrowed, arguments[:3])
+        gradients, weights, normalizers = (borrowed(each) for each in arguments[:3])
         own = _joiner_arguments(arguments[3:])
         return tuple(map(given, native.joiner_backward(*own, weights, normalizers, gradients)))
 
@@ -239,7 +245,8 @@ def _fake_prune_ranges(occupancy: Tensor, *_: Any) -> Tensor:
 )
 def prune_ranges(occupancy: Tensor, frames: Tensor, labels: Tensor, width: int) -> Tensor:
     with on_stream_of(occupancy):
-        return given(transducer.prune_ranges(*map(borrowed, (occupancy, frames, labels)), width))
+        lengths = borrowed(frames), borrowed(labels)
+        return given(transducer.prune_ranges(borrowed(occupancy), *lengths, width))
 
 
 def _fake_forced_align(logits: Tensor, targets: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
