@@ -50,11 +50,11 @@ TEST(Transducer, ZeroLogitsGiveTheClosedFormInEveryDtype) {
 
 TEST(Transducer, EachTopologyPassesGradientChecksOfTheSecondOrder) {
   for (const Symbols& symbols : {Symbols{}, Symbols{.blank = -1, .big_blank_durations = {2}},
-                                 Symbols{.durations = {0, 2}}}) {
+                                 Symbols{.durations = {0, 1, 2}}}) {
     const auto loss = [&](const Tensors& x) -> Tensors {
       return {rnnt_loss(x[0], two_utterances(), {.symbols = symbols, .delay_penalty = 0.1})};
     };
-    EXPECT_NO_THROW(check_gradients(loss, {noise({2, 4, 4, 5})}, {.order = 2}));
+    EXPECT_NO_THROW(check_gradients(loss, {noise({2, 4, 4, 6})}, {.order = 2}));
   }
 }
 

@@ -120,13 +120,14 @@ _prepared: tuple[Work, Step]
 
 
 def prepare(side: str, work: Work) -> list[Any]:
-    """Runs the step once, and returns its loss and a sample of each gradient."""
+    """Warms up with two steps, and returns its loss and a sample of each gradient."""
     global _prepared
     # glibc would give large blocks back to the system, and PyTorch would pay for fresh pages.
     trim_threshold, mmap_max = -1, -4
     ctypes.CDLL(None).mallopt(trim_threshold, -1)
     ctypes.CDLL(None).mallopt(mmap_max, 0)
     _prepared = (work, _step_of(side, work))
+    _prepared[1]()
     found = [torch.from_dlpack(each).reshape(-1) for each in _prepared[1]()]
     return [each[:: len(each) // 1_000_000 + 1].cpu().numpy() for each in found]
 
