@@ -22,6 +22,9 @@ from treadle.nn import functional
 RATE, WINDOW, HOP, BANDS = 8000, 256, 80, 40
 STRIDE = 4  # the encoder's frames are this many hops apart
 BLANK, WIDTH, BATCH_SIZE = 10, 128, 16
+# Each token takes some frames (TDT). Were there none, a predictor that knows only the last digit
+# couldn't tell a digit that it has just written from the same one said again.
+DURATIONS = (1, 2, 4)
 
 Floats = NDArray[np.float32]
 
@@ -107,7 +110,7 @@ class Model(nn.Module):
             [nn.Conv1d(WIDTH, WIDTH, 3, padding=gap, dilation=gap) for gap in (1, 2, 4, 6)]
         )
         self.embedding = nn.Embedding(BLANK + 1, WIDTH)
-        self.head = nn.Linear(WIDTH, BLANK + 1)
+        self.head = nn.Linear(WIDTH, BLANK + 1 + len(DURATIONS))
 
     def encode(self, features: xp.Array) -> xp.Array:
         x = self.front(features)
@@ -136,6 +139,7 @@ class Model(nn.Module):
             activation="relu",
             dropout=0.1,
             blank=BLANK,
+            durations=DURATIONS,
         )
 
 
@@ -153,11 +157,9 @@ def report_errors(model: Model, clips: list[Speech], device: str) -> None:
     features, _, frames = padded(tests, device)
     with treadle.no_grad():
         given = (model.encode(features), frames, model.predict, model.join)
-    searches = {
-        "greedy": transducer.greedy_search(*given, blank=BLANK),
-        "beam": [found[0] for found in transducer.beam_search(*given, blank=BLANK)],
-    }
-    for name, found in searches.items():
+    greedy = transducer.greedy_search(*given, blank=BLANK, durations=DURATIONS)
+    beams = transducer.beam_search(*given, blank=BLANK, durations=DURATIONS)
+    for name, found in (("greedy", greedy), ("beam", [best for best, *_ in beams])):
         pairs = zip(found, tests, strict=True)
         errors = sum(edit_distance(heard.tokens, said.digits) for heard, said in pairs)
         print(f"{name} search: {errors} errors in {len(clips)} digits, {errors / len(clips):.2%}")
@@ -187,7 +189,7 @@ def train(archive: Path, epochs: int, device: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archive", type=Path, help="a tar file of the 8 kHz clips")
-    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--epochs", type=int, default=60)
     parser.add_argument("--device", default="cpu", help="cpu, cuda[:N] or hip[:N]")
     arguments = parser.parse_args()
     try:

@@ -46,7 +46,7 @@ def test_a_program_finds_itself_as_under_python_even_after_its_last_line(tmp_pat
     (tmp_path / "app").mkdir()
     script = """
         import atexit, os, pickle, sys
-        def own(): print(os.path.exists(__file__), __package__ or None, sys.argv)
+        def own(file=__file__): print(os.path.exists(file), __package__ or None, sys.argv)
         os.chdir("/")
         atexit.register(lambda: pickle.loads(pickle.dumps(own))())
     """

@@ -157,7 +157,7 @@ def test_a_vocabulary_map_that_is_not_there_is_reported(translator):
 
 def test_a_prompt_beyond_the_models_positions_is_refused(tmp_path):
     _, model = model_bin.llama(tmp_path / "original")
-    model.set("decoder/position_encodings", encodings=np.zeros((8, 60), "f4"))
+    model.set("decoder/layer_0/self_attention", max_position_embeddings=8)
     generator = ctranslate2.Generator(model.write(tmp_path / "converted"))
     with pytest.raises(ValueError, match="takes 20 positions, but the model has only 8"):
         generator.generate_batch([["a"] * 20])

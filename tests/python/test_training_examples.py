@@ -18,7 +18,7 @@ def test_fashion_mnist_learns_from_a_subset_alike_in_both_languages(program, tmp
 
 def test_the_transducer_learns_to_read_out_tones(tmp_path):
     archive = digits.write_tones(tmp_path / "tones.tar", takes=45)
-    assert max(digits.run_example(archive, "--epochs", 24)) < 10
+    assert max(digits.run_example(archive, "--epochs", 60)) < 10
 
 
 def test_the_manuals_examples_run(monkeypatch, tmp_path):

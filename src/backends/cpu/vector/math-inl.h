@@ -43,17 +43,26 @@ HWY_INLINE void store(Floats values, float* to) {
 // These two touch at most `count` elements, so a row's tail gets the same arithmetic as the rest.
 HWY_INLINE Floats load(const float* from, int64_t count, float filler = 0) {
   if (HWY_LIKELY(count >= lanes)) return load(from);
+#if HWY_MEM_OPS_MIGHT_FAULT
   float buffer[lanes];
   store(splat(filler), buffer);
   std::memcpy(buffer, from, count * sizeof(float));
   return load(buffer);
+#else
+  const auto wanted = hn::FirstN(floats, count);
+  return hn::IfThenElse(wanted, hn::MaskedLoad(wanted, floats, from), splat(filler));
+#endif
 }
 
 HWY_INLINE void store(Floats values, float* to, int64_t count) {
   if (HWY_LIKELY(count >= lanes)) return store(values, to);
+#if HWY_MEM_OPS_MIGHT_FAULT
   float buffer[lanes];
   store(values, buffer);
   std::memcpy(to, buffer, count * sizeof(float));
+#else
+  hn::BlendedStore(values, hn::FirstN(floats, count), floats, to);
+#endif
 }
 
 HWY_INLINE float sum_of(Floats values) {

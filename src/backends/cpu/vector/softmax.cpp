@@ -57,7 +57,7 @@ Normalizer normalize(const float* values, int64_t count) {
   for (int64_t first = 0; first < count; first += chunk) {
     const int64_t size = std::min(chunk, count - first);
     if (const float highest = row_maximum(values + first, size); highest > shift) {
-      total *= std::exp(double{shift} - highest);
+      if (total > 0) total *= std::exp(double{shift} - highest);
       shift = highest;
     }
     Floats sum = splat(0);
