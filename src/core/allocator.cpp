@@ -89,7 +89,7 @@ void CachingAllocator::release(Block* block) {
   }
   const bool whole_segment = block->before_ == nullptr && block->after_ == nullptr;
   if (whole_segment && source_ == nullptr && usage_.reserved - usage_.in_use > idle_limit_) {
-    if (block->bytes_ > max_idle_bytes) ++dropped_huge_blocks_;
+    if (block->bytes_ > max_idle_bytes) dropped_huge_bytes_ += block->bytes_;
     drop_segment(block);
   } else {
     list_as_free(block);
@@ -100,7 +100,7 @@ void CachingAllocator::trim() {
   const std::lock_guard lock(mutex_);
   drop_free_segments();
   idle_limit_ = max_idle_bytes;
-  dropped_huge_blocks_ = 0;
+  dropped_huge_bytes_ = 0;
 }
 
 void CachingAllocator::drop_free_segments() {
@@ -139,9 +139,9 @@ Block* CachingAllocator::find_free(int64_t bytes) const {
 // latest.
 void CachingAllocator::make_room_for_huge(int64_t bytes) {
   if (usage_.reserved - usage_.in_use > max_idle_bytes) drop_free_segments();
-  if (dropped_huge_blocks_ == 0) return;
-  --dropped_huge_blocks_;
-  idle_limit_ += bytes;
+  const int64_t missed = std::min(bytes, dropped_huge_bytes_);
+  dropped_huge_bytes_ -= missed;
+  idle_limit_ += missed;
 }
 
 Block* CachingAllocator::add_segment(int64_t bytes) {

@@ -49,8 +49,8 @@ class CachingAllocator {
   static constexpr int64_t alignment = 64;
   static constexpr int64_t segment_bytes = int64_t{64} << 20;
   // Wholly free segments go back to the system while more than this is reserved but unused. A block
-  // that is larger by itself goes back too, but if a loop asks for its like again, the limit grows
-  // by its size until the next `trim`.
+  // that is larger by itself goes back too, but if such blocks are then asked for again, the limit
+  // grows by what had gone back, until the next `trim`.
   static constexpr int64_t max_idle_bytes = int64_t{256} << 20;
 
   // Segments of memory that the host can't touch.
@@ -104,7 +104,7 @@ class CachingAllocator {
   std::mutex mutex_;
   Usage usage_;
   int64_t idle_limit_ = max_idle_bytes;
-  int64_t dropped_huge_blocks_ = 0;  // that nothing has taken the place of
+  int64_t dropped_huge_bytes_ = 0;  // that nothing has taken the place of
   Block* spare_records_ = nullptr;
   std::array<uint64_t, class_count / 64> listed_classes_{};  // a bit for each list that has blocks
   std::array<Block*, class_count> free_lists_{};             // the latest to come back first

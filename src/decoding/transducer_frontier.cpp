@@ -109,6 +109,7 @@ std::vector<Beam> Frontier::best_of(const Beams& beams) const {
 std::vector<Hypothesis> Frontier::hypotheses() const {
   std::vector<Hypothesis> found;
   for (const Beam& beam : beams_) {
+    if (beam.score == impossible && !found.empty()) break;
     Hypothesis& own = found.emplace_back(Hypothesis{.score = beam.score});
     for (Beam::Emission at = beam.emission; at.token != none; at = emissions_[at.earlier]) {
       own.tokens.push_back(at.token);

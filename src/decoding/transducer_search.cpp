@@ -81,6 +81,11 @@ class Searcher {
     const Recipe recipe = Recipe::of(op_, logits.size(1), {.symbols = options_.symbols});
     const Tensor scores = log_probabilities(recipe.alphabet, logits);
     const float* next = scores.data<float>();
+    for (int64_t at = 0; at < rows[0] * logits.size(1); ++at) {
+      if (!std::isnan(next[at])) continue;
+      fail<NumericError>("{}: join gave logits that aren't finite, for frame {} of utterance {}",
+                         op_, frames[at / logits.size(1)], utterances[at / logits.size(1)]);
+    }
     for (Frontier& frontier : frontiers_) {
       if (frontier.finished()) continue;
       const float* own = std::exchange(next, next + frontier.beams().size() * logits.size(1));
@@ -143,11 +148,7 @@ class Searcher {
       const Tensor own = slice(logits, 1, alphabet.begin_of(softmax), alphabet.end_of(softmax));
       parts.push_back(nn::log_softmax(astype(own, DType::float32)));
     }
-    Tensor scores = readable(concat(parts, 1), DType::float32);
-    for (const float score : std::span(scores.data<float>(), scores.element_count())) {
-      if (std::isnan(score)) fail<NumericError>("{}: join gave logits that aren't finite", op_);
-    }
-    return scores;
+    return readable(concat(parts, 1), DType::float32);
   }
 
   std::string_view op_;

@@ -88,7 +88,8 @@ Tensor host_list(std::string_view op, std::string_view role, const Tensor& integ
     if (shape[axis] < 0) wanted[axis] = integers.size(axis);
   }
   require_shape(op, role, integers, wanted);
-  return contiguous(astype(to_device(integers, {}), DType::int64));
+  // A copy, since a loader may refill its own before the backward pass.
+  return contiguous(copy(astype(to_device(integers, {}), DType::int64)));
 }
 
 int64_t checked_length(std::string_view op, std::string_view role, const Tensor& lengths,

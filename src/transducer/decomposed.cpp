@@ -113,6 +113,10 @@ Tensor decomposed_scores(const Lattices& lattices, const Tensor& rows) {
 
 }  // namespace
 
+Tensor weighted(const Tensor& gradient, const Tensor& factors) {
+  return where(logical_and(isnan(gradient), equal(factors, 0)), 0, gradient) * factors;
+}
+
 Tensor decomposed_weights(const Recipe& recipe, const Tensor& scores, const Lists& lists) {
   require_lists(recipe, lists);
   return weights_of(recipe, Batch(recipe, cells_of(scores), lists).on_host(), scores);
@@ -136,7 +140,7 @@ Tensor decomposed_gradient(const Recipe& recipe, const Tensor& logits, const Lis
       {scores}, {rows},
       {.output_gradients = {-weights_of(recipe, lattices, scores)}, .create_graph = true})[0];
   if (recipe.clamp > 0) gradient = clip(gradient, -recipe.clamp, recipe.clamp);
-  return reshape(gradient * take(loss_gradients, owner), logits.shape());
+  return reshape(weighted(gradient, take(loss_gradients, owner)), logits.shape());
 }
 
 }  // namespace treadle::transducer

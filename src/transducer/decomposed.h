@@ -7,6 +7,9 @@
 
 namespace treadle::transducer {
 
+// Their product, in which a factor of zero also masks a NaN.
+Tensor weighted(const Tensor& gradient, const Tensor& factors);
+
 // As `Sweep::weights`, of scores that need a gradient.
 Tensor decomposed_weights(const Recipe& recipe, const Tensor& scores, const Lists& lists);
 

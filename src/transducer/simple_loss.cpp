@@ -43,18 +43,21 @@ struct ArcColumns final : LatticeOp<ArcColumns, ColumnParameters> {
 };
 
 // One side's logits [batch, rows, tokens], with zeros for the padding and a maximum of 0 in each
-// row.
+// row. A row with a NaN is zeros too, so that a gradient of zero stays zero on its way back.
 struct Side {
   Side(const Tensor& given, const Tensor& lengths) {
     const Device device = given.device();
     used = less(expand_dims(arange(0, given.size(1), 1, DType::int64, device), 1),
                 expand_dims(indices_on(device, lengths), {1, 2}));
     const Tensor wide = where(used, astype(given, DType::float64), 0);
-    logits = wide - max(stop_gradient(wide), {.axes = -1, .keepdims = true});
+    const Tensor largest = max(stop_gradient(wide), {.axes = -1, .keepdims = true});
+    fault = expand_dims(largest - largest, -1);
+    logits = where(isfinite(largest), wide - largest, 0);
     powers = exp(logits);
   }
 
   Tensor used;
+  Tensor fault;  // [batch, rows, 1, 1]: NaN for those rows, and zero for the others
   Tensor logits;
   Tensor powers;
 };
@@ -80,8 +83,12 @@ Tensor simple_scores(const Side& encoder, const Side& predictor, const Tensor& c
       of_encoder + expand_dims(of_predictor, 1) - normalizers_of(encoder, predictor.powers);
   if (options.lm_only_scale == 0 && options.am_only_scale == 0) return scores;
   const Tensor totals = sum(predictor.powers, {.axes = -1, .keepdims = true});
-  scores = scores * (1 - options.lm_only_scale - options.am_only_scale) +
-           expand_dims(of_predictor - log(totals), 1) * options.lm_only_scale;
+  // A score may be -infinity, so none is multiplied by zero.
+  const double joint_scale = 1 - options.lm_only_scale - options.am_only_scale;
+  scores = joint_scale > 0 ? scores * joint_scale : zeros_like(scores);
+  if (options.lm_only_scale > 0) {
+    scores = scores + expand_dims(of_predictor - log(totals), 1) * options.lm_only_scale;
+  }
   if (options.am_only_scale == 0) return scores;
   // The predictor's mean distribution, but for a factor that cancels.
   const Tensor prior =
@@ -100,9 +107,8 @@ SimpleLoss simple_loss(const Tensor& encoder_logits, const Tensor& predictor_log
       encoder_logits.size(0) != predictor_logits.size(0) ||
       encoder_logits.size(2) != predictor_logits.size(2)) {
     fail<ArgumentError>(
-        "{}: the logits must be [batch, frames, tokens] and [batch, labels + 1, tokens], not {} "
-        "and "
-        "{}",
+        "{}: the logits must be [batch, frames, tokens] and [batch, labels + 1, tokens], "
+        "not {} and {}",
         op, encoder_logits.shape(), predictor_logits.shape());
   }
   require_between(op, "lm_only_scale", options.lm_only_scale, 0, 1);
@@ -114,9 +120,10 @@ SimpleLoss simple_loss(const Tensor& encoder_logits, const Tensor& predictor_log
   const Shape cells{encoder_logits.size(0), encoder_logits.size(1), predictor_logits.size(1)};
   const Lists lists = Lists::of(op, cells, transcripts);
   const Tensor columns = dispatch(ArcColumns({recipe, cells}), lists.after({}));
-  const Tensor scores =
-      simple_scores({encoder_logits, lists.logit_lengths},
-                    {predictor_logits, lists.target_lengths + 1}, columns, options);
+  const Side encoder(encoder_logits, lists.logit_lengths);
+  const Side predictor(predictor_logits, lists.target_lengths + 1);
+  const Tensor scores = simple_scores(encoder, predictor, columns, options) +
+                        (encoder.fault + permute_dims(predictor.fault, {0, 2, 1, 3}));
   const auto [losses, weights] = sweep(recipe, contiguous(scores), lists, true);
   return {reduced(losses, precision.computed(), options.reduction),
           astype(sum(weights, {.axes = -1}), precision.computed())};

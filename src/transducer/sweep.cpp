@@ -48,7 +48,7 @@ struct SweepPaths final : LatticeOp<SweepPaths, SweepParameters> {
     const Tensor shares = GradMode::enabled() ? decomposed_weights(*this, backward.inputs[0],
                                                                    Lists::ending(backward.inputs))
                                               : backward.outputs[1];
-    return {shares * -expand_dims(backward.gradient(), {1, 2, 3})};
+    return {weighted(shares, -expand_dims(backward.gradient(), {1, 2, 3}))};
   }
 };
 

@@ -118,7 +118,8 @@ TEST(Allocator, KeepsOnlyTheLatestHugeBlockOfALoopThatRepeatsIt) {
   EXPECT_EQ(reserved_after(7), 8);
   EXPECT_EQ(reserved_after(9), 9);
   allocator.trim();
-  EXPECT_EQ(reserved_after(8), 0);
+  EXPECT_EQ(reserved_after(5), 0);
+  EXPECT_EQ(reserved_after(20), 0);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 import treadle
 import treadle.torch
@@ -188,6 +189,27 @@ def test_errors_reach_the_caller():
     loss, _ = treadle.torch.simple_loss(logits[:, :, 0], logits[:, 0], *LISTS)
     with pytest.raises(treadle.GradientError):
         torch.autograd.grad(loss, logits, create_graph=True)
+    (gradient,) = torch.autograd.grad(
+        treadle.torch.rnnt_loss(logits, *LISTS), logits, create_graph=True
+    )
+    with pytest.raises(treadle.GradientError, match="of their gradients"):
+        gradient.sum().backward()
+    with pytest.raises(treadle.GradientError, match="forward-mode"):
+        torch.func.jvp(lambda x: treadle.torch.rnnt_loss(x, *LISTS), (logits,), (logits,))
+    with pytest.raises(treadle.ArgumentTypeError, match="clamp"):
+        treadle.torch.rnnt_loss(logits, *LISTS, clamp=None)
+    with pytest.raises(treadle.ArgumentError, match="prune"):
+        treadle.torch.prune(logits[:, 0], torch.zeros(1, 2, 1, dtype=torch.int64))
+
+
+def test_checkpointing_keeps_logits_that_another_op_needs():
+    def loss(x, overwrite):
+        return treadle.torch.rnnt_loss(x.tanh(), *LISTS, overwrite_logits=overwrite)
+
+    logits = leaf(LOGITS)
+    found = checkpoint(loss, logits, True, use_reentrant=False)
+    expected = torch.autograd.grad(loss(logits, False), logits)
+    torch.testing.assert_close(torch.autograd.grad(found, logits), expected)
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,48 @@ def test_a_nan_stays_in_its_utterance(device, dtype):
     assert not masked[0].any()
 
 
+def test_a_nan_can_be_masked_in_the_simple_loss_and_in_a_gradient_with_history(device):
+    logits, lists = small_batch()
+    sides = joiner_operands(hidden=9)[:2]
+    logits[0, 2, 1, 7] = sides[0][0, 1, 2] = sides[1][1, 0, 2] = np.nan
+
+    def simple(*arrays):
+        return transducer.simple_loss(*arrays, *lists, reduction="none", am_only_scale=0.1)[0]
+
+    losses, *gradients = run(simple, device, *sides, scales=[0, 1, 1, 1])
+    assert np.isnan(losses).tolist() == [True, True, False, False]
+    for gradient in gradients:
+        assert not gradient[0].any()
+        assert np.isnan(gradient[1]).any()
+    leaf = xp.asarray(logits, device=device)
+    leaf.requires_grad = True
+    (gradient,) = treadle.gradients(xp.sum(plain(lists)(leaf)[1:]), [leaf], create_graph=True)
+    assert not xp.any(gradient[0])
+
+
+@pytest.mark.parametrize("scales", [(0.25, 0), (0, 0.25), (0, 1)])
+def test_a_banned_target_makes_the_simple_loss_infinite(device, scales):
+    _, lists = small_batch()
+    sides = joiner_operands(hidden=9)[:2]
+    sides[1][0, 1, lists[0][0, 1]] = -np.inf
+    options = {"am_only_scale": scales[0], "lm_only_scale": scales[1], "reduction": "none"}
+    found = run(lambda *x: transducer.simple_loss(*x, *lists, **options)[0], device, *sides)
+    assert found[0][0] == np.inf
+    assert not any(np.isnan(each).any() for each in found)
+
+
+def test_the_targets_may_be_refilled_before_the_backward_pass(device):
+    logits, lists = small_batch()
+    lists = [each.astype("int64") for each in lists]
+    _, expected = Reference().of_batch(logits, *lists)
+    leaf = xp.asarray(logits, device=device)
+    leaf.requires_grad = True
+    loss = transducer.rnnt_loss(leaf, *lists, reduction="sum")
+    lists[0][:] = 1
+    loss.backward()
+    assert_all_close([host(leaf.grad)], [expected])
+
+
 def test_an_utterance_with_no_path_has_an_infinite_loss_and_no_gradient(device):
     logits, (targets, *_) = small_batch()
     lists = (targets, [0, 0, 3, 4], [0, 2, 3, 3])

@@ -120,6 +120,15 @@ def test_a_narrow_beam_finds_the_best_output_and_never_overrates_one(device):
         assert all(each.score <= exact[tuple(each.tokens)] + 1e-4 for each in hypotheses)
 
 
+def test_a_beam_holds_no_banned_token(device):
+    model = Model({}, device)
+    ban = xp.asarray([0, -np.inf, -np.inf], device=device)
+    found = transducer.beam_search(
+        model.encoder, LENGTHS, model.predict, lambda *rows: model.join(*rows) + ban
+    )
+    assert found == [[([], [], 0)]] * len(LENGTHS)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -133,7 +142,7 @@ def test_a_narrow_beam_finds_the_best_output_and_never_overrates_one(device):
         ({"predict": lambda tokens, state: (tokens, xp.zeros((2, 1)))}, "a row for each"),
         ({"join": lambda encoder, predictor: encoder[0]}, "join must give logits"),
         ({"join": lambda encoder, predictor: None}, "join's result"),
-        ({"join": lambda encoder, predictor: encoder * np.nan}, "aren't finite"),
+        ({"join": lambda encoder, predictor: encoder * np.nan}, "aren't finite.*utterance 0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

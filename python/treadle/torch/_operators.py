@@ -5,7 +5,7 @@ moved to the CPU, where Treadle checks them.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import torch
 from torch import Tensor
@@ -75,6 +75,10 @@ def _input_gradients(ctx: Any, *first: Tensor | None) -> tuple[Tensor | None, ..
     return (None, *first, *[None] * (len(ctx.needs_input_grad) - 1 - len(first)))
 
 
+def _refuse_second_order(*_: Any) -> NoReturn:
+    raise treadle.GradientError("treadle.torch's losses have no gradients of their gradients")
+
+
 def _fake_logits_forward(weighs: bool, logits: Tensor, *rest: Any) -> tuple[Tensor, ...]:
     settings = Settings(*rest[-_SETTINGS:])
     return _fake_pass(logits, logits.shape[:-1], rest[1].shape[0], weighs, settings)
@@ -132,6 +136,7 @@ def _logits_gradient(ctx: Any, gradients: Tensor | None, *_: None) -> tuple[Tens
 
 
 logits_forward.register_autograd(_logits_gradient, setup_context=_save_pass)
+logits_backward.register_autograd(_refuse_second_order)
 
 
 def _fake_joiner_forward(
@@ -180,6 +185,7 @@ def _joiner_gradients(ctx: Any, gradients: Tensor | None, *_: None) -> tuple[Ten
 
 
 joiner_forward.register_autograd(_joiner_gradients, setup_context=_save_pass)
+joiner_backward.register_autograd(_refuse_second_order)
 
 
 def _fake_simple_loss(
@@ -225,7 +231,7 @@ def _simple_gradients(ctx: Any, gradients: Tensor | None, *_: None) -> tuple[Ten
     if gradients is None:
         return _input_gradients(ctx)
     if torch.is_grad_enabled():
-        raise treadle.GradientError("simple_loss has no gradient of its gradient in PyTorch")
+        _refuse_second_order()
     scale = gradients[:, None, None]
     scaled = (torch.where(scale == 0, 0, each * scale) for each in ctx.saved_tensors)
     return _input_gradients(ctx, *scaled)

@@ -1,13 +1,13 @@
 """The functions of treadle.transducer, on PyTorch's tensors. `torch.compile` traces these."""
 
-from collections.abc import Sequence
-from typing import TypeAlias, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias, Unpack
 
 import torch
 from torch import Tensor
 
 from treadle import _transducer_settings as _settings
-from treadle._errors import ArgumentError, ArgumentTypeError
+from treadle._errors import ArgumentError, ArgumentTypeError, GradientError
 from treadle._transducer_settings import (
     Activation,
     AlignmentOptions,
@@ -22,14 +22,41 @@ Integers: TypeAlias = Tensor | Sequence[int] | Sequence[Sequence[int]]
 
 
 def _on_host(*lists: Integers) -> list[Tensor]:
-    tensors = [torch.as_tensor(each, device="cpu") for each in lists]
+    """Copies, since a loader may refill its own before the backward pass."""
+    if any(each is None for each in lists):
+        raise ArgumentTypeError("targets, lengths and ranges must be integers, not None")
+    tensors = [torch.as_tensor(each, device="cpu").clone() for each in lists]
     return [each.long() if each.numel() == 0 else each for each in tensors]
 
 
-def _needs_gradient(op: str, *operands: Tensor) -> bool:
+def _settings_of(op: str, blank: int, options: Mapping[str, Any], names: Sequence[str]) -> Settings:
+    if torch.compiler.is_compiling():
+        return _settings.named_settings(op, blank, options, names)
+    return _settings.checked_settings(op, blank, options, names)
+
+
+def _check_tensors(op: str, *operands: Tensor) -> None:
     for each in operands:
         if not isinstance(each, Tensor):
             raise ArgumentTypeError(f"{op} takes PyTorch's tensors, not {type(each).__name__}")
+
+
+def _may_overwrite() -> bool:
+    """The compiler plans its own memory. Under hooks, no op notices a change to what it saved."""
+    if torch.compiler.is_compiling():
+        return False
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks(""):
+            return True
+    except RuntimeError:
+        return False
+
+
+def _needs_gradient(op: str, *operands: Tensor) -> bool:
+    _check_tensors(op, *operands)
+    for each in () if torch.compiler.is_compiling() else operands:
+        if torch.autograd.forward_ad.unpack_dual(each).tangent is not None:
+            raise GradientError(f"{op} has no forward-mode derivative")
     return torch.is_grad_enabled() and any(each.requires_grad for each in operands)
 
 
@@ -45,7 +72,7 @@ def _logits_loss(
     op: str, logits: Tensor, lists: list[Tensor | None], settings: Settings, reduction: str
 ) -> Tensor:
     weighs = _needs_gradient(op, logits)
-    if torch.compiler.is_compiling():  # which plans the memory itself
+    if settings.overwrite_logits and not _may_overwrite():
         settings = Settings(*settings[:-1], overwrite_logits=False)
     losses, _, _ = _operators.logits_forward(weighs, logits.contiguous(), *lists, *settings)
     return _reduced(op, losses, reduction, logits)
@@ -62,7 +89,7 @@ def rnnt_loss(
     **options: Unpack[LossOptions],
 ) -> Tensor:
     """As `treadle.transducer.rnnt_loss`. For torchaudio's default blank, pass `blank=-1`."""
-    settings = _settings.named_settings("rnnt_loss", blank, options, _settings.LOSS_NAMES)
+    settings = _settings_of("rnnt_loss", blank, options, _settings.LOSS_NAMES)
     lists = _on_host(targets, logit_lengths, target_lengths)
     return _logits_loss("rnnt_loss", logits, [None, *lists], settings, reduction)
 
@@ -86,7 +113,7 @@ def joiner_loss(
 
     Under autocast on a GPU, its products take autocast's dtype, as `linear`'s do.
     """
-    settings = _settings.named_settings("joiner_loss", blank, options, _settings.JOINER_NAMES)
+    settings = _settings_of("joiner_loss", blank, options, _settings.JOINER_NAMES)
     operands = [encoder, predictor, weight] + ([] if bias is None else [bias])
     weighs = _needs_gradient("joiner_loss", *operands)
     factors = operands[:3]
@@ -128,12 +155,19 @@ def prune_ranges(
     occupancy: Tensor, logit_lengths: Integers, target_lengths: Integers, width: int = 5
 ) -> Tensor:
     """As `treadle.transducer.prune_ranges`."""
+    _check_tensors("prune_ranges", occupancy)
     lengths = _on_host(logit_lengths, target_lengths)
     return _operators.prune_ranges(occupancy.detach(), *lengths, width)
 
 
 def prune(predictor: Tensor, ranges: Tensor) -> Tensor:
     """As `treadle.transducer.prune`."""
+    _check_tensors("prune", predictor, ranges)
+    if predictor.ndim != 3 or ranges.ndim != 3 or ranges.shape[0] != predictor.shape[0]:
+        raise ArgumentError(
+            "prune: the predictor's output must be [batch, labels + 1, hidden] and the ranges "
+            f"[batch, frames, width], not {list(predictor.shape)} and {list(ranges.shape)}"
+        )
     return predictor[torch.arange(ranges.shape[0], device=ranges.device)[:, None, None], ranges]
 
 
@@ -149,7 +183,7 @@ def pruned_loss(
     **options: Unpack[LossOptions],
 ) -> Tensor:
     """As `treadle.transducer.pruned_loss`."""
-    settings = _settings.named_settings("pruned_loss", blank, options, _settings.LOSS_NAMES)
+    settings = _settings_of("pruned_loss", blank, options, _settings.LOSS_NAMES)
     lists = _on_host(ranges, targets, logit_lengths, target_lengths)
     return _logits_loss("pruned_loss", logits, [*lists], settings, reduction)
 
@@ -164,7 +198,8 @@ def forced_align(
     **options: Unpack[AlignmentOptions],
 ) -> tuple[Tensor, Tensor]:
     """As `treadle.transducer.forced_align`."""
-    settings = _settings.named_settings("forced_align", blank, options, _settings.ALIGNMENT_NAMES)
+    _check_tensors("forced_align", logits)
+    settings = _settings_of("forced_align", blank, options, _settings.ALIGNMENT_NAMES)
     lists = _on_host(targets, logit_lengths, target_lengths)
     frames, scores = _operators.forced_align(logits.detach(), *lists, *settings)
     return frames, scores

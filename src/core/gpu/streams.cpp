@@ -87,6 +87,9 @@ Stream Stream::current(Device device) {
 }
 
 Stream Stream::adopt(Device device, void* handle) {
+  // This stands for a different stream in each thread. They all keep in step with the default one.
+  constexpr uintptr_t per_thread = 2;
+  if (reinterpret_cast<uintptr_t>(handle) == per_thread) handle = nullptr;
   const gpu::Queue queue(device);
   gpu::DeviceState& state = queue.stream().device;
   for (gpu::StreamState& stream : state.streams) {
