@@ -89,7 +89,8 @@ def test_packed_logits_give_what_padded_ones_do(device, options):
 
     losses, gradient = run(plain(lists, **options), device, logits)
     found = run(plain(lists, **options), device, packed(logits))
-    assert_all_close(found, [losses, packed(gradient)], 0)
+    # A GPU's order of summing follows a row's alignment.
+    assert_all_close(found, [losses, packed(gradient)], 0 if device == "cpu" else 1e-13)
 
 
 @pytest.mark.parametrize(("frames", "labels"), [(1, 0), (7, 0), (1, 9), (40, 25), (3, 1100)])
