@@ -17,13 +17,21 @@ from treadle.gpu import Stream
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 
+import test_transducer_joiner
 import test_transducer_losses
+import test_transducer_pruning
 import test_transducer_search
-from test_transducer_losses import host
+from transducer_checks import host
 
+MODULES = (
+    test_transducer_joiner,
+    test_transducer_losses,
+    test_transducer_pruning,
+    test_transducer_search,
+)
 globals().update(
     (name, test)
-    for module in (test_transducer_losses, test_transducer_search)
+    for module in MODULES
     for name, test in vars(module).items()
     if name.startswith("test_") and "device" in test.__code__.co_varnames
 )

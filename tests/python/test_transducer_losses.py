@@ -1,55 +1,25 @@
 """The transducer losses against every alignment. tests/gpu runs these on a GPU too."""
 
-import itertools
 import json
 import math
 import os
 
 import numpy as np
 import pytest
+from transducer_checks import SCALES, assert_all_close, host, plain, run
 
 import treadle
 import treadle.array as xp
-from support.measures import relative_error
 from support.resources import ROOT
 from support.transducer import (
     FRAMES,
     LABELS,
     OPTION_SETS,
     Reference,
-    joined,
-    log_softmax,
     recorded_batch,
     small_batch,
 )
 from treadle import transducer
-from treadle.nn import functional
-
-SCALES = np.array([1, -2, 0.5, 3])
-
-
-def host(array):
-    return np.asarray(xp.astype(array, xp.float64).to_device("cpu"))
-
-
-def run(function, device, *operands, dtype="float64", scales=None):
-    """The losses, and the gradients of their weighted sum."""
-    arrays = [xp.asarray(each, dtype=dtype, device=device, copy=True) for each in operands]
-    for array in arrays:
-        array.requires_grad = True
-    losses = function(*arrays)
-    seed = np.ones(losses.shape) if scales is None else scales
-    found = treadle.gradients(losses, arrays, xp.asarray(seed, dtype=losses.dtype, device=device))
-    return host(losses), *map(host, found)
-
-
-def plain(lists, **options):
-    return lambda logits: transducer.rnnt_loss(logits, *lists, reduction="none", **options)
-
-
-def assert_all_close(actual, expected, tolerance=1e-11):
-    for ours, theirs in zip(actual, expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
 
 
 @pytest.mark.parametrize("options", OPTION_SETS, ids=str)
@@ -157,36 +127,6 @@ def test_a_nan_stays_in_its_utterance(device, dtype):
     assert not masked[0].any()
 
 
-def test_a_nan_can_be_masked_in_the_simple_loss_and_in_a_gradient_with_history(device):
-    logits, lists = small_batch()
-    sides = joiner_operands(hidden=9)[:2]
-    logits[0, 2, 1, 7] = sides[0][0, 1, 2] = sides[1][1, 0, 2] = np.nan
-
-    def simple(*arrays):
-        return transducer.simple_loss(*arrays, *lists, reduction="none", am_only_scale=0.1)[0]
-
-    losses, *gradients = run(simple, device, *sides, scales=[0, 1, 1, 1])
-    assert np.isnan(losses).tolist() == [True, True, False, False]
-    for gradient in gradients:
-        assert not gradient[0].any()
-        assert np.isnan(gradient[1]).any()
-    leaf = xp.asarray(logits, device=device)
-    leaf.requires_grad = True
-    (gradient,) = treadle.gradients(xp.sum(plain(lists)(leaf)[1:]), [leaf], create_graph=True)
-    assert not xp.any(gradient[0])
-
-
-@pytest.mark.parametrize("scales", [(0.25, 0), (0, 0.25), (0, 1)])
-def test_a_banned_target_makes_the_simple_loss_infinite(device, scales):
-    _, lists = small_batch()
-    sides = joiner_operands(hidden=9)[:2]
-    sides[1][0, 1, lists[0][0, 1]] = -np.inf
-    options = {"am_only_scale": scales[0], "lm_only_scale": scales[1], "reduction": "none"}
-    found = run(lambda *x: transducer.simple_loss(*x, *lists, **options)[0], device, *sides)
-    assert found[0][0] == np.inf
-    assert not any(np.isnan(each).any() for each in found)
-
-
 def test_the_targets_may_be_refilled_before_the_backward_pass(device):
     logits, lists = small_batch()
     lists = [each.astype("int64") for each in lists]
@@ -250,171 +190,6 @@ def test_offsets_pass_32_bits(device):
         assert_all_close([host(found[-1:, :5])], [gradient], 1e-3)
 
 
-def joiner_operands(batch=4, frames=6, positions=5, hidden=19, columns=9):
-    shapes = [(batch, frames, hidden), (batch, positions, hidden), (columns, hidden), (columns,)]
-    generator = np.random.default_rng(1)
-    return [generator.normal(0, 0.5, shape) for shape in shapes]
-
-
-def fused(lists, **options):
-    return lambda *operands: transducer.joiner_loss(*operands, *lists, reduction="none", **options)
-
-
-def unfused(lists, activation="tanh", **options):
-    function = {"tanh": xp.tanh, "relu": functional.relu}[activation]
-    return lambda *operands: plain(lists, **options)(joined(*operands, function))
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"activation": "relu"}, *(each for each in OPTION_SETS if "fused_log_softmax" not in each)],
-    ids=str,
-)
-def test_the_joiner_gives_what_its_logits_do_whatever_the_padding(device, options):
-    _, lists = small_batch()
-    operands = joiner_operands()
-    expected = run(unfused(lists, **options), "cpu", *operands, scales=SCALES)
-    operands[0][1, 2:] = operands[1][2, 1:] = np.nan
-    for dtype, tolerance in [("float64", 1e-11), ("float32", 2e-5)]:
-        found = run(fused(lists, **options), device, *operands, dtype=dtype, scales=SCALES)
-        assert_all_close(found, expected, tolerance)
-
-
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 3e-3), ("bfloat16", 2e-2)])
-@pytest.mark.parametrize("columns", [9, 16])
-def test_the_joiner_takes_16_bit_floats(device, dtype, tolerance, columns):
-    _, lists = small_batch()
-    operands = joiner_operands(hidden=24, columns=columns)
-    operands = [host(xp.asarray(each, dtype=dtype)) for each in operands]
-    found = run(fused(lists), device, *operands, dtype=dtype)
-    for ours, theirs in zip(found, run(unfused(lists), "cpu", *operands), strict=True):
-        assert relative_error(ours, theirs) < tolerance
-
-
-@pytest.mark.parametrize(("frames", "labels"), [(90, 50), (3, 700)])
-def test_the_joiner_cuts_a_large_lattice_and_skips_only_what_is_negligible(frames, labels):
-    """Rows this wide make a patch 256 cells, which is less than a frame of the second shape."""
-    operands = joiner_operands(2, frames, labels + 1, hidden=3, columns=8)
-    targets = np.random.default_rng(2).integers(1, 8, (2, labels))
-    lists = (targets, [frames, frames - 1], [labels - 7, labels])
-    expected = run(unfused(lists), "cpu", *operands)
-    weight = np.pad(operands[2], [(0, 16384), (0, 0)])
-    bias = np.pad(operands[3], (0, 16384), constant_values=-1000)
-    *found, of_weight, of_bias = run(
-        fused(lists), "cpu", *operands[:2], weight, bias, dtype="float32"
-    )
-    for ours, theirs in zip([*found, of_weight[:8], of_bias[:8]], expected, strict=True):
-        assert relative_error(ours, theirs) < 1e-5
-
-
-@pytest.mark.parametrize("activation", ["tanh", "relu"])
-def test_dropout_is_the_same_in_both_passes_and_on_every_device(device, activation):
-    lists = ([[1, 2], [2, 2]], [3, 2], [2, 1])
-    operands = joiner_operands(2, 3, 3, hidden=17, columns=3)
-
-    def loss(*arrays, seed=5):
-        treadle.random.seed(seed)
-        return fused(lists, activation=activation, dropout=0.3)(*arrays)
-
-    treadle.check_gradients(loss, *map(xp.asarray, operands))
-    found = run(loss, device, *operands)
-    assert_all_close(found, run(loss, "cpu", *operands))
-    assert (host(loss(*map(xp.asarray, operands), seed=6)) != found[0]).all()
-
-
-@pytest.mark.parametrize("probability", [0.25, 0.9, 1])
-def test_dropout_drops_its_share_and_keeps_the_mean(device, probability):
-    """With ones in the hidden layer, one frame and no label, a loss tells how many were kept."""
-    batch, hidden = 200, 64
-    weight = np.zeros((2, hidden))
-    weight[1] = 1 / hidden
-    operands = (np.ones((batch, 1, hidden)), np.zeros((batch, 1, hidden)), weight, np.zeros(2))
-    lists = ([[]] * batch, [1] * batch, [0] * batch)
-    treadle.random.seed(0)
-    losses, *_ = run(fused(lists, activation="relu", dropout=probability), device, *operands)
-    kept = np.log(np.expm1(losses)) * hidden * (1 - probability)
-    np.testing.assert_allclose(kept, kept.round(), atol=1e-9)
-    assert kept.mean() == pytest.approx(hidden * (1 - probability), abs=1)
-    assert kept.var() == pytest.approx(hidden * probability * (1 - probability), rel=0.4)
-
-
-def test_a_nan_in_the_joiner_reaches_no_other_utterance_and_can_be_masked(device):
-    _, lists = small_batch()
-    operands = joiner_operands()
-    expected = run(fused(lists), device, *operands, scales=[0, 1, 1, 1])
-    operands[0][0, 1, 1] = np.nan
-    found = run(fused(lists), device, *operands)
-    assert np.isnan(found[0][0])
-    assert np.isnan(found[3]).any()
-    assert_all_close([each[1:] for each in found[:3]], [each[1:] for each in expected[:3]], 0)
-    assert_all_close(run(fused(lists), device, *operands, scales=[0, 1, 1, 1])[1:], expected[1:], 0)
-
-
-def test_the_simple_loss_is_that_of_the_sums(device):
-    _, lists = small_batch()
-    sides = joiner_operands(hidden=9)[:2]
-    sides[0][0, :, 3] += 150  # beyond float32's exponentials, were the sides' peaks multiplied
-    sides[1][0, :, 4] += 150
-    options = {"blank": -1, "delay_penalty": 0.1}
-    logits = sides[0][:, :, None] + sides[1][:, None]
-    losses, gradient = Reference(**options).of_batch(logits, *lists)
-    sides[0][1, 2:] = sides[1][2, 1:] = np.nan
-
-    def loss(*arrays):
-        return transducer.simple_loss(*arrays, *lists, reduction="none", **options)[0]
-
-    assert_all_close(run(loss, device, *sides), [losses, gradient.sum(2), gradient.sum(1)])
-
-
-def test_the_simple_loss_mixes_in_each_side_alone(device):
-    _, lists = small_batch()
-    am, lm = joiner_operands(hidden=9)[:2]
-    prior = np.array([np.exp(log_softmax(lm[b, : u + 1])).mean(0) for b, u in enumerate(LABELS)])
-    scores = 0.65 * log_softmax(am[:, :, None] + lm[:, None]) + 0.25 * log_softmax(lm)[:, None]
-    scores += 0.1 * log_softmax(am + np.log(prior)[:, None])[:, :, None]
-    losses, gradient = Reference(fused_log_softmax=False).of_batch(scores, *lists)
-    sides = [xp.asarray(each, device=device) for each in (am, lm)]
-    options = {"reduction": "none", "lm_only_scale": 0.25, "am_only_scale": 0.1}
-    found = transducer.simple_loss(*sides, *lists, **options)
-    assert_all_close(map(host, found), [losses, -gradient.sum(-1)])
-
-
-@pytest.mark.parametrize("options", [{}, {"durations": [0, 1, 2], "clamp": 0.2}], ids=str)
-def test_the_pruned_loss_sums_the_alignments_within_its_ranges(device, options):
-    logits, lists = small_batch()
-    starts = np.array([[0, 0, 1, 1, 1, 0], [0, 2, 0, 0, 0, 0], [0] * 6, [0] * 6])
-    ranges = starts[..., None] + np.arange(2)
-    losses, gradient = Reference(**options).of_batch(logits, *lists, ranges=ranges)
-    assert np.isfinite(losses).tolist() == [True, "durations" in options, True, True]
-
-    def loss(x):
-        kept = xp.take_along_axis(x, xp.asarray(ranges[..., None], device=device), axis=2)
-        return transducer.pruned_loss(kept, ranges, *lists, reduction="none", **options)
-
-    assert_all_close(run(loss, device, logits), [losses, gradient])
-
-
-def test_the_ranges_hold_the_most_occupancy_of_all_that_leave_a_path(device):
-    occupancy = np.random.default_rng(3).uniform(size=(12, 6, 9)).astype(np.float32)
-    frames, labels = [6, 5, 4] * 4, [8, 6, 7, 1] * 3
-    found = transducer.prune_ranges(xp.asarray(occupancy, device=device), frames, labels, 3)
-    assert found.device == device
-    for own, ranges, count, last in zip(occupancy, host(found), frames, labels, strict=True):
-        steps = itertools.product(range(3), repeat=count - 1)
-        choices = [np.cumsum([0, *each]) for each in steps if sum(each) == max(last - 2, 0)]
-        best = max(choices, key=lambda c: sum(own[t, s : s + 3].sum() for t, s in enumerate(c)))
-        assert ranges[:count].tolist() == [[s, s + 1, s + 2] for s in best]
-
-
-@pytest.mark.parametrize("filler", [0.0, np.nan])
-def test_a_band_that_leaves_no_path_is_widened(device, filler):
-    lists = (np.ones((1, 10), np.int64), [2], [10])
-    ranges = transducer.prune_ranges(xp.full((1, 2, 11), filler, device=device), *lists[1:], 3)
-    assert host(ranges).tolist() == [[list(range(6)), list(range(5, 11))]]
-    kept = transducer.prune(xp.zeros((1, 11, 4), device=device), ranges)
-    assert float(transducer.pruned_loss(kept, ranges, *lists)) == pytest.approx(12 * math.log(4))
-
-
 @pytest.mark.parametrize(
     "options",
     [
@@ -435,25 +210,6 @@ def test_forced_alignment_finds_the_best_path(device, options):
         best, path = max(paths, default=(-np.inf, []))
         assert score == pytest.approx(best)
         assert frames.tolist() == ([step.frame for step in path if step.emits] + [-1] * 3)[:3]
-
-
-def test_a_compiled_step_follows_new_lengths_and_draws_new_dropout(device):
-    _, (targets, frames, labels) = small_batch()
-    operands = [xp.asarray(each, device=device) for each in joiner_operands()]
-
-    def step(operands, frames):
-        return transducer.joiner_loss(*operands, targets, frames, labels, dropout=0.2)
-
-    compiled = treadle.compile(treadle.value_and_grad(step))
-    results = []
-    for function in (compiled, treadle.value_and_grad(step)):
-        treadle.random.seed(1)
-        calls = [
-            function(operands, xp.asarray(each)) for each in (frames, frames, frames[::-1] + 0)
-        ]
-        results.append([host(each) for loss, found in calls for each in (loss, *found)])
-    assert_all_close(*results)
-    assert results[0][0] != results[0][5]
 
 
 @pytest.mark.parametrize(
