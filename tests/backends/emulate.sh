@@ -21,6 +21,8 @@ compile() {
   case $1 in
     */neon_dot.cpp) flags+=(-march=armv8.2-a+dotprod -fno-schedule-insns) ;;
     */neon_i8mm.cpp) flags+=(-march=armv8.2-a+dotprod+i8mm -fno-schedule-insns) ;;
+    */gpu/library.cpp) flags+=(-DTREADLE_VERSION='"aarch64"') ;;
+    */kernel_folder_test.cpp) flags=(-O0 -DTREADLE_SOURCE_DIR='"."') ;;
     */product_check.cpp | */program_reference.cpp) flags=(-O1) ;;
     src/compiler/* | src/autograd/* | src/ops/* | tests/* | /*) flags=(-O0) ;;
   esac
@@ -34,6 +36,7 @@ rm -f "$out"/*.o
 {
   find src/{core,backends,compiler,autograd,ops} src/nn/kv_cache.cpp tests/backends -name '*.cpp' |
     grep -v -e emulated -e process
+  echo build/test/src/backends/embedded_headers.cpp
   echo "$gtest"/googletest/src/gtest{-all,_main}.cc "$gtest/googlemock/src/gmock-all.cc"
 } | xargs -n 1 -P "$(nproc)" bash -c 'compile "$@"' compile
 aarch64-linux-gnu-g++ "$out"/*.o -o "$out/backends_tests"
