@@ -40,8 +40,7 @@ def borrowed(tensor: Tensor | None) -> Array | None:
     return native.borrow(torch.utils.dlpack.to_dlpack(tensor.detach().resolve_neg()))
 
 
-def given(array: Array, dtype: torch.dtype | None = None) -> Tensor:
+def given(array: Array) -> Tensor:
     """A contiguous tensor of an array that was made in the block, which it keeps alive."""
     capsule = array.detach().__dlpack__(stream=None if array.device == "cpu" else -1)
-    tensor = torch.from_dlpack(capsule)
-    return tensor.to(dtype or tensor.dtype).contiguous()
+    return torch.from_dlpack(capsule).contiguous()
