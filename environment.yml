@@ -15,6 +15,8 @@ dependencies:
   - ffmpeg
   - fmt
   - libhwy
+  - libjpeg-turbo
+  - libpng
   - libsentencepiece
   - libsndfile
   - libutf8proc

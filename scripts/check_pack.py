@@ -30,6 +30,7 @@ GREEDY_TESTS, GREEDY_PYTHON_TESTS = "*OutOfMemory*", "out_of_memory"
 LARGE_TESTS = "*RealModels*:*SizesOfModels*:*MoreElements*"
 # Seconds. The benchmark gets what the others leave.
 TOTAL_LIMIT, GREEDY_LIMIT, TESTS_LIMIT, SANITIZER_LIMIT, BENCHMARK_GRACE = 470, 15, 130, 80, 15
+FIELDS_LIMIT = 30
 # Each tool runs the C++ tests in this many processes.
 SANITIZER_SHARDS = {"memcheck": 3, "racecheck": 3, "synccheck": 1, "initcheck": 1}
 # Attention loads whole pages and masks their unwritten positions, which initcheck would report.
@@ -218,6 +219,10 @@ def main() -> int:
             else:
                 record(Outcome(False, "sanitizer: FAILED: no compute-sanitizer here", ""))
         if "benchmark" in arguments.only:
+            if not arguments.tiny:
+                fields = [sys.executable, "-m", "harness.fields", "--gpu"]
+                run_together([Part("neural fields", fields, FIELDS_LIMIT)])
+                print(outcomes[-1].log)
             run_together([benchmark_part(arguments, deadline - time.monotonic())])
             print(outcomes[-1].log[-6000:])
     failed = [outcome.line for outcome in outcomes if not outcome.passed]

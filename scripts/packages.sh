@@ -14,7 +14,7 @@ debian_packages() {
         echo ca-certificates ccache cmake ffmpeg g++ ninja-build pkgconf python3-venv
         echo libcli11-dev libfmt-dev libhwy-dev libmpg123-dev libonig-dev libsentencepiece-dev
         echo libsndfile1-dev libsoxr-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
-        echo libopenblas-dev
+        echo libjpeg62-turbo-dev libopenblas-dev libpng-dev
         if [[ $(uname -m) == x86_64 ]]; then echo libxbyak-dev; fi
         ;;
       test)

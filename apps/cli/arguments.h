@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "treadle/images.h"
 #include "treadle/options.h"
 #include "treadle/transcriber.h"
 #include "treadle/translator.h"
@@ -15,6 +16,21 @@ enum class ExitStatus { done = 0, failed = 1, wrong_usage = 2, interrupted = 130
 
 // As a file's name, the standard input.
 inline constexpr const char* standard_input = "-";
+
+struct ImageSize {
+  int64_t width = 0;
+  int64_t height = 0;
+
+  bool operator==(const ImageSize&) const = default;
+};
+
+// For `fit` and `render`.
+struct FieldArguments {
+  fields::FitOptions fit;  // its config may be a file's name
+  std::optional<std::string> model;
+  std::optional<std::string> picture;
+  std::optional<ImageSize> size;
+};
 
 // What the command line asks for. Each command reads the fields that it has flags for.
 struct Arguments {
@@ -42,6 +58,8 @@ struct Arguments {
   SubtitleOptions subtitles;
   std::optional<std::string> output_folder;
   bool skip_existing = false;
+
+  FieldArguments field;
 };
 
 // Nothing if the command line asked for help or the version, which has then been printed. Wrong

@@ -14,6 +14,8 @@ ExitStatus run_rerank(const Arguments& arguments);
 ExitStatus run_score(const Arguments& arguments);
 ExitStatus run_convert(const Arguments& arguments);
 ExitStatus run_inspect(const Arguments& arguments);
+ExitStatus run_fit(const Arguments& arguments);
+ExitStatus run_render(const Arguments& arguments);
 ExitStatus run_info(const Arguments& arguments);
 
 }  // namespace treadle::cli

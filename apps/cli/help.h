@@ -74,6 +74,13 @@ Every command takes the folder as its model, on any CPU.)"};
 inline constexpr Page inspect{"Describe a model without loading it", R"(Example:
   treadle inspect google-t5/t5-small)"};
 
+inline constexpr Page fit{"Fit a neural field to an image, and save it", R"(Examples:
+  treadle fit photo.jpg --render fitted.png
+  treadle fit photo.jpg --config config_hash.json --steps 5000 --output photo.safetensors)"};
+
+inline constexpr Page render{"Draw a fitted image at any size", R"(Example:
+  treadle render photo.field.safetensors --size 3000x --output large.png)"};
+
 inline constexpr Page info{"Print the version, the instruction set and the devices",
                            "It also says why a GPU backend can't be used.\n"
                            "The variable TREADLE_CPU_ISA forces an instruction set."};

@@ -58,6 +58,16 @@ void add_input(const Section& main, Arguments& arguments) {
              into(arguments.input, read_name));
 }
 
+void add_device(const Section& section, ModelOptions& options) {
+  section.value("--device", "DEVICE", "auto (default; the CPU for now), cpu, cuda[:N] or hip[:N]",
+                into(options.device, read_device));
+}
+
+void add_threads(const Section& section, ModelOptions& options) {
+  section.value("--threads", "N", "Default: every core that the process may use",
+                into(options.threads, integer_from(0)));
+}
+
 void add_computing(const Section& section, ModelOptions& options) {
   section.value("--adapter", "ADAPTER", "A LoRA adapter in PEFT's format: a folder, or a NAME",
                 into(options.adapter, read_name));
@@ -67,8 +77,7 @@ void add_computing(const Section& section, ModelOptions& options) {
   section.value("--compute-type", "TYPE",
                 "auto (default), float32, float16, bfloat16, int16, int8 or int4",
                 into(options.compute_type, read_compute_type));
-  section.value("--threads", "N", "Default: every core that the process may use",
-                into(options.threads, integer_from(0)));
+  add_threads(section, options);
 }
 
 CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::string& note = "") {
@@ -77,8 +86,7 @@ CLI::Option* add_model(CLI::App& command, Arguments& arguments, const std::strin
   CLI::Option* model =
       section.value("-m,--model", "MODEL", description.c_str(), into(arguments.model, read_name));
   ModelOptions& options = arguments.model_options;
-  section.value("--device", "DEVICE", "auto (default; the CPU for now), cpu, cuda[:N] or hip[:N]",
-                into(options.device, read_device));
+  add_device(section, options);
   add_computing(section, options);
   section.flag("--profile", "Print the time of each op, and write treadle-trace.json",
                arguments.profile);
@@ -307,6 +315,40 @@ void add_inspect(const Section& main, Arguments& arguments) {
   add_info(main, arguments);
 }
 
+void add_rendering(const Section& main, Arguments& arguments) {
+  main.value("--size", "WxH", "Of the PNG, by default the image's; 800x or x600 keep its shape",
+             into(arguments.field.size, read_size));
+  add_device(main, arguments.model_options);
+  add_threads(main, arguments.model_options);
+}
+
+void add_fit(const Section& main, Arguments& arguments) {
+  fields::FitOptions& options = arguments.field.fit;
+  main.value("IMAGE", " ", "A PNG or a JPEG file", into(arguments.input, read_name))->required();
+  main.value("--config", "JSON", "A tiny-cuda-nn config: a file, or the text itself",
+             into(options.config, read_name));
+  main.value("--steps", "N", "Default: from the image's size",
+             into(options.steps, integer_from(1)));
+  main.value("--batch-size", "N", "Points in each step (16384)",
+             into(options.batch_size, integer_from(1)));
+  main.value("--seed", "S", "Of the first parameters and the points (1337)",
+             into(options.trainer.seed, read_seed));
+  main.value("-o,--output", "FILE", "The model; by default NAME.field.safetensors, here",
+             into(arguments.field.model, read_name));
+  main.value("--render", "PNG", "Also draw the model into this file",
+             into(arguments.field.picture, read_name));
+  add_rendering(main, arguments);
+}
+
+void add_render(const Section& main, Arguments& arguments) {
+  main.value("MODEL", " ", "A file that `fit` wrote", into(arguments.field.model, read_name))
+      ->required();
+  main.value("-o,--output", "PNG", "The file to write; required",
+             into(arguments.field.picture, read_name))
+      ->required();
+  add_rendering(main, arguments);
+}
+
 struct Command {
   const char* name;
   help::Page page;
@@ -324,6 +366,8 @@ constexpr std::array commands{
     Command{"score", help::score, add_score, run_score},
     Command{"convert", help::convert, add_convert, run_convert},
     Command{"inspect", help::inspect, add_inspect, run_inspect},
+    Command{"fit", help::fit, add_fit, run_fit},
+    Command{"render", help::render, add_render, run_render},
     Command{"info", help::info, add_info, run_info},
 };
 

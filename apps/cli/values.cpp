@@ -130,6 +130,17 @@ SpeechTask read_task(const std::string& text) {
                                                              : SpeechTask::translate;
 }
 
+ImageSize read_size(const std::string& text) {
+  const size_t cross = text.find('x');
+  if (cross == std::string::npos || text.size() == 1) {
+    fail<ArgumentError>("expected WIDTHxHEIGHT, WIDTHx or xHEIGHT, not \"{}\"", text);
+  }
+  const auto side = [](const std::string& part) {
+    return part.empty() ? 0 : integer_from(1)(part);
+  };
+  return {side(text.substr(0, cross)), side(text.substr(cross + 1))};
+}
+
 std::vector<int32_t> read_token_ids(const std::string& text) {
   std::vector<int32_t> ids;
   for (const std::string& part : split_at_commas(text)) ids.push_back(integer_from(0)(part));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "arguments.h"
 #include "treadle/options.h"
 #include "treadle/transcriber.h"
 
@@ -33,6 +34,9 @@ std::string read_compute_type(const std::string& text);
 EarlyStopping read_early_stopping(const std::string& text);
 SearchPolicy read_policy(const std::string& text);
 SpeechTask read_task(const std::string& text);
+
+// WIDTHxHEIGHT, in which a side that is left out is 0.
+ImageSize read_size(const std::string& text);
 
 // These are separated by commas.
 std::vector<int32_t> read_token_ids(const std::string& text);

@@ -9,6 +9,12 @@ from harness.cost import Cost
 from harness.job import THREADS, Job
 
 
+def ceiling(kind: str) -> dict[str, Any] | None:
+    command = [os.environ["TREADLE_CEILINGS"], kind, str(THREADS)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    return json.loads(done.stdout) if done.returncode == 0 else None
+
+
 def use_of_ceiling(job: Job, cost: Cost, seconds: float) -> dict[str, Any] | None:
     """Memory bounds the decoding of one stream, and arithmetic all other work.
 
@@ -19,8 +25,5 @@ def use_of_ceiling(job: Job, cost: Cost, seconds: float) -> dict[str, Any] | Non
     else:
         kind = "float32" if job.compute_type == "float32" else "int8"
         unit, amount = "OP", cost.operations
-    command = [os.environ["TREADLE_CEILINGS"], kind, str(THREADS)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if done.returncode != 0:
-        return None
-    return {"kind": kind, "unit": unit, "reached": amount / seconds, **json.loads(done.stdout)}
+    found = ceiling(kind)
+    return found and {"kind": kind, "unit": unit, "reached": amount / seconds, **found}

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -39,11 +40,13 @@ void clip_grad_value(const Tensors& parameters, double max_value);
 // One parameter, as a rule sees it. All is float32, or float64 for such a parameter.
 struct Update {
   Tensor weight;
-  Tensors state;  // of the weight's shape, and zeros at first
+  Tensors state;  // zeros at first
   Tensor gradient;
   // Float64, of no axes. The count is of this parameter's updates, and is 1 in its first.
   Tensor lr;
   Tensor count;
+  // A bool of no axes, or undefined for true. If false, the update is computed but not kept.
+  Tensor due;
 };
 
 // The formula of an optimizer. It holds only constants, and may wrap another rule.
@@ -54,8 +57,13 @@ class Rule {
   // The learning rate to start with.
   virtual double lr() const = 0;
   virtual std::vector<std::string> state_names() const = 0;
-  // Rebinds `weight` and `state` to their next values. It writes to no tensor, and reads no value.
+  virtual Shape state_shape(size_t /*index*/, const Shape& weight) const { return weight; }
+  // Rebinds `weight` and `state` to their next values, and reads no value. It may write to one of
+  // them instead, but only if the update is due.
   virtual void apply(Update& update) const = 0;
+  // What to evaluate a model with, such as an average of the weights. It is given no gradient, and
+  // the count of the updates so far.
+  virtual Tensor inference_weight(const Update& last) const { return last.weight; }
 };
 
 struct SGDOptions {
@@ -94,6 +102,10 @@ struct ParameterGroup {
   std::shared_ptr<const Rule> rule;
 };
 
+// A group for each parameter, with the optimizer that a JSON config in tiny-cuda-nn's format
+// describes: see docs/field-configs.md.
+std::vector<ParameterGroup> groups_from_config(const Tensors& parameters, std::string_view config);
+
 // What happens around any rule.
 struct StepOptions {
   Schedule schedule;
@@ -123,6 +135,8 @@ class Optimizer {
   void zero_grad();
 
   Tensors parameters() const;
+  // Their values for evaluation, with no history: averages, under a rule that keeps them.
+  Tensors inference_parameters() const;
   // The optimizer's own tensors, not copies: writing to them restores it.
   NamedTensors state_dict() const;
 

@@ -28,6 +28,7 @@ void bind_transforms(nb::module_ module);
 void bind_training(nb::module_ module);
 void bind_random(nb::module_ module);
 void bind_recurrent(nb::module_ module);
+void bind_fields(nb::module_ module);
 void bind_tokens(nb::module_ module);
 void bind_transducer(nb::module_ module);
 

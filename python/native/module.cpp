@@ -44,6 +44,7 @@ NB_MODULE(_native, module) {
   bind_training(module.def_submodule("training"));
   bind_random(module.def_submodule("random"));
   bind_recurrent(module.def_submodule("recurrent"));
+  bind_fields(module.def_submodule("fields"));
   bind_tokens(module.def_submodule("tokens"));
   bind_transducer(module.def_submodule("transducer"));
 }

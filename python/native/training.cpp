@@ -81,6 +81,10 @@ void bind_groups(nb::module_ module) {
            return ParameterGroup{leaves,
                                  optim::rmsprop({lr, alpha, eps, decay, momentum, centered})};
          });
+  define(module, "groups_from_config(params, config)", "",
+         [](const Tensors& leaves, const std::string& config) {
+           return without_gil([&] { return optim::groups_from_config(leaves, config); });
+         });
 }
 
 // `arrays` are those that the optimizer was given. Thawing, converting or moving one makes it a
@@ -117,6 +121,10 @@ void bind_optimizer(nb::module_ module) {
   type.def("step", &checked_step)
       .def("zero_grad", &Optimizer::zero_grad)
       .def("state_dict", &Optimizer::state_dict)
+      .def("inference_parameters",
+           [](const Optimizer& self) {
+             return without_gil([&] { return self.inference_parameters(); });
+           })
       .def("update_count",
            [](const Optimizer& self) { return without_gil([&] { return self.update_count(); }); });
   define(type, "set_lr(self, lr, group)", "",

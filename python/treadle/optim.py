@@ -11,7 +11,8 @@ All state is in arrays, so a function that does this can be compiled. See docs/t
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, TypeAlias, TypedDict, Unpack
 
-from treadle import _checks
+from treadle import _checks, _configs
+from treadle._configs import Config
 from treadle._errors import ArgumentError, ArgumentTypeError
 from treadle._native import training as _native
 from treadle._native.arrays import Array
@@ -36,6 +37,7 @@ __all__ = [
     "clip_grad_value",
     "cosine_decay",
     "exponential_decay",
+    "from_config",
     "step_decay",
     "warmup",
     "warmup_cosine",
@@ -95,16 +97,22 @@ class Optimizer:
         around: StepOptions,
         **defaults: object,
     ) -> None:
+        groups = []
+        arrays: list[Array] = []
+        for group in _groups(params):
+            self._check_options(group, {"params", *defaults}, "a group")
+            groups.append(make_group(**defaults | group))
+            arrays += group["params"]
+        self._start(groups, arrays, around)
+
+    def _start(
+        self, groups: list[_native.ParameterGroup], arrays: list[Array], around: StepOptions
+    ) -> None:
         schedule = around.get("schedule")
         if schedule is not None and not callable(schedule):
             raise _checks.wrong_type("schedule", "a function", schedule)
         self._check_options(around, StepOptions.__optional_keys__, "the optimizer")
-        groups = []
-        self._arrays: list[Array] = []
-        for group in _groups(params):
-            self._check_options(group, {"params", *defaults}, "a group")
-            groups.append(make_group(**defaults | group))
-            self._arrays += group["params"]
+        self._arrays = arrays
         self._native = _native.optimizer(groups, **around)
 
     def _check_options(self, given: Iterable[str], known: Container[str], owner: str) -> None:
@@ -123,6 +131,10 @@ class Optimizer:
     def state_dict(self) -> dict[str, Array]:
         """The optimizer's own arrays, not copies: writing to them restores it."""
         return self._native.state_dict()
+
+    def inference_parameters(self) -> list[Array]:
+        """What to evaluate with: the parameters' values, or their averages if it keeps them."""
+        return self._native.inference_parameters()
 
     def set_lr(self, lr: float, group: int | None = None) -> None:
         """Sets the rate before the schedule's factor, of one group or all."""
@@ -208,6 +220,20 @@ class RMSProp(Optimizer):
     ) -> None:
         own = {"alpha": alpha, "eps": eps, "momentum": momentum, "centered": centered}
         super().__init__(_native.RMSProp, params, around, lr=lr, weight_decay=weight_decay, **own)
+
+
+def from_config(
+    params: Iterable[Array], config: Config, **around: Unpack[StepOptions]
+) -> Optimizer:
+    """Any of tiny-cuda-nn's optimizers, such as {"otype": "Shampoo"}; see docs/field-configs.md.
+
+    Each parameter is a group of its own, and one of two axes or more counts as a matrix.
+    """
+    arrays = _listed("params", params)
+    groups = _native.groups_from_config(arrays, _configs.text_of("config", config))
+    optimizer = Optimizer.__new__(Optimizer)
+    optimizer._start(groups, arrays, around)
+    return optimizer
 
 
 def clip_grad_norm(parameters: Iterable[Array], max_norm: float) -> Array:

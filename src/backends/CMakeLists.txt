@@ -51,12 +51,18 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     -march=armv8.2-a+dotprod+i8mm ${neon})
 endif()
 
+# Without it GCC won't turn floorf and comparisons into vector instructions.
+set_source_files_properties(cpu/fields/losses.cpp cpu/fields/parts.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
 # Generated GPU kernels are compiled at run time, with these headers.
 set(embedded cstdint=${CMAKE_CURRENT_SOURCE_DIR}/gpu/programs/cstdint.cuh
   treadle/dtype.h=${PROJECT_SOURCE_DIR}/include/treadle/dtype.h
-  core/opcodes.h=${PROJECT_SOURCE_DIR}/src/core/opcodes.h)
-foreach(header device/cuda.cuh device/hip.cuh device/device.cuh device/arguments.cuh
-    programs/args.h programs/formulas.cuh programs/walk.cuh programs/generated.cuh)
+  core/opcodes.h=${PROJECT_SOURCE_DIR}/src/core/opcodes.h
+  backends/field_formulas.h=${CMAKE_CURRENT_SOURCE_DIR}/field_formulas.h)
+foreach(header device/cuda.cuh device/hip.cuh device/device.cuh device/arguments.cuh device/tile.cuh
+    programs/args.h programs/formulas.cuh programs/walk.cuh programs/generated.cuh
+    fields/args.h fields/sample.cuh fields/backward.cuh fields/network.cuh fields/generated.cuh)
   list(APPEND embedded backends/gpu/${header}=${CMAKE_CURRENT_SOURCE_DIR}/gpu/${header})
 endforeach()
 list(TRANSFORM embedded REPLACE "^[^=]*=(.*)$" "\\1" OUTPUT_VARIABLE embedded_files)

@@ -115,7 +115,8 @@ class Fuser {
     for (const View& input : step.inputs) {
       if (input.defined()) uses_[input.buffer].reads += change;
     }
-    if (step.in_place) uses_[step.outputs[0].buffer].reads += change;
+    if (!step.in_place) return;
+    for (const View& output : step.outputs) uses_[output.buffer].reads += change;
   }
 
   int home_of(int step) {

@@ -50,7 +50,7 @@ struct Step {
   std::vector<View> outputs;
 
   std::shared_ptr<const Op> op;
-  bool in_place = false;  // the op may read its output
+  bool in_place = false;  // the op may read its outputs
 
   Shape shape;
   std::vector<Instruction> code;

@@ -1,3 +1,5 @@
 find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
-treadle_layer(formats treadle_ops nlohmann_json::nlohmann_json ZLIB::ZLIB)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
+treadle_layer(formats treadle_ops nlohmann_json::nlohmann_json ZLIB::ZLIB PNG::PNG JPEG::JPEG)

@@ -77,8 +77,8 @@ std::string text_of(const nlohmann::json& tree) {
 // Refuses deep nesting. Of two members with one key, the later one counts.
 class Builder final : public nlohmann::json_sax<nlohmann::json> {
  public:
-  Builder(std::pmr::memory_resource& arena, const std::string& origin)
-      : arena_(arena), origin_(origin) {}
+  Builder(std::pmr::memory_resource& arena, const std::string& origin, const char* format)
+      : arena_(arena), origin_(origin), format_(format) {}
 
   const Node& root() const { return elements_.front(); }
 
@@ -90,7 +90,9 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
     return add({value});
   }
   bool string(string_t& value) override { return add({keep_text(value)}); }
-  bool binary(binary_t& /*value*/) override { return false; }
+  bool binary(binary_t& value) override {
+    return add({keep_text({reinterpret_cast<const char*>(value.data()), value.size()})});
+  }
   bool start_array(size_t /*count*/) override { return open({elements_.size(), false}); }
   bool start_object(size_t /*count*/) override { return open({members_.size(), true}); }
   bool end_array() override { return close(elements_); }
@@ -112,7 +114,8 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
                    const nlohmann::json::exception& error) override {
     std::string_view reason = error.what();
     reason.remove_prefix(reason.find("] ") + 2);
-    fail<FormatError>("{}: not valid JSON: {}", origin_, reason.substr(0, reason.find("; last")));
+    fail<FormatError>("{}: not valid {}: {}", origin_, format_,
+                      reason.substr(0, reason.find("; last")));
   }
 
  private:
@@ -128,7 +131,7 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
     std::uninitialized_copy_n(items, count, copy);
     return {copy, count};
   }
-  std::string_view keep_text(const std::string& text) {
+  std::string_view keep_text(std::string_view text) {
     return text.empty() ? "" : std::string_view(keep(text.data(), text.size()).first, text.size());
   }
   bool add(const Node& node) {
@@ -138,7 +141,8 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
   }
   bool open(Container container) {
     if (open_.size() == Json::max_depth) {
-      fail<FormatError>("{}: JSON is nested more than {} levels deep", origin_, Json::max_depth);
+      fail<FormatError>("{}: {} is nested more than {} levels deep", origin_, format_,
+                        Json::max_depth);
     }
     open_.push_back(container);
     return true;
@@ -154,6 +158,7 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
 
   std::pmr::memory_resource& arena_;
   const std::string& origin_;
+  const char* format_;
   std::vector<Container> open_;
   // The items so far of every open container.
   std::vector<Node> elements_;
@@ -177,9 +182,19 @@ Json Json::parse(std::string_view text, std::string origin) {
   }
   auto document = std::make_shared<Document>();
   document->origin = std::move(origin);
-  Builder builder(document->arena, document->origin);
+  Builder builder(document->arena, document->origin, "JSON");
   nlohmann::json::sax_parse(text, &builder, nlohmann::json::input_format_t::json, /*strict=*/true,
                             /*ignore_comments=*/true);
+  document->root = builder.root();
+  const Node* root = &document->root;
+  return {std::move(document), root, ""};
+}
+
+Json Json::parse_message_pack(std::string_view bytes, std::string origin) {
+  auto document = std::make_shared<Document>();
+  document->origin = std::move(origin);
+  Builder builder(document->arena, document->origin, "MessagePack");
+  nlohmann::json::sax_parse(bytes, &builder, nlohmann::json::input_format_t::msgpack);
   document->root = builder.root();
   const Node* root = &document->root;
   return {std::move(document), root, ""};

@@ -23,6 +23,8 @@ class Json {
   // Both take comments and a byte order mark. `origin` names the text in errors.
   static Json parse(std::string_view text, std::string origin);
   static Json read(const std::filesystem::path& path);
+  // Binary values become strings.
+  static Json parse_message_pack(std::string_view bytes, std::string origin);
   // Null if there is no such file.
   static Json read_if_present(const std::filesystem::path& path);
 

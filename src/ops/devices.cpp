@@ -1,6 +1,8 @@
 #include "ops/devices.h"
 
 #include "core/errors.h"
+#include "core/gpu/queue.h"
+#include "core/platform/memory.h"
 #include "core/transfer.h"
 #include "treadle/values.h"
 
@@ -10,6 +12,14 @@ void require_same_device(const Tensor& left, const Tensor& right, std::string_vi
   if (left.device() == right.device()) return;
   fail<ArgumentError>("{}: the tensors are on {} and on {}; move one with to_device", op,
                       to_string(left.device()), to_string(right.device()));
+}
+
+void require_memory(Device device, double bytes, std::string_view subject) {
+  const auto limit = static_cast<double>(device.is_cpu() ? platform::usable_memory_bytes()
+                                                         : gpu::facts_of(device).memory_bytes);
+  if (bytes <= limit) return;
+  fail<OutOfMemoryError>("{} need {:.1f} GB, but {} has {:.1f} GB", subject, bytes / 1e9,
+                         device.is_cpu() ? "this machine" : to_string(device), limit / 1e9);
 }
 
 Tensor indices_on(Device device, const Tensor& indices) {

@@ -12,6 +12,10 @@ namespace treadle {
 // Throws the error of `Op::device_for`, where no single op takes both.
 void require_same_device(const Tensor& left, const Tensor& right, std::string_view op);
 
+// Throws an OutOfMemoryError if the device has fewer bytes in all, so that it is found out before
+// any is written. `subject` starts the message.
+void require_memory(Device device, double bytes, std::string_view subject);
+
 // Indices, labels and lengths may come from the CPU. Those on another GPU stay there, for the op
 // that takes them to refuse.
 Tensor indices_on(Device device, const Tensor& indices);

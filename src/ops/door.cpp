@@ -106,20 +106,26 @@ Tensors dispatch_many(const Op& op, Inputs inputs) {
 }
 
 void dispatch_into(const Op& op, Inputs inputs, const Tensor& target) {
+  dispatch_many_into(op, inputs, {&target, 1});
+}
+
+void dispatch_many_into(const Op& op, Inputs inputs, Outputs targets) {
   op.check(inputs);
-  require_writable(op, inputs, target);
   Tensors separate;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!may_overlap(inputs[i], target) || same_view(inputs[i], target)) continue;
-    if (separate.empty()) separate = inputs.copies();
-    separate[i] = copy(inputs[i]);
+  for (const Tensor& target : targets) {
+    require_writable(op, inputs, target);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!may_overlap(inputs[i], target) || same_view(inputs[i], target)) continue;
+      if (separate.empty()) separate = inputs.copies();
+      separate[i] = copy(inputs[i]);
+    }
   }
   if (!separate.empty()) inputs = separate;
-  target.storage()->note_write();
+  for (const Tensor& target : targets) target.storage()->note_write();
   if (Recorder* recorder = Recorder::current()) {
-    recorder->record(op, inputs, {&target, 1}, true);
+    recorder->record(op, inputs, targets, true);
   } else {
-    run(op, inputs, {&target, 1});
+    run(op, inputs, targets);
   }
 }
 

@@ -42,6 +42,8 @@ Tensors dispatch_many(const Op& op, Inputs inputs);
 // the target are copied first, unless they are the very same view. Throws if gradients are
 // involved.
 void dispatch_into(const Op& op, Inputs inputs, const Tensor& target);
+// The same for several targets, which lie apart.
+void dispatch_many_into(const Op& op, Inputs inputs, Outputs targets);
 
 // Uninitialized, for writes to fill. Unlike Tensor::empty, it is new at each replay of a plan.
 Tensor allocate(const TensorType& type);

@@ -1,1 +1,1 @@
-treadle_layer(optim treadle_ops)
+treadle_layer(optim treadle_formats)

@@ -5,8 +5,10 @@
 #include <map>
 
 #include "ops/checks.h"
+#include "ops/devices.h"
 #include "optim/clipping.h"
 #include "optim/ranges.h"
+#include "optim/updates.h"
 #include "treadle/autograd.h"
 #include "treadle/compile.h"
 #include "treadle/elementwise.h"
@@ -52,24 +54,24 @@ Tensor working_weight(const Entry& entry) {
 // `due` is a bool, or undefined for true.
 void update_entry(Entry& entry, const Rule& rule, const Tensor& gradient, const Tensor& lr,
                   const Tensor& due) {
-  const auto if_due = [&](const Tensor& next, const Tensor& previous) {
-    return due.defined() ? where(due, next, previous) : next;
-  };
   const Tensor count = entry.count + 1;
-  assign(entry.count, if_due(count, entry.count));
+  assign(entry.count, if_due(due, count, entry.count));
   const Tensor weight = working_weight(entry);
-  Update update{weight, entry.state, gradient, lr, astype(count, DType::float64)};
+  Update update{weight, entry.state, gradient, lr, astype(count, DType::float64), due};
   rule.apply(update);
 
   // All is computed before any is written, since a rule may hand one of its inputs back.
-  Tensors state;
-  for (size_t index = 0; index < entry.state.size(); ++index) {
-    state.push_back(if_due(without_subnormals(update.state.at(index)), entry.state[index]));
+  Tensors state(entry.state.size());
+  for (size_t index = 0; index < state.size(); ++index) {
+    if (same_view(update.state.at(index), entry.state[index])) continue;
+    state[index] = if_due(due, without_subnormals(update.state[index]), entry.state[index]);
   }
-  const Tensor next_weight = if_due(update.weight, weight);
-  assign(entry.leaf, next_weight);
+  const Tensor next_weight = if_due(due, update.weight, weight);
+  if (!same_view(next_weight, entry.leaf)) assign(entry.leaf, next_weight);
   if (entry.master.defined()) assign(entry.master, next_weight);
-  for (size_t index = 0; index < state.size(); ++index) assign(entry.state[index], state[index]);
+  for (size_t index = 0; index < state.size(); ++index) {
+    if (state[index].defined()) assign(entry.state[index], state[index]);
+  }
 }
 
 void check_options(const StepOptions& options) {
@@ -111,8 +113,25 @@ struct Optimizer::State {
 
   bool accumulates() const { return options.accumulation_steps > 1; }
 
+  double bytes_on(Device device) const {
+    double total = 0;
+    for (const Entry& entry : entries) {
+      if (entry.leaf.device() != device) continue;
+      const auto add = [&](const Shape& shape, DType dtype) {
+        total += static_cast<double>(bytes_of(shape, dtype));
+      };
+      const Rule& rule = *groups[entry.group].rule;
+      for (size_t index = 0; index < rule.state_names().size(); ++index) {
+        add(rule.state_shape(index, entry.leaf.shape()), working_dtype(entry.leaf));
+      }
+      add({2, entry.leaf.element_count()}, entry.leaf.dtype());
+    }
+    return total;
+  }
+
   void allocate() {
     const Device device = entries.front().leaf.device();
+    require_memory(device, bytes_on(device), "Optimizer: the parameters, gradients and state");
     updates = zeros({}, DType::int64, device);
     accumulated = zeros({}, DType::int64, device);
     for (Group& group : groups) group.lr = full({}, group.rule->lr(), DType::float64, device);
@@ -121,15 +140,19 @@ struct Optimizer::State {
 
   void allocate(Entry& entry) const {
     const Device device = entry.leaf.device();
-    const auto blank = [&] { return zeros(entry.leaf.shape(), working_dtype(entry.leaf), device); };
+    const Rule& rule = *groups[entry.group].rule;
+    const auto blank = [&](const Shape& shape) {
+      return zeros(shape, working_dtype(entry.leaf), device);
+    };
     entry.count = zeros({}, DType::int64, device);
-    entry.state.resize(groups[entry.group].rule->state_names().size());
-    for (Tensor& tensor : entry.state) tensor = blank();
+    for (size_t index = 0; index < rule.state_names().size(); ++index) {
+      entry.state.push_back(blank(rule.state_shape(index, entry.leaf.shape())));
+    }
     if (options.master_weights && size_of(entry.leaf.dtype()) == 2) {
       entry.master = astype(entry.leaf, DType::float32);
     }
     if (accumulates()) {
-      entry.gradient_sum = blank();
+      entry.gradient_sum = blank(entry.leaf.shape());
       entry.has_gradient = zeros({}, DType::boolean, device);
     }
   }
@@ -239,6 +262,19 @@ Tensors Optimizer::parameters() const {
   Tensors leaves;
   for (const Entry& entry : state_->entries) leaves.push_back(entry.leaf);
   return leaves;
+}
+
+Tensors Optimizer::inference_parameters() const {
+  const NoGrad untracked;
+  Tensors weights;
+  for (const Entry& entry : state_->entries) {
+    const Tensor weight = state_->groups[entry.group].rule->inference_weight(
+        {.weight = working_weight(entry),
+         .state = entry.state,
+         .count = astype(entry.count, DType::float64)});
+    weights.push_back(stop_gradient(astype(weight, entry.leaf.dtype())));
+  }
+  return weights;
 }
 
 NamedTensors Optimizer::state_dict() const {

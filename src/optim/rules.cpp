@@ -1,21 +1,13 @@
 #include "optim/ranges.h"
+#include "optim/updates.h"
 #include "treadle/elementwise.h"
 #include "treadle/optim.h"
 
 namespace treadle::optim {
 namespace {
 
-// Factors that all of a parameter's elements share are worked out in float64, and rounded once.
-Tensor rounded(const Tensor& factor, const Update& update) {
-  return astype(factor, update.weight.dtype());
-}
-
 Tensor decayed_gradient(const Update& update, double weight_decay) {
   return weight_decay == 0 ? update.gradient : update.gradient + weight_decay * update.weight;
-}
-
-Tensor moving_average(const Tensor& average, const Tensor& value, double kept) {
-  return kept * average + (1 - kept) * value;
 }
 
 class SGDRule final : public Rule {

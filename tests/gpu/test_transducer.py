@@ -10,6 +10,7 @@ import pytest
 import treadle
 import treadle.array as xp
 from support import warprnnt
+from support.shared_tests import those_that_take_a_device
 from support.transducer import Reference, small_batch
 from treadle._native import arrays, transducer
 from treadle._transducer_settings import Settings
@@ -29,12 +30,7 @@ MODULES = (
     test_transducer_pruning,
     test_transducer_search,
 )
-globals().update(
-    (name, test)
-    for module in MODULES
-    for name, test in vars(module).items()
-    if name.startswith("test_") and "device" in test.__code__.co_varnames
-)
+globals().update(those_that_take_a_device(*MODULES))
 
 
 def address_of(array):

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+import treadle
+from support.field_cases import SAMPLE
+
 BUILD = Path(__file__).resolve().parents[2] / "build/gpu"
 KINDS = [kind for kind in ("cuda", "hip") if (BUILD / f"lib/libtreadle_{kind}.so").exists()]
 # What a thread may spill. AMD's scalar registers spill to vector ones, which costs no memory.
@@ -161,6 +164,17 @@ def test_generated_sources_compile(kind, full_size):
     for target, share in shares.items():
         assert all(Path(f"{folder}.{target}").read_bytes()[:4] == b"\x7fELF" for folder in share)
     print(f"compiled {len(folders)} of {len(sources)} generated sources, for {targets} in turn")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_fields_device_function_compiles_in_a_users_kernel(kind, tmp_path):
+    field = treadle.fields.Field(2, 3, SAMPLE)
+    kernel = """extern "C" __global__ void kernel(const float* x, const float* params, float* y) {
+      if (threadIdx.x % 3 == 0) shade(x + 2 * threadIdx.x, params, y + 3 * threadIdx.x);
+    }"""
+    (tmp_path / "main.cu").write_text(field.device_function("shade") + kernel)
+    result = compile_at_run_time(kind, {"cuda": "sm_90", "hip": "gfx90a"}[kind], [tmp_path])
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("kind", KINDS)

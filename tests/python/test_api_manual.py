@@ -33,7 +33,9 @@ def test_the_example_of_classifying_runs(real_model):
     exec(example, {})
 
 
-@pytest.mark.parametrize("name", ["arrays", "autograd", "compile", "linalg", "transducer"])
+@pytest.mark.parametrize(
+    "name", ["arrays", "autograd", "compile", "fields", "linalg", "transducer"]
+)
 def test_the_examples_of_transforms_run(name):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL)
     assert any("assert " in example for example in examples)

@@ -16,7 +16,7 @@ ROWS = [
     ["ops"],
     ["formats"],
     ["nn", "optim", "text", "audio"],
-    ["models", "transducer"],
+    ["models", "transducer", "fields"],
     ["decoding"],
     ["tasks"],
 ]

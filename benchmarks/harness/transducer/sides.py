@@ -1,6 +1,5 @@
 """Each side's step, forward and backward, in a process of its own."""
 
-import ctypes
 import re
 import time
 from collections.abc import Callable
@@ -17,6 +16,7 @@ import treadle
 import treadle.array as xp
 import treadle.torch
 from harness.job import THREADS
+from harness.machine import keep_freed_memory
 
 Step = Callable[[], list[Any]]  # gives the loss, and then the gradients
 RELEASES = f"torch {torch.__version__}, torchaudio {torchaudio.__version__}"
@@ -122,10 +122,7 @@ _prepared: tuple[Work, Step]
 def prepare(side: str, work: Work) -> list[Any]:
     """Warms up with two steps, and returns its loss and a sample of each gradient."""
     global _prepared
-    # glibc would give large blocks back to the system, and PyTorch would pay for fresh pages.
-    trim_threshold, mmap_max = -1, -4
-    ctypes.CDLL(None).mallopt(trim_threshold, -1)
-    ctypes.CDLL(None).mallopt(mmap_max, 0)
+    keep_freed_memory()
     _prepared = (work, _step_of(side, work))
     _prepared[1]()
     found = [torch.from_dlpack(each).reshape(-1) for each in _prepared[1]()]

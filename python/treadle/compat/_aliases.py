@@ -11,6 +11,7 @@ from types import ModuleType
 
 PACKAGES = [
     "ctranslate2",
+    "tinycudann",
     "warprnnt_pytorch",
 ]
 

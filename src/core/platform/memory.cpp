@@ -3,11 +3,23 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <fstream>
+
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
 
 namespace treadle::platform {
+
+int64_t usable_memory_bytes() {
+  int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  for (const char* file :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (int64_t limit = 0; std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
 
 std::byte* reserve_pages(int64_t bytes) {
   // Maps one huge page too many, to trim the ends to a huge page's alignment.

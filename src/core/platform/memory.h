@@ -7,6 +7,9 @@ namespace treadle::platform {
 
 inline constexpr int64_t huge_page_bytes = int64_t{2} << 20;
 
+// The machine's memory, or the limit of the container that the process runs in.
+int64_t usable_memory_bytes();
+
 // Fresh memory on huge pages where the system has them, or null. `bytes` is a multiple of
 // `huge_page_bytes`.
 std::byte* reserve_pages(int64_t bytes);

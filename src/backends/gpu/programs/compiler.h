@@ -26,8 +26,6 @@ class Compiler {
     Kernel kernel = nullptr;
   };
 
-  Kernel build(const Layout& layout) const;
-
   Device device_;
   std::mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;  // by structure

@@ -1,0 +1,1 @@
+"""Neural fields beside plain PyTorch and torch.compile."""

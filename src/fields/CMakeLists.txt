@@ -1,0 +1,1 @@
+treadle_layer(fields treadle_nn treadle_optim)
