@@ -250,6 +250,17 @@ void Json::for_each_member(FunctionRef<void(const std::string&, const Json&)> vi
   }
 }
 
+std::vector<std::string_view> Json::keys_as_written() const {
+  if (is_null()) return {};
+  if (!is_object()) reject_type("an object");
+  std::vector<const Member*> members;
+  for (const Member& member : *held<Object>(value_)) members.push_back(&member);
+  std::ranges::sort(members, {}, &Member::position);
+  std::vector<std::string_view> keys;
+  for (const Member* member : members) keys.push_back(member->key);
+  return keys;
+}
+
 int64_t Json::size() const {
   if (!is_array() && !is_null()) reject_type("a list");
   return is_array() ? static_cast<int64_t>(held<Array>(value_)->count) : 0;

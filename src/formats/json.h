@@ -39,6 +39,8 @@ class Json {
   Json operator[](std::string_view key) const;
   bool contains(std::string_view key) const;
   void for_each_member(FunctionRef<void(const std::string& key, const Json& value)> visit) const;
+  // Where `for_each_member` sorts the keys, these are in the text's order. They view the document.
+  std::vector<std::string_view> keys_as_written() const;
 
   // Of an array, or of null, which is empty.
   int64_t size() const;
