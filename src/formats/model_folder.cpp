@@ -67,7 +67,7 @@ std::set<std::filesystem::path> companion_files(const std::filesystem::path& fol
       present.insert(std::filesystem::path(name).lexically_normal());
     }
   };
-  add(std::array{"config.json", "target_vocab.json", "chat_template.jinja"});
+  add(std::array{"config.json", "target_vocab.json"});
   add(settings_files);
   add(minor_files);
   for (const std::vector<std::string>& names : vocabulary_files()) add(names);

@@ -26,13 +26,17 @@ inline constexpr WeightFiles pytorch_files{"pytorch_model.bin", "pytorch_model.b
 inline constexpr const char* ctranslate2_weights_file = "model.bin";
 inline constexpr const char* adapter_config_file = "adapter_config.json";
 inline constexpr const char* adapter_weights_file = "adapter_model.safetensors";
+inline constexpr const char* chat_template_file = "chat_template.jinja";
+inline constexpr const char* older_chat_template_file = "chat_template.json";
 
 // Files without which a model runs, but maybe not as published, and files that seldom matter.
 inline constexpr std::array settings_files{"generation_config.json", "preprocessor_config.json",
                                            "processor_config.json",  "tokenizer_config.json",
-                                           "modules.json",           "sentence_bert_config.json"};
+                                           "modules.json",           "sentence_bert_config.json",
+                                           chat_template_file};
 inline constexpr std::array minor_files{"special_tokens_map.json", "added_tokens.json",
-                                        "config_sentence_transformers.json"};
+                                        "config_sentence_transformers.json",
+                                        older_chat_template_file};
 
 // Each of these makes a whole tokenizer. The first that a model has is the one that is read.
 const std::vector<std::vector<std::string>>& vocabulary_files();

@@ -88,6 +88,15 @@ TEST_F(Hub, FetchesOnlyWhatEachLevelNeeds) {
   EXPECT_THAT(log, HasSubstr("downloading owner/model: 3 MB"));
 }
 
+TEST_F(Hub, FetchesTheChatTemplateWithTheTokenizer) {
+  publish(plain);
+  publish({"chat_template.jinja"});
+  const fs::path file = locate_model("owner/model", ModelFiles::tokenizer) / "chat_template.jinja";
+  EXPECT_TRUE(fs::remove(file));
+  load();
+  EXPECT_TRUE(fs::exists(file));
+}
+
 TEST_F(Hub, RunsNothingForACachedModelThatHasNoOptionalFiles) {
   publish(plain);
   const fs::path folder = load();
