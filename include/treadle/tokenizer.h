@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "treadle/chat.h"
+
 namespace treadle {
 
 struct EncodeOptions {
@@ -43,6 +45,14 @@ class Tokenizer {
   // Always valid UTF-8: bytes that form no character become U+FFFD. Ids that have no token, as in a
   // model whose vocabulary is padded, give no text.
   std::string decode(std::span<const int32_t> ids, const DecodeOptions& options = {}) const;
+
+  // The prompt that the model's chat template makes of `messages`.
+  std::string render_chat(const std::vector<Message>& messages,
+                          const ChatOptions& options = {}) const;
+  // The ids of that prompt. Unlike in `encode`, only the template's own special tokens count: those
+  // in the messages and the variables stay plain text.
+  std::vector<int32_t> encode_chat(const std::vector<Message>& messages,
+                                   const ChatOptions& options = {}) const;
 
   std::optional<int32_t> token_to_id(std::string_view token) const;
   std::optional<std::string> id_to_token(int32_t id) const;

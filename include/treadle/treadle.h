@@ -3,6 +3,7 @@
 // All of Treadle's public headers.
 
 #include "treadle/autograd.h"
+#include "treadle/chat.h"
 #include "treadle/compile.h"
 #include "treadle/convert.h"
 #include "treadle/creation.h"

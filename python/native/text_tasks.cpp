@@ -1,6 +1,7 @@
 #include <array>
 
 #include "bindings.h"
+#include "chat.h"
 
 namespace treadle::python {
 namespace {
@@ -154,6 +155,16 @@ void bind_tokenizer(nb::module_& module) {
       .def("decode",
            [](const Tokenizer& self, const TokenIds& ids, bool skip_special_tokens) {
              return to_python(without_gil([&] { return self.decode(ids, {skip_special_tokens}); }));
+           })
+      .def("render_chat",
+           [](const Tokenizer& self, const NativeChat& chat) {
+             return to_python(without_gil(
+                 [&] { return self.render_chat(messages_of(chat), chat_options_of(chat)); }));
+           })
+      .def("encode_chat",
+           [](const Tokenizer& self, const NativeChat& chat) {
+             return without_gil(
+                 [&] { return self.encode_chat(messages_of(chat), chat_options_of(chat)); });
            })
       .def("token_to_id",
            [](const Tokenizer& self, const std::string& token) { return self.token_to_id(token); })

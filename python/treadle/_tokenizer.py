@@ -1,11 +1,13 @@
 """Text to token ids and back."""
 
 import os
+from collections.abc import Mapping
 from typing import Self
 
 import numpy.typing as npt
 
 from treadle import _checks, _native
+from treadle._chat import Messages, native_chat
 from treadle._options import EncodeOptions, checked
 from treadle._task import Location
 
@@ -60,6 +62,35 @@ class Tokenizer:
         return self._native.decode(
             _checks.token_ids("ids", ids), _checks.flag("skip_special_tokens", skip_special_tokens)
         )
+
+    def render_chat(
+        self,
+        messages: Messages,
+        *,
+        add_generation_prompt: bool = True,
+        chat_template: str | None = None,
+        variables: Mapping[str, object] | None = None,
+    ) -> str:
+        """The prompt that the model's chat template makes of dicts with "role" and "content".
+
+        add_generation_prompt: End with the start of the assistant's turn.
+        chat_template: A Jinja template to use in place of the model's.
+        variables: Further variables for the template, such as {"enable_thinking": False}.
+        """
+        chat = native_chat(messages, add_generation_prompt, chat_template, variables)
+        return self._native.render_chat(chat)
+
+    def encode_chat(
+        self,
+        messages: Messages,
+        *,
+        add_generation_prompt: bool = True,
+        chat_template: str | None = None,
+        variables: Mapping[str, object] | None = None,
+    ) -> list[int]:
+        """The ids of that prompt. Special tokens in `messages` and `variables` stay plain text."""
+        chat = native_chat(messages, add_generation_prompt, chat_template, variables)
+        return self._native.encode_chat(chat)
 
     def token_to_id(self, token: str) -> int | None:
         """None if the vocabulary has no such token."""

@@ -61,6 +61,11 @@ AddedTokens::AddedTokens(std::span<const AddedToken> tokens, const Vocabulary& v
 
 void AddedTokens::extract(Word word, bool normalized, std::vector<int32_t>& ids,
                           WordVisitor visit) const {
+  extract(word, normalized, ids, visit, [](int32_t, std::string_view) { return true; });
+}
+
+void AddedTokens::extract(Word word, bool normalized, std::vector<int32_t>& ids, WordVisitor visit,
+                          FunctionRef<bool(int32_t id, std::string_view match)> accepts) const {
   const PrefixTree& tree = normalized ? normalized_tokens_ : raw_tokens_;
   const std::string_view text = word.text;
   size_t done = 0;
@@ -71,6 +76,7 @@ void AddedTokens::extract(Word word, bool normalized, std::vector<int32_t>& ids,
     int32_t id = no_id;
     const size_t begin = offset++;
     tree.for_each_prefix(text.substr(begin), [&](int32_t longer_id, size_t size) {
+      if (!accepts(longer_id, text.substr(begin, size))) return;
       id = longer_id;
       offset = begin + size;
     });

@@ -43,6 +43,9 @@ class AddedTokens {
   // Appends the ids of the tokens in `word`, of those that are `normalized` or of the others, and
   // visits the text around them in turn.
   void extract(Word word, bool normalized, std::vector<int32_t>& ids, WordVisitor visit) const;
+  // The same, but a match that `accepts` refuses stays text. It is given a view of `word`.
+  void extract(Word word, bool normalized, std::vector<int32_t>& ids, WordVisitor visit,
+               FunctionRef<bool(int32_t id, std::string_view match)> accepts) const;
 
   // The added tokens alone.
   const Vocabulary& vocabulary() const { return vocabulary_; }

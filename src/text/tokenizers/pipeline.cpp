@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/errors.h"
+#include "text/chat_template.h"
 #include "text/tokenizers/families.h"
 #include "text/tokenizers/tokenizer_json.h"
 
@@ -143,6 +144,7 @@ Pipeline load_pipeline(const std::filesystem::path& folder) {
   Sources sources{folder, Settings(folder), Json::read_if_present(folder / "tokenizer.json")};
   Pipeline pipeline = load_family(sources);
   pipeline.truncates_left = sources.settings["truncation_side"].value_or<std::string>("") == "left";
+  pipeline.chat_template = std::make_shared<const ChatTemplate>(folder, sources.settings);
   return pipeline;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,9 @@
 #include "treadle/tokenizer.h"
 
 namespace treadle {
+
+class ChatTemplate;
+
 namespace tokenizers {
 
 // A special token, or one of two texts, with the type that its tokens get.
@@ -36,6 +40,7 @@ Frame roberta_frame(int32_t start, int32_t separator);
 
 // A tokenizer, whichever files it came from. The members are in the order in which text meets them.
 struct Pipeline {
+  std::shared_ptr<const ChatTemplate> chat_template;  // null without Transformers' files
   AddedTokens added_tokens;
   std::vector<Normalizer> normalizers;
   std::vector<Splitter> splitters;

@@ -55,6 +55,14 @@ std::string Settings::token(const std::string& role) const {
   return entry == named_tokens_.end() ? "" : entry->second.content;
 }
 
+std::map<std::string, std::string> Settings::tokens_by_role() const {
+  std::map<std::string, std::string> tokens;
+  for (const auto& [role, token] : named_tokens_) {
+    if (!token.content.empty()) tokens[role] = token.content;
+  }
+  return tokens;
+}
+
 void Settings::set_default_tokens(const std::map<std::string, std::string>& tokens) {
   for (const auto& [role, content] : tokens) named_tokens_.insert({role, {.content = content}});
 }

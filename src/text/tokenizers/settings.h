@@ -22,6 +22,8 @@ class Settings {
 
   // The token for a role such as "eos_token", or an empty string.
   std::string token(const std::string& role) const;
+  // Of every role that has one.
+  std::map<std::string, std::string> tokens_by_role() const;
   // Gives roles their tokens, unless the files name others or none.
   void set_default_tokens(const std::map<std::string, std::string>& tokens);
   // A token that has no role, unless the files list it.
