@@ -1,11 +1,11 @@
 #include "text/jinja/access.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "text/jinja/budget.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/loop.h"
+#include "text/jinja/numbers.h"
 #include "text/jinja/strings.h"
 
 namespace treadle::jinja {
@@ -28,11 +28,8 @@ Value stored_item(const Value& object, const Value& key) {
 }
 
 Value key_in_path(const Value& part) {
-  const std::string_view digits = part.bytes();
-  const char* end = digits.data() + digits.size();
-  uint32_t index = 0;
-  const auto read = std::from_chars(digits.data(), end, index);
-  return read.ptr == end && read.ec == std::errc() ? Value(int64_t{index}) : part;
+  const auto index = number_spelled_by<uint32_t>(part.bytes());
+  return index ? Value(int64_t{*index}) : part;
 }
 
 Text slice_text(const Text& text, int64_t first, int64_t count, int64_t step) {

@@ -1,8 +1,7 @@
 #include "text/jinja/formatting.h"
 
-#include <charconv>
-
 #include "text/jinja/budget.h"
+#include "text/jinja/numbers.h"
 #include "text/jinja/printing.h"
 
 namespace treadle::jinja {
@@ -17,11 +16,8 @@ const Value& value_at(const Items& values, size_t index) {
 
 const Value& value_of_field(std::string_view field, const Arguments& arguments) {
   if (field.find_first_of(":!.[{") != npos) unsupported("the format \"{{{}}}\"", excerpt(field));
-  size_t index = 0;
-  const char* end = field.data() + field.size();
-  if (const auto read = std::from_chars(field.data(), end, index);
-      read.ptr == end && read.ec == std::errc()) {
-    return value_at(arguments.positional, index);
+  if (const auto index = number_spelled_by<size_t>(field)) {
+    return value_at(arguments.positional, *index);
   }
   const Value* value = find_member(arguments.named, Text(field));
   if (value == nullptr) fault("the format needs a value for \"{}\"", excerpt(field));

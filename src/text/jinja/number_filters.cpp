@@ -1,9 +1,9 @@
-#include <charconv>
 #include <cmath>
 #include <optional>
 
 #include "text/jinja/budget.h"
 #include "text/jinja/builtins.h"
+#include "text/jinja/numbers.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/strings.h"
 
@@ -16,10 +16,7 @@ std::optional<Number> read_number(std::string_view text) {
   spend_steps(text.size());
   text = without_trailing_space(without_leading_space(text));
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  Number number = 0;
-  const char* end = text.data() + text.size();
-  const auto read = std::from_chars(text.data(), end, number);
-  return read.ptr == end && read.ec == std::errc() ? std::optional(number) : std::nullopt;
+  return number_spelled_by<Number>(text);
 }
 
 std::optional<double> real_in(const Value& value) {
