@@ -65,3 +65,10 @@ use_torchaudio_environment() {
   locked "$folder.lock" update_environment create_environment "$python" "$folder" torchaudio
   python=$folder/bin/python
 }
+
+# The same with Ray, and without PyTorch.
+use_ray_environment() {
+  local folder=$cache/ray-$provider
+  locked "$folder.lock" update_environment create_environment "$python" "$folder" ray
+  python=$folder/bin/python
+}

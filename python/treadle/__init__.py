@@ -137,7 +137,7 @@ for _name in __all__:
         globals()[_name].__module__ = __name__
 
 # These load on first use.
-_SUBMODULES = ("data", "fields", "nn", "optim", "random", "torch", "transducer")
+_SUBMODULES = ("data", "fields", "nn", "optim", "random", "ray", "torch", "transducer")
 
 
 def __getattr__(name: str) -> _ModuleType:
