@@ -38,7 +38,7 @@ def unit(vectors: Floats) -> Floats:
 
 def trefoil(t: Floats) -> Floats:
     curve = [np.sin(t) + 2 * np.sin(2 * t), np.cos(t) - 2 * np.cos(2 * t) + 0.4, -np.sin(3 * t)]
-    return 0.5 + 0.125 * np.stack(curve, -1)
+    return np.asarray(0.5 + 0.125 * np.stack(curve, -1))
 
 
 def surface_points(rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:

@@ -8,12 +8,12 @@
 #include "commands.h"
 #include "console.h"
 #include "core/errors.h"
-#include "core/platform/files.h"
 #include "core/thread_pool.h"
 #include "formats/json.h"
 #include "progress_bar.h"
 #include "signals.h"
 #include "tasks/devices.h"
+#include "text/unicode.h"
 #include "treadle/images.h"
 
 namespace treadle::cli {
@@ -40,6 +40,14 @@ void require_writable(const fs::path& output, const std::vector<std::string>& ot
   }
 }
 
+void require_png(const fs::path& output, const std::vector<std::string>& others) {
+  if (const std::string ending = to_lower(output.extension().string());
+      !ending.empty() && ending != ".png") {
+    fail<ArgumentError>("{}: only PNG files can be written", output.string());
+  }
+  require_writable(output, others);
+}
+
 // The text itself, or a file's.
 std::string config_text(const std::string& given) {
   const size_t first = given.find_first_not_of(" \t\r\n");
@@ -55,9 +63,10 @@ ImageSize chosen_size(std::optional<ImageSize> wanted, ImageSize original) {
   };
   if (size.width == 0) size.width = follow(original.width, size.height, original.height);
   if (size.height == 0) size.height = follow(original.height, size.width, original.width);
-  if (size.width > max_image_pixels / size.height) {
-    fail<ArgumentError>("--size: {}x{} is more than {} pixels", size.width, size.height,
-                        max_image_pixels);
+  if (std::max(size.width, size.height) > max_image_side ||
+      size.width * size.height > max_image_pixels) {
+    fail<ArgumentError>("--size: {}x{} is more than {} pixels, or {} a side", size.width,
+                        size.height, max_image_pixels, max_image_side);
   }
   return size;
 }
@@ -105,7 +114,7 @@ ExitStatus run_fit(const Arguments& arguments) {
   std::vector<std::string> taken{arguments.input, own.fit.config.value_or(arguments.input)};
   require_writable(model, taken);
   taken.push_back(model);
-  if (own.picture) require_writable(*own.picture, taken);
+  if (own.picture) require_png(*own.picture, taken);
 
   const ThreadLimit threads(arguments.model_options.threads);
   fields::FitOptions options = own.fit;
@@ -134,7 +143,7 @@ ExitStatus run_fit(const Arguments& arguments) {
 
 ExitStatus run_render(const Arguments& arguments) {
   const FieldArguments& own = arguments.field;
-  require_writable(*own.picture, {*own.model});
+  require_png(*own.picture, {*own.model});
   const ThreadLimit threads(arguments.model_options.threads);
   const auto trainer =
       fields::Trainer::load(*own.model, {.device = choose_device(arguments.model_options.device)});

@@ -16,6 +16,7 @@
 namespace treadle {
 
 inline constexpr int64_t max_image_pixels = int64_t{1} << 27;
+inline constexpr int64_t max_image_side = 1'000'000;
 
 // A PNG or a JPEG file, which is turned as its EXIF data says.
 Tensor read_image(const std::filesystem::path& path);

@@ -96,8 +96,13 @@ void Trainer::import_snapshot(const std::filesystem::path& path) {
   assign(state_->parameters, weights);
   for (auto [key, tensor] : state_->optimizer.state_dict()) {
     if (key.starts_with("lr.")) continue;
-    const std::string name = key.substr(key.find('.') + 1);  // after the leaf's position
+    std::string name = key.substr(key.find('.') + 1);  // after the leaf's position
+    while (name.starts_with("outer_")) name.erase(0, name.find('_') + 1);
     if (const auto found = imported.find(name); found != imported.end()) {
+      if (name == "samples" && steps < tensor.size(0)) {  // a ring, which isn't full yet
+        assign(tensor, 0);
+        tensor = slice(tensor, 0, 1, steps + 1);
+      }
       assign(tensor, found->second[std::stoul(key)]);
     } else {
       assign(tensor, name == "updates" || name == "step" ? steps : 0);

@@ -1,11 +1,11 @@
 """Neural fields beside plain PyTorch, through the modules that stand in for tiny-cuda-nn's."""
 
 import numpy as np
+import plain_fields
 import pytest
 import torch
 
 import treadle.compat.tinycudann as tcnn
-from support import plain_fields
 from support.field_cases import ACTIVATIONS, ENCODINGS, LOSSES, SAMPLE, grid, mlp
 from treadle import fields
 

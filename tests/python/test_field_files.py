@@ -115,8 +115,18 @@ def test_a_snapshot_gives_its_parameters(tmp_path, dtype, encode):
     assert trainer.update_count() == 0
 
 
-def test_a_snapshot_gives_adams_state(tmp_path):
-    source = new_trainer(4)
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        CONFIG["optimizer"],
+        {"otype": "Average"},
+        {"otype": "Average", "n_samples": 4},
+        {"otype": "EMA", "nested": {"otype": "EMA"}},
+    ],
+)
+def test_a_snapshot_gives_adams_state(tmp_path, optimizer):
+    config = CONFIG | {"optimizer": optimizer}
+    source = new_trainer(4, config)
     source.save(tmp_path / "own", with_optimizer=True)
     state = treadle.load(tmp_path / "own")
 
@@ -129,7 +139,7 @@ def test_a_snapshot_gives_adams_state(tmp_path):
     (tmp_path / "snapshot").write_bytes(
         message_pack(snapshot_of(np.array(source.params)) | optimizer)
     )
-    trainer = new_trainer()
+    trainer = new_trainer(0, config)
     trainer.import_snapshot(tmp_path / "snapshot")
     assert np.array_equal(trainer.inference_params, source.params)
     assert np.array_equal(trained(trainer, 2).params, trained(source, 2).params)

@@ -23,6 +23,7 @@ EVERYTHING = composite(
     on(1, {"otype": "OneBlob", "n_bins": 2}, 0),
     on(1, {"otype": "TriangleWave", "n_frequencies": 2}, 3),
     on(3, grid(n_levels=2, n_features_per_level=1), 0),
+    on(1, grid("TiledGrid", n_levels=1, n_features_per_level=1), 1),  # of three parameters
     on(2, grid("TiledGrid", n_levels=1, n_features_per_level=8, interpolation="Nearest"), 2),
 )
 

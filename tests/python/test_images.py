@@ -108,6 +108,10 @@ def test_a_jpeg_is_turned_as_its_exif_data_says(read, orientation, turn):
     np.testing.assert_allclose(read(tagged), turn(picture(3)) / 255, atol=0.05)
 
 
+def test_a_jpeg_needs_no_end_marker(read):
+    assert np.array_equal(read(jpeg(picture(3))[:-2]), read(jpeg(picture(3))))
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -198,6 +202,8 @@ def test_on_a_terminal_fit_shows_its_psnr(program, tmp_path):
         (["a.png", "--render", "./a.png"], 2, "would be overwritten"),
         (["a.png", "-o", "x", "--render", "x"], 2, "would be overwritten"),
         (["a.png", "-o", "nowhere/x"], 1, "its folder does not exist"),
+        (["a.png", "--render", "b.jpg"], 2, "only PNG"),
+        (["a.png", "--render", "b.png", "--size", "1000001x1"], 2, "is more than"),
         (["a.png", "--size", "9x9"], 2, "--size needs --render"),
         (["a.png", "--render", "b.png", "--size", "9"], 2, "expected WIDTHxHEIGHT"),
         (["a.png", "--render", "b.png", "--size", "99999x"], 2, "is more than"),

@@ -1,5 +1,9 @@
 """The configs that tests of neural fields share."""
 
+from typing import Any
+
+Config = dict[str, Any]
+
 # tiny-cuda-nn's sample for images.
 SAMPLE = {
     "loss": {"otype": "RelativeL2"},
@@ -18,21 +22,21 @@ LOSSES = [
 ]
 
 
-def grid(otype="HashGrid", **options):
+def grid(otype: str = "HashGrid", **options: object) -> Config:
     small = {"n_levels": 4, "base_resolution": 3, "per_level_scale": 1.7, "log2_hashmap_size": 7}
     return {"otype": otype} | small | options
 
 
-def on(dims, config, begin=None):
+def on(dims: int, config: Config, begin: int | None = None) -> Config:
     place = {} if begin is None else {"dims_to_encode_begin": begin}
     return config | {"n_dims_to_encode": dims} | place
 
 
-def composite(*nested, **options):
+def composite(*nested: Config, **options: object) -> Config:
     return {"otype": "Composite", "nested": list(nested)} | options
 
 
-def mlp(width=16, hidden=1, activation="ReLU", output="None"):
+def mlp(width: int = 16, hidden: int = 1, activation: str = "ReLU", output: str = "None") -> Config:
     return {
         "n_neurons": width,
         "n_hidden_layers": hidden,

@@ -1,7 +1,9 @@
 """Lets a module of tests/gpu run some of tests/python's tests with its own `device`."""
 
+from types import ModuleType
 
-def those_that_take_a_device(*modules):
+
+def those_that_take_a_device(*modules: ModuleType) -> dict[str, object]:
     return {
         name: test
         for module in modules

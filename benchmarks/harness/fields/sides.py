@@ -44,7 +44,10 @@ def _median_seconds(call: Callable[[], object], duration: float) -> float:
 
 def _warm_calls(side: Side) -> dict[str, Callable[[], object]]:
     points, colours = batch(0, BATCH)
-    calls = {"train": lambda: side.train(points, colours), "infer": lambda: side.infer(points)}
+    calls: dict[str, Callable[[], object]] = {
+        "train": lambda: side.train(points, colours),
+        "infer": lambda: side.infer(points),
+    }
     for call in calls.values():
         call()
     return calls
@@ -78,10 +81,11 @@ def on_gpu(device: str, size: int, steps: int) -> dict[str, float]:
     side = Side(trainer.step, lambda points: trainer(points).to_device("cpu"))
     found = {"psnr": psnr_after(side, steps, size)}
     points, colours = (treadle.array.asarray(x, device=device) for x in batch(0, size))
-    for task, call in (
-        ("train", lambda: trainer.step(points, colours)),
-        ("infer", lambda: trainer(points)),
-    ):
+    calls: dict[str, Callable[[], object]] = {
+        "train": lambda: trainer.step(points, colours),
+        "infer": lambda: trainer(points),
+    }
+    for task, call in calls.items():
         treadle.synchronize(device)
         start = time.perf_counter()
         for _ in range(steps):

@@ -26,7 +26,7 @@ EAGER = [Way(*way) for way in itertools.product(("select", "bag", "planes"), (40
 COMPILED = [Way("select", 65536, True), Way("planes", 65536, True), Way("planes", 8192, True)]
 
 
-class _Model(torch.nn.Module):
+class _Model(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, params: Tensor, lookup: str) -> None:
         super().__init__()
         self.lookup = lookup
@@ -101,7 +101,7 @@ def side(params: Floats, way: Way) -> Side:
         optimizer.zero_grad()
         chunks = (torch.from_numpy(x).split(way.chunk) for x in (points, colours))
         for chunk in zip(*chunks, strict=True):
-            (loss(*chunk) / colours.size).backward()  # type: ignore[no-untyped-call]
+            (loss(*chunk) / colours.size).backward()
         optimizer.step()
 
     def infer(points: Floats) -> Tensor:

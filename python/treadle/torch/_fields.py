@@ -50,7 +50,7 @@ def _derivative_of(function: Function, used: Sequence[bool]) -> Function:
     return derivative
 
 
-class _Call(torch.autograd.Function):
+class _Call(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(
         ctx: Any, function: Function, wanted: Sequence[bool], *operands: Tensor
@@ -72,7 +72,7 @@ class _Call(torch.autograd.Function):
         return None, None, *_Call.apply(derivative, wanted, *ctx.saved_tensors, *seeds)
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def evaluate(field: Field, inputs: Tensor, params: Tensor) -> Tensor:
     """The operands have one dtype, float32 or float64."""
     outputs: Tensor = _Call.apply(_Outputs(field), [True], inputs, params)[0]

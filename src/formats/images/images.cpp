@@ -43,9 +43,9 @@ Tensor upright(Tensor pixels, uint32_t orientation) {
 }  // namespace
 
 void require_image_size(int64_t width, int64_t height, const std::string& origin) {
-  if (width * height <= max_image_pixels) return;
-  fail<FormatError>("{}: it has {} × {} pixels, and the limit is {} in all", origin, width, height,
-                    max_image_pixels);
+  if (width * height <= max_image_pixels && std::max(width, height) <= max_image_side) return;
+  fail<FormatError>("{}: it has {} × {} pixels, and the limit is {} in all and {} a side", origin,
+                    width, height, max_image_pixels, max_image_side);
 }
 
 Tensor read_image(const std::filesystem::path& path) {

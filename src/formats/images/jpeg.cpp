@@ -82,13 +82,18 @@ class JpegReader {
   static void on_error(j_common_ptr jpeg) {
     char reason[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, reason);
-    stop(jpeg, reason);
+    stop(jpeg, static_cast<JpegReader*>(jpeg->client_data)->ran_out_ ? "it is truncated" : reason);
   }
 
   // Where data is missing, libjpeg only warns, and goes on with grey.
   static void on_message(j_common_ptr jpeg, int /*level*/) {
     const int code = jpeg->err->msg_code;
-    if (code == JWRN_JPEG_EOF) stop(jpeg, "it is truncated");
+    auto& reader = *static_cast<JpegReader*>(jpeg->client_data);
+    reader.ran_out_ |= code == JWRN_JPEG_EOF;
+    // A plain file may lack only its end marker, but a progressive one may lack whole scans.
+    if (reader.ran_out_ && (code == JWRN_HIT_MARKER || reader.jpeg_.progressive_mode != FALSE)) {
+      stop(jpeg, "it is truncated");
+    }
     if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC) {
       on_error(jpeg);
     }
@@ -102,6 +107,7 @@ class JpegReader {
 
   const std::string& origin_;
   std::string reason_;
+  bool ran_out_ = false;
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{.progress_monitor = on_progress};

@@ -26,10 +26,10 @@ def free_temporary_memory() -> None:
 
 def supports_jit_fusion() -> bool:
     """Whether there is a GPU. Kernels are fused there whatever `jit_fusion` says."""
-    return torch.cuda.is_available()
+    return bool(torch.cuda.is_available())
 
 
-class Module(torch.nn.Module):
+class Module(torch.nn.Module):  # type: ignore[misc]
     """Its one parameter, `params`, is float32. It starts on the GPU if PyTorch has one.
 
     Outputs are float16 on a GPU and float32 on the CPU, unless `dtype` is set.
@@ -94,7 +94,7 @@ class Module(torch.nn.Module):
         return evaluate(field, x.to(params.device, params.dtype), params).to(self.dtype)
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_fields": {}}
+        return {**super().__getstate__(), "_fields": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """It takes tiny-cuda-nn's own too, whose dtype was that of its GPU."""

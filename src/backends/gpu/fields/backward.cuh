@@ -18,17 +18,22 @@ class EntrySums {
     if (largest < infinity_bits) factor_ = ldexp(1.0, fixed_point_shift(largest, args.pass.count));
   }
 
-  template <int Features>
+  template <class Level>
   TREADLE_FIELD_INLINE void add(int64_t place, float weight, const float* gradients) {
+    constexpr int features = Level::get().count;
+    constexpr bool pairs = features > 1 && Level::get().first % 2 == 0;
     if constexpr (Code::deterministic) {
 #pragma unroll
-      for (int i = 0; i < Features; ++i) add_exactly(place + i, weight * gradients[i]);
+      for (int i = 0; i < features; ++i) add_exactly(place + i, weight * gradients[i]);
     } else {
       float* entry = args_.pass.parameter_gradients + Code::matrix_parameters + place;
-      if constexpr (Features == 1) atomicAdd(entry, weight * gradients[0]);
 #pragma unroll
-      for (int i = 0; i + 1 < Features; i += 2) {
-        add_pair(entry + i, weight * gradients[i], weight * gradients[i + 1]);
+      for (int i = 0; i < features; i += pairs ? 2 : 1) {
+        if constexpr (pairs) {
+          add_pair(entry + i, weight * gradients[i], weight * gradients[i + 1]);
+        } else {
+          atomicAdd(entry + i, weight * gradients[i]);
+        }
       }
     }
   }
@@ -120,11 +125,11 @@ struct Sample {
       const Cell<Of> cell(inputs);
       const float* own = gradients + part.column;
       if constexpr (part.stochastic && Cell<Of>::corners > 1) {
-        sums.template add<part.count>(cell.place_of(cell.drawn_corner(index)), 1, own);
+        sums.template add<Of>(cell.place_of(cell.drawn_corner(index)), 1, own);
       } else {
 #pragma unroll
         for (int corner = 0; corner < Cell<Of>::corners; ++corner) {
-          sums.template add<part.count>(cell.place_of(corner), cell.weight_of(corner), own);
+          sums.template add<Of>(cell.place_of(corner), cell.weight_of(corner), own);
         }
       }
     }

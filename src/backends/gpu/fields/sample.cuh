@@ -100,16 +100,21 @@ struct Cell {
 // The encoding's parameters, at a multiple of that many bytes.
 template <int Alignment>
 struct Tables {
-  template <int Features>
-  struct alignas(4 * Features < Alignment ? 4 * Features : Alignment) Entry {
-    float values[Features];
+  // A tiled level of an odd size leaves those after it unaligned.
+  template <class Level>
+  static constexpr int entry_alignment = Level::get().first % Level::get().count != 0 ? 4
+                                         : 4 * Level::get().count < Alignment ? 4 * Level::get().count
+                                                                              : Alignment;
+  template <class Level>
+  struct alignas(entry_alignment<Level>) Entry {
+    float values[Level::get().count];
   };
 
   const float* parameters;
 
-  template <int Features>
-  TREADLE_FIELD_INLINE Entry<Features> at(int64_t place) const {
-    return *reinterpret_cast<const Entry<Features>*>(parameters + place);
+  template <class Level>
+  TREADLE_FIELD_INLINE Entry<Level> at(int64_t place) const {
+    return *reinterpret_cast<const Entry<Level>*>(parameters + place);
   }
 };
 
@@ -121,7 +126,7 @@ TREADLE_FIELD_INLINE void encode_part(const float* inputs, Tables<Alignment> tab
   if constexpr (part.kind == Part::Kind::level) {
     const Cell<Of> cell(inputs);
     TREADLE_FIELD_UNROLL for (int corner = 0; corner < Cell<Of>::corners; ++corner) {
-      const auto entry = tables.template at<part.count>(cell.place_of(corner));
+      const auto entry = tables.template at<Of>(cell.place_of(corner));
       TREADLE_FIELD_UNROLL for (int i = 0; i < part.count; ++i) {
         own[i] = fmaf(cell.weight_of(corner), entry.values[i], corner == 0 ? 0 : own[i]);
       }
@@ -157,7 +162,7 @@ TREADLE_FIELD_INLINE void add_input_gradients(const float* inputs, Tables<Alignm
     if (part.interpolation == Interpolation::nearest) return;
     const Cell<Of> cell(inputs);
     TREADLE_FIELD_UNROLL for (int corner = 0; corner < Cell<Of>::corners; ++corner) {
-      const auto entry = tables.template at<part.count>(cell.place_of(corner));
+      const auto entry = tables.template at<Of>(cell.place_of(corner));
       float along = 0;
       TREADLE_FIELD_UNROLL for (int i = 0; i < part.count; ++i) along += entry.values[i] * own[i];
       TREADLE_FIELD_UNROLL for (int axis = 0; axis < part.dims; ++axis) {
