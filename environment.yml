@@ -14,6 +14,7 @@ dependencies:
   - cli11
   - ffmpeg
   - fmt
+  - libboost-devel
   - libhwy
   - libjpeg-turbo
   - libpng
@@ -30,5 +31,5 @@ dependencies:
 
   - gmock
   - gtest
-  - libboost-devel
+  - openmpi
   - simde

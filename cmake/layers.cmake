@@ -26,3 +26,16 @@ function(treadle_layer name)
   add_library(treadle_${name} STATIC ${sources})
   target_link_libraries(treadle_${name} PUBLIC treadle_settings ${ARGN})
 endfunction()
+
+# A library that the program and the extension load on demand, and are built after.
+add_custom_target(treadle_loaded_libraries)
+function(treadle_loaded_library target)
+  add_dependencies(treadle_loaded_libraries ${target})
+  if(SKBUILD)
+    # The extension looks beside itself, and the program in the lib/ beside its bin/.
+    install(TARGETS ${target} LIBRARY DESTINATION treadle COMPONENT wheel)
+    if(TREADLE_BUILD_CLI)
+      install(TARGETS ${target} LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib COMPONENT wheel)
+    endif()
+  endif()
+endfunction()

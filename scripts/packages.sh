@@ -14,12 +14,12 @@ debian_packages() {
         echo ca-certificates ccache cmake ffmpeg g++ ninja-build pkgconf python3-venv
         echo libcli11-dev libfmt-dev libhwy-dev libmpg123-dev libonig-dev libsentencepiece-dev
         echo libsndfile1-dev libsoxr-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
-        echo libjpeg62-turbo-dev libopenblas-dev libpng-dev
+        echo libboost-dev libjpeg62-turbo-dev libopenblas-dev libpng-dev
         if [[ $(uname -m) == x86_64 ]]; then echo libxbyak-dev; fi
         ;;
       test)
         echo dataset-fashion-mnist libboost-context-dev libgmock-dev libgtest-dev libsimde-dev
-        echo python3-dev
+        echo libopenmpi-dev openmpi-bin python3-dev
         ;;
       hip) echo hipcc libamdhip64-dev ;;
       lint) echo clang-format-19 clang-tidy-19 git shellcheck ;;

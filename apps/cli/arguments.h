@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/settings.h"
+#include "treadle/chat.h"
 #include "treadle/images.h"
 #include "treadle/options.h"
 #include "treadle/transcriber.h"
@@ -59,7 +61,9 @@ struct Arguments {
   std::optional<std::string> output_folder;
   bool skip_existing = false;
 
+  ChatOptions chat;  // its template is a file's name
   FieldArguments field;
+  server::Settings server;  // but for its options
 };
 
 // Nothing if the command line asked for help or the version, which has then been printed. Wrong

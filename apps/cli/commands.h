@@ -7,6 +7,8 @@ namespace treadle::cli {
 
 ExitStatus run_translate(const Arguments& arguments);
 ExitStatus run_generate(const Arguments& arguments);
+ExitStatus run_chat(const Arguments& arguments);
+ExitStatus run_serve(const Arguments& arguments);
 ExitStatus run_transcribe(const Arguments& arguments);
 ExitStatus run_embed(const Arguments& arguments);
 ExitStatus run_classify(const Arguments& arguments);

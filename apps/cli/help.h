@@ -33,6 +33,18 @@ inline constexpr Page generate{"Continue a prompt, and print the new text as it 
   treadle generate --model openai-community/gpt2 --temperature 0.8 --seed 1 < prompt.txt
   treadle generate "My favourite food is" --model openai-community/gpt2 --stop .)"};
 
+inline constexpr Page chat{"Talk with a model: a line in, an answer out",
+                           R"(Example:
+  treadle chat --model HuggingFaceTB/SmolLM2-135M-Instruct --system "Answer in one sentence."
+
+Ctrl-D ends it. Once the chat outgrows the model's context, its oldest turns are forgotten.)"};
+
+inline constexpr Page serve{"Answer OpenAI's API over HTTP", R"(Examples:
+  treadle serve --model HuggingFaceTB/SmolLM2-135M-Instruct
+  treadle serve --model whisper-1=openai/whisper-small google-t5/t5-small --port 9000
+
+Clients take http://127.0.0.1:8000/v1 as their base URL. SIGTERM lets the requests under way end.)"};
+
 inline constexpr Page transcribe{"Turn audio or video into text or subtitles",
                                  R"(Examples:
   treadle transcribe talk.mp3

@@ -4,6 +4,7 @@
 
 #include "progress_bar.h"
 #include "treadle/options.h"
+#include "treadle/parallel.h"
 
 namespace treadle::cli {
 
@@ -12,6 +13,13 @@ template <class Task>
 Task load(const std::string& model, const ModelOptions& options) {
   const ProgressBar status("Loading " + model);
   return Task(model, options);
+}
+
+// Under --tensor-parallel, each rank but the first only computes its share, here, until the end.
+inline bool followed_first_rank(const std::string& model, const ModelOptions& options) {
+  if (!options.tensor_parallel || parallel_rank() == 0) return false;
+  follow(model, options);
+  return true;
 }
 
 }  // namespace treadle::cli

@@ -119,6 +119,8 @@ Section add_decoding(CLI::App& command, DecodingOptions& options) {
                 into(options.repetition_penalty, read_positive));
   section.value("--frequency-penalty", "X", "Taken off a logit for each time its token was output",
                 into(options.frequency_penalty, read_number));
+  section.value("--presence-penalty", "X", "Taken off a logit once its token was output",
+                into(options.presence_penalty, read_number));
   section.value("--no-repeat-ngram-size", "N", "Let no run of N tokens appear twice",
                 into(options.no_repeat_ngram_size, integer_from(0)));
   section.value("--early-stopping", "WHEN", "When beam search ends: true, false or never",
@@ -210,11 +212,91 @@ void add_translate(const Section& main, Arguments& arguments) {
   add_tokenized(main.command, tokenized_search_flags(), arguments);
 }
 
+Section add_speeding(CLI::App& command, ModelOptions& options, bool& prompt_lookup) {
+  const Section section{command, "Speed (none changes the output)"};
+  section.value("--draft-model", "MODEL", "A smaller model that guesses tokens ahead",
+                into(options.draft_model, read_name));
+  section.flag("--prompt-lookup", "Guess tokens ahead from the text so far", prompt_lookup);
+  section.flag("--tensor-parallel", "Share each layer out among the processes of mpirun",
+               options.tensor_parallel);
+  return section;
+}
+
+void add_generator(CLI::App& command, Arguments& arguments) {
+  add_model(command, arguments, "; required")->required();
+  add_text_decoding(command, arguments.decoding);
+  add_speeding(command, arguments.model_options, arguments.decoding.prompt_lookup)
+      .value("--draft-tokens", "N", "The most tokens to guess at once (8)",
+             into(arguments.decoding.draft_tokens, integer_from(0)));
+}
+
 void add_generate(const Section& main, Arguments& arguments) {
   main.value("PROMPT", " ", "The text to continue; all of stdin if absent",
              into(arguments.prompt, read_text));
-  add_model(main.command, arguments, "; required")->required();
-  add_text_decoding(main.command, arguments.decoding);
+  add_generator(main.command, arguments);
+}
+
+void add_chat(const Section& main, Arguments& arguments) {
+  main.value("--system", "TEXT", "The system message", into(arguments.prompt, read_text));
+  main.value("--template", "FILE", "A Jinja chat template, in place of the model's",
+             into(arguments.chat.chat_template, read_name));
+  main.value("--variables", "JSON", "For the template, such as {\"enable_thinking\": false}",
+             into(arguments.chat.variables, read_text));
+  add_generator(main.command, arguments);
+}
+
+void add_limits(CLI::App& command, server::Limits& limits) {
+  const Section section{command, "Limits"};
+  section.value("--max-active", "N", "Requests under way at once (64)",
+                into(limits.active, integer_from(1, 1024)));
+  section.value("--max-queued", "N", "Requests that wait for their turn (256)",
+                into(limits.queued, integer_from(0)));
+  section.value("--max-tokens", "N", "New tokens in each answer (4096)",
+                into(limits.tokens, integer_from(1)));
+  section.value("--max-body-mb", "N", "An upload's size (25); JSON may have up to 4",
+                into(limits.body_bytes, read_megabytes));
+  section.value("--max-audio-seconds", "N", "A recording's length (3600)",
+                into(limits.audio_seconds, integer_from(1)));
+  section.value("--timeout", "SECONDS", "For a client that doesn't send or read (60)",
+                into(limits.timeout_seconds, integer_from(1)));
+  section.value("--drain-timeout", "SECONDS", "For the requests under way at SIGTERM (30)",
+                into(limits.drain_seconds, integer_from(0)));
+}
+
+void add_serve(const Section& main, Arguments& arguments) {
+  server::Settings& settings = arguments.server;
+  ModelOptions& options = arguments.model_options;
+  main.value("--host", "ADDRESS", "To listen on (127.0.0.1); 0.0.0.0 is every one",
+             into(settings.host, read_name));
+  main.value("--port", "N", "Default: 8000; 0 takes a free one",
+             into(settings.port, integer_from(0, 65535)));
+  main.value("--api-key", "KEY", "Clients must send it; TREADLE_API_KEY hides it from `ps`",
+             into(settings.api_key, read_name));
+  const Section models{main.command, "Models"};
+  models
+      .value("-m,--model", "[NAME=]MODEL...", "Folders, or Hugging Face names; required",
+             [&settings](const std::string& text) {
+               settings.models.push_back(read_named_model(text));
+             })
+      ->expected(-1)
+      ->allow_extra_args()
+      ->required();
+  models.value("--lora", "NAME=ADAPTER",
+               "An adapter that requests name as their model; may be repeated",
+               [&options](const std::string& text) {
+                 const auto [name, location] = read_named_model(text);
+                 if (!options.adapters.emplace(name, location).second)
+                   fail<ArgumentError>("two adapters are named {}", name);
+               });
+  models.value("--device", "DEVICE,...", "As in other commands; several each hold a replica",
+               into(settings.devices, read_devices));
+  add_computing(models, options);
+  const Section speed = add_speeding(main.command, options, settings.prompt_lookup);
+  speed.value("--cache-mb", "N", "For each model's requests (4096, or half of a GPU)",
+              into(options.cache_bytes, read_megabytes));
+  speed.flag("--no-prefix-cache", "Keep no prompt's cache for later requests",
+             settings.reuse_prefix, false);
+  add_limits(main.command, settings.limits);
 }
 
 void add_transcript_output(CLI::App& command, Arguments& arguments) {
@@ -359,11 +441,13 @@ struct Command {
 constexpr std::array commands{
     Command{"translate", help::translate, add_translate, run_translate},
     Command{"generate", help::generate, add_generate, run_generate},
+    Command{"chat", help::chat, add_chat, run_chat},
     Command{"transcribe", help::transcribe, add_transcribe, run_transcribe},
     Command{"embed", help::embed, add_embed, run_embed},
     Command{"classify", help::classify, add_classify, run_classify},
     Command{"rerank", help::rerank, add_rerank, run_rerank},
     Command{"score", help::score, add_score, run_score},
+    Command{"serve", help::serve, add_serve, run_serve},
     Command{"convert", help::convert, add_convert, run_convert},
     Command{"inspect", help::inspect, add_inspect, run_inspect},
     Command{"fit", help::fit, add_fit, run_fit},

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 #include <limits>
 #include <optional>
 #include <sstream>
@@ -51,15 +52,18 @@ std::vector<std::string> split_at_commas(const std::string& text) {
 
 }  // namespace
 
-Reader<int> integer_from(int least) {
-  return [least](const std::string& text) {
+Reader<int> integer_from(int least, int most) {
+  return [least, most](const std::string& text) {
     const std::optional<int> value = parse<int>(text);
-    if (!value || *value < least) {
-      reject(text,
-             fmt::format("a whole number from {} to {}", least, std::numeric_limits<int>::max()));
+    if (!value || *value < least || *value > most) {
+      reject(text, fmt::format("a whole number from {} to {}", least, most));
     }
     return *value;
   };
+}
+
+int64_t read_megabytes(const std::string& text) {
+  return int64_t{integer_from(1)(text)} << 20;
 }
 
 uint64_t read_seed(const std::string& text) {
@@ -97,6 +101,15 @@ std::string read_stop(const std::string& text) {
 std::string read_name(const std::string& text) {
   if (text.empty()) reject(text, "a name");
   return text;
+}
+
+server::NamedModel read_named_model(const std::string& text) {
+  const size_t sign = text.find('=');
+  std::error_code ignored;
+  if (sign == std::string::npos || std::filesystem::exists(text, ignored))
+    return {read_text(read_name(text)), text};
+  if (sign == 0 || sign + 1 == text.size()) reject(text, "a name, then = and a model");
+  return {read_text(text.substr(0, sign)), text.substr(sign + 1)};
 }
 
 std::string read_device(const std::string& text) {
@@ -145,6 +158,12 @@ std::vector<int32_t> read_token_ids(const std::string& text) {
   std::vector<int32_t> ids;
   for (const std::string& part : split_at_commas(text)) ids.push_back(integer_from(0)(part));
   return ids;
+}
+
+std::vector<std::string> read_devices(const std::string& text) {
+  std::vector<std::string> devices = split_at_commas(read_name(text));
+  std::ranges::for_each(devices, read_device);
+  return devices;
 }
 
 std::vector<TranscriptFormat> read_formats(const std::string& text) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@ namespace treadle::cli {
 template <class T>
 using Reader = std::function<T(const std::string& text)>;
 
-Reader<int> integer_from(int least);
+Reader<int> integer_from(int least, int most = std::numeric_limits<int>::max());
+int64_t read_megabytes(const std::string& text);  // gives bytes
 uint64_t read_seed(const std::string& text);
 
 float read_number(const std::string& text);
@@ -28,6 +30,8 @@ std::string read_text(const std::string& text);
 std::string read_stop(const std::string& text);
 // A path or a model's name, which can't be empty.
 std::string read_name(const std::string& text);
+// NAME=LOCATION, or a location that is its own name.
+server::NamedModel read_named_model(const std::string& text);
 
 std::string read_device(const std::string& text);
 std::string read_compute_type(const std::string& text);
@@ -40,6 +44,7 @@ ImageSize read_size(const std::string& text);
 
 // These are separated by commas.
 std::vector<int32_t> read_token_ids(const std::string& text);
+std::vector<std::string> read_devices(const std::string& text);
 std::vector<TranscriptFormat> read_formats(const std::string& text);
 
 }  // namespace treadle::cli

@@ -7,6 +7,7 @@
 
 #include "treadle/options.h"
 #include "treadle/tensor.h"
+#include "treadle/tokenizer.h"
 
 namespace treadle {
 
@@ -33,6 +34,7 @@ class Encoder {
   // or else the mean over tokens. A text that is too long for the model is cut, with a warning.
   Tensor embed(const std::vector<std::string>& texts, const Monitor& monitor = {}) const;
 
+  Tokenizer tokenizer() const;
   // The last layer's output: float32, [tokens, model width].
   Tensor hidden_states(std::span<const int32_t> token_ids) const;
 

@@ -10,8 +10,16 @@
 #include "treadle/options.h"
 #include "treadle/result.h"
 #include "treadle/tensor.h"
+#include "treadle/tokenizer.h"
 
 namespace treadle {
+
+struct StreamedToken {
+  int32_t id = 0;
+  std::string text;  // what it adds, in whole UTF-8 characters
+  float log_prob = 0;
+  std::vector<TokenLogProb> top_log_probs;
+};
 
 // Text as it is generated. Destroying the stream cancels the rest. For one thread at a time.
 class TextStream {
@@ -24,6 +32,8 @@ class TextStream {
   std::optional<std::string> next(const Monitor& monitor = {});
   // Complete once `next` has returned nothing.
   const Result& result() const;
+  // Those so far but an end token, under `return_log_probs` and with one hypothesis.
+  std::span<const StreamedToken> tokens() const;
 
  private:
   std::shared_ptr<Impl> impl_;
@@ -45,6 +55,19 @@ class Generator {
                                                   DecodingOptions decoding = {},
                                                   Monitor monitor = {}) const;
   TextStream stream(const std::string& prompt, const DecodingOptions& decoding = {}) const;
+  TextStream stream_ids(std::span<const int32_t> prompt,
+                        const DecodingOptions& decoding = {}) const;
+
+  // The assistant's next message, by the model's chat template. Unless `reuse_prefix` is false, the
+  // cache is kept, so that the next turn reads only what is new.
+  Result chat(const std::vector<Message>& messages, const DecodingOptions& decoding = {},
+              const ChatOptions& options = {}, const Monitor& monitor = {}) const;
+  TextStream stream_chat(const std::vector<Message>& messages, const DecodingOptions& decoding = {},
+                         const ChatOptions& options = {}) const;
+
+  Tokenizer tokenizer() const;
+  // The most tokens that a prompt and its output may have together.
+  int64_t context_length() const;
 
   // Scores every token of each text but the first. A text that is longer than the model's context
   // is scored in overlapping windows, with a warning.

@@ -23,6 +23,16 @@ struct ModelOptions {
   // The contents of a CTranslate2 model's files by their names, to read in place of a folder. The
   // model's name then serves only in messages.
   std::map<std::string, std::string> files;
+  // What the requests' caches may take together. 0 is 4 GB, or on a GPU half of its free memory.
+  int64_t cache_bytes = 0;
+
+  // The rest are for Generator only; see docs/scheduling.md.
+  // LoRA adapters that a request may choose from, by names of your own. They aren't merged.
+  std::map<std::string, std::string> adapters;
+  // A smaller model with the same vocabulary, which guesses tokens ahead.
+  std::string draft_model;
+  // Share each layer out among the processes that `mpirun` started; see treadle/parallel.h.
+  bool tensor_parallel = false;
 };
 
 // Whose conventions the search follows: see docs/decoding.md.
@@ -35,6 +45,11 @@ enum class EarlyStopping {
   never,      // when no running beam can beat the finished ones (its `"never"`)
 };
 
+struct TokenLogProb {
+  int32_t token_id = 0;
+  float log_prob = 0;
+};
+
 // A token as it is generated. The views last until the callback returns.
 struct TokenEvent {
   size_t input = 0;    // its place among the call's inputs
@@ -45,6 +60,7 @@ struct TokenEvent {
   bool is_last = false;           // an end token is reported too
   std::string_view text;          // what it adds, in whole UTF-8 characters
   std::span<const float> logits;  // under `return_logits`
+  std::span<const TokenLogProb> top_log_probs;
 };
 
 // An option that is left unset takes its value from the model's generation config.
@@ -59,6 +75,8 @@ struct DecodingOptions {
   std::optional<float> length_penalty;
   std::optional<float> repetition_penalty;
   std::optional<float> frequency_penalty;
+  std::optional<float> presence_penalty;
+  std::map<int32_t, float> logit_bias;  // added to these tokens' logits
   std::optional<int> no_repeat_ngram_size;
   std::optional<EarlyStopping> early_stopping;
   std::optional<std::vector<int32_t>> suppress_tokens;
@@ -75,14 +93,22 @@ struct DecodingOptions {
   // The hypotheses begin with the likeliest different tokens, and each is completed on its own.
   bool alternatives = false;
   float min_alternative_prob = 0;  // leaves out those that begin with a less likely token
-  // Generator only: text before every prompt, which the model reads once and remembers.
-  std::string static_prompt;
   bool return_end_token = false;
   bool return_log_probs = false;
   bool return_logits = false;
   // Called on the caller's thread; needs `beam_size` 1. If it returns true, the hypothesis ends
   // with that token, as `cancelled`. An exception ends the call and passes to the caller.
   std::function<bool(const TokenEvent&)> on_token;
+
+  // The rest are for Generator only. From `reuse_prefix` on, none changes the output.
+  int top_log_probs = 0;      // how many of the likeliest tokens to return for each place, up to 20
+  std::string static_prompt;  // text before every prompt, which the model reads once and remembers
+  std::string adapter;        // one of ModelOptions::adapters
+  // Skip what an earlier request with this option has read or written. By default only chats do.
+  std::optional<bool> reuse_prefix;
+  // Guess the next tokens from what followed the last few earlier in the text.
+  bool prompt_lookup = false;
+  int draft_tokens = 8;  // the most that a step guesses, by lookup or the draft model; up to 32
 };
 
 // Watches a long call. Both functions are optional, and are called on the caller's thread. An

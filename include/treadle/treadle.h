@@ -28,6 +28,7 @@
 #include "treadle/modules.h"
 #include "treadle/optim.h"
 #include "treadle/options.h"
+#include "treadle/parallel.h"
 #include "treadle/products.h"
 #include "treadle/profiler.h"
 #include "treadle/random.h"

@@ -1,6 +1,7 @@
 #include "conversions.h"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -18,6 +19,20 @@ using namespace nb::literals;
 
 void read_bytes(const nb::dict& values, const char* key, std::string& field) {
   if (values.contains(key)) field = string_of(nb::cast<nb::bytes>(values[key]));
+}
+
+void read_named_bytes(const nb::dict& values, const char* key,
+                      std::map<std::string, std::string>& field) {
+  if (!values.contains(key)) return;
+  for (const auto [name, bytes] : nb::cast<nb::dict>(values[key])) {
+    field[nb::cast<std::string>(name)] = string_of(nb::cast<nb::bytes>(bytes));
+  }
+}
+
+nb::list pairs_of(std::span<const TokenLogProb> tokens) {
+  nb::list pairs;
+  for (const auto [token_id, log_prob] : tokens) pairs.append(nb::make_tuple(token_id, log_prob));
+  return pairs;
 }
 
 template <class... Fields>
@@ -71,7 +86,8 @@ std::function<bool(const TokenEvent&)> token_callback(nb::handle function) {
     const nb::object fields = record(
         "input"_a = event.input, "hypothesis"_a = event.hypothesis, "step"_a = event.step,
         "token_id"_a = event.token_id, "log_prob"_a = event.log_prob, "is_last"_a = event.is_last,
-        "text"_a = to_python(event.text), "logits"_a = array_or_none(logits));
+        "text"_a = to_python(event.text), "logits"_a = array_or_none(logits),
+        "top_log_probs"_a = pairs_of(event.top_log_probs));
     return nb::cast<bool>(call(kept.get(), nb::make_tuple(fields)));
   };
 }
@@ -89,10 +105,11 @@ ModelOptions model_options(const nb::dict& values) {
   read(values, "threads", options.threads);
   read_bytes(values, "adapter", options.adapter);
   read_bytes(values, "tokenizer", options.tokenizer);
-  if (!values.contains("files")) return options;
-  for (const auto [name, contents] : nb::cast<nb::dict>(values["files"])) {
-    options.files[nb::cast<std::string>(name)] = string_of(nb::cast<nb::bytes>(contents));
-  }
+  read(values, "cache_bytes", options.cache_bytes);
+  read_bytes(values, "draft_model", options.draft_model);
+  read(values, "tensor_parallel", options.tensor_parallel);
+  read_named_bytes(values, "adapters", options.adapters);
+  read_named_bytes(values, "files", options.files);
   return options;
 }
 
@@ -116,6 +133,8 @@ DecodingOptions decoding_options(const nb::dict& values) {
   read(values, "length_penalty", options.length_penalty);
   read(values, "repetition_penalty", options.repetition_penalty);
   read(values, "frequency_penalty", options.frequency_penalty);
+  read(values, "presence_penalty", options.presence_penalty);
+  read(values, "logit_bias", options.logit_bias);
   read(values, "no_repeat_ngram_size", options.no_repeat_ngram_size);
   read(values, "suppress_tokens", options.suppress_tokens);
   read(values, "suppress_sequences", options.suppress_sequences);
@@ -130,6 +149,11 @@ DecodingOptions decoding_options(const nb::dict& values) {
   read(values, "return_end_token", options.return_end_token);
   read(values, "return_log_probs", options.return_log_probs);
   read(values, "return_logits", options.return_logits);
+  read(values, "top_log_probs", options.top_log_probs);
+  read(values, "adapter", options.adapter);
+  read(values, "reuse_prefix", options.reuse_prefix);
+  read(values, "prompt_lookup", options.prompt_lookup);
+  read(values, "draft_tokens", options.draft_tokens);
   if (values.contains("on_token")) options.on_token = token_callback(values["on_token"]);
   if (values.contains("policy")) {
     const bool is_first = nb::cast<std::string>(values["policy"]) == "transformers";
@@ -220,12 +244,16 @@ nb::object to_python(const Tensor& tensor) {
 }
 
 nb::object to_python(const Result& result) {
+  nb::list likeliest;
+  for (const auto& tokens : result.top_log_probs) likeliest.append(pairs_of(tokens));
+  const auto [prompt, cached, drafted, accepted, preemptions] = result.usage;
   return record("text"_a = to_python(result.text), "token_ids"_a = result.token_ids,
                 "score"_a = result.score,
                 "finish_reason"_a = to_python(name_of(result.finish_reason)),
                 "log_probs"_a = result.log_probs, "logits"_a = array_or_none(result.logits),
                 "attention"_a = array_or_none(result.attention), "source_ids"_a = result.source_ids,
-                "others"_a = to_python(result.others));
+                "others"_a = to_python(result.others), "top_log_probs"_a = likeliest,
+                "usage"_a = nb::make_tuple(prompt, cached, drafted, accepted, preemptions));
 }
 
 nb::object to_python(const Score& score) {

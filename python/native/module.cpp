@@ -24,6 +24,12 @@ NB_MODULE(_native, module) {
     const Monitor monitor = monitor_of(watch);
     without_gil([&] { convert(location, folder, options, monitor); });
   });
+  module.def("parallel_rank", [] { return without_gil(parallel_rank); });
+  module.def("follow", [](const nb::bytes& model, const nb::dict& values) {
+    const std::string location = string_of(model);
+    const ModelOptions options = model_options(values);
+    without_gil([&] { follow(location, options); });
+  });
   nb::class_<Profiler>(module, "Profiler")
       .def(nb::init<>())
       .def("stop", &Profiler::stop)

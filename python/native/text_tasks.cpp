@@ -84,6 +84,13 @@ void bind_generator(nb::module_& module) {
              const DecodingOptions decoding = decoding_options(values);
              return without_gil([&] { return self.stream(prompt, decoding); });
            })
+      .def("stream_chat",
+           [](const Generator& self, const NativeChat& chat, const nb::dict& values) {
+             const DecodingOptions decoding = decoding_options(values);
+             return without_gil([&] {
+               return self.stream_chat(messages_of(chat), decoding, chat_options_of(chat));
+             });
+           })
       .def("score",
            [](const Generator& self, const Texts& texts, nb::handle watch) {
              return run(watch, [&](const Monitor& monitor) { return self.score(texts, monitor); });

@@ -49,9 +49,10 @@ from treadle._native.arrays import get_threads, set_threads
 from treadle._native.devices import release_cached_memory, synchronize
 from treadle._native.transforms import eval, is_grad_enabled, stop_gradient
 from treadle._options import DecodingOptions, TranscriptionOptions, TranslationOptions
+from treadle._parallel import follow, parallel_rank
 from treadle._profiler import Profiler
 from treadle._resources import MemoryUsage, available_devices, memory_usage
-from treadle._results import Result, Score, Segment, TokenEvent, Transcript, Word
+from treadle._results import Result, Score, Segment, TokenEvent, Transcript, Usage, Word
 from treadle._stream import Stream
 from treadle._text_tasks import Generator, Translator
 from treadle._tokenizer import Tokenizer
@@ -98,6 +99,7 @@ __all__ = [
     "TranslationOptions",
     "Translator",
     "UnsupportedError",
+    "Usage",
     "Warning",
     "Word",
     "array",
@@ -109,6 +111,7 @@ __all__ = [
     "custom_gradient",
     "enable_grad",
     "eval",
+    "follow",
     "get_threads",
     "gpu",
     "grad",
@@ -122,6 +125,7 @@ __all__ = [
     "load_metadata",
     "memory_usage",
     "no_grad",
+    "parallel_rank",
     "release_cached_memory",
     "save",
     "save_checkpoint",

@@ -15,6 +15,7 @@ import numpy as np
 from treadle._errors import ArgumentError, ArgumentTypeError
 
 T = TypeVar("T")
+Key = TypeVar("Key")
 Check = Callable[[str, Any], T]
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -39,6 +40,10 @@ def _integer_within(name: str, value: Any, least: int, most: int) -> int:
 
 def integer(name: str, value: object) -> int:
     return _integer_within(name, value, -(2**31), 2**31 - 1)
+
+
+def byte_count(name: str, value: object) -> int:
+    return _integer_within(name, value, 0, 2**63 - 1)
 
 
 def unsigned_64(name: str, value: object) -> int:
@@ -114,6 +119,18 @@ def texts(name: str, values: object) -> list[str]:
     if isinstance(values, str):
         return [text(name, values)]
     return _each(name, values, text, "a string or a list of strings")
+
+
+def mapping(check_key: Check[Key], check_value: Check[T], expected: str) -> Check[dict[Key, T]]:
+    def check(name: str, value: object) -> dict[Key, T]:
+        if not isinstance(value, Mapping):
+            raise wrong_type(name, expected, value)
+        return {
+            check_key(f"a key of {name}", key): check_value(f"{name}[{key!r}]", item)
+            for key, item in value.items()
+        }
+
+    return check
 
 
 def file_contents(name: str, value: object) -> dict[str, bytes]:

@@ -25,6 +25,13 @@ class ModelOptions(TypedDict, total=False):
     adapter: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
     tokenizer: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
     files: Annotated[Mapping[str, bytes] | None, _checks.file_contents]
+    cache_bytes: Annotated[int | None, _checks.byte_count]
+    adapters: Annotated[
+        Mapping[str, str | os.PathLike[str]] | None,
+        _checks.mapping(text, _checks.name_or_path, "a dict from names to adapters"),
+    ]
+    draft_model: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
+    tensor_parallel: Annotated[bool | None, flag]
 
 
 class LoraOptions(TypedDict, total=False):
@@ -60,6 +67,8 @@ class DecodingOptions(TypedDict, total=False):
     length_penalty: Beam search divides a score by the length to this power.
     repetition_penalty: Above 1, makes tokens that have appeared less likely.
     frequency_penalty: Taken off a token's logit for each time that it has been generated.
+    presence_penalty: Taken off a token's logit once it has been generated.
+    logit_bias: Added to the logits of these token ids, from -100 to 100.
     no_repeat_ngram_size: No run of this many tokens appears twice.
     early_stopping: When beam search ends: True, False or "never", as in Transformers.
     suppress_tokens: Ids that are never generated.
@@ -75,9 +84,17 @@ class DecodingOptions(TypedDict, total=False):
     num_hypotheses: How many of the best hypotheses, or of independent samples, a result holds.
     alternatives: They begin with the likeliest different tokens, and are completed one by one.
     min_alternative_prob: Leaves out the alternatives that begin with a less likely token.
-    static_prompt: Text before every prompt, which a `Generator` reads once and remembers.
     return_end_token, return_log_probs, return_logits: Put these in the result too.
     on_token: Called with a `TokenEvent` for each token. If it returns True, that output ends.
+
+    These are for `Generator` only. From `reuse_prefix` on, none changes the output.
+
+    top_log_probs: How many of the likeliest tokens to return for each place, up to 20.
+    static_prompt: Text before every prompt, which the model reads once and remembers.
+    adapter: One of the names in the model's `adapters`.
+    reuse_prefix: Skip what an earlier request with this option has read or written. Chats do.
+    prompt_lookup: Guess the next tokens from what followed the last few earlier in the text.
+    draft_tokens: The most that a step guesses (8), by lookup or with the model's `draft_model`.
     """
 
     beam_size: Annotated[int | None, integer]
@@ -90,6 +107,10 @@ class DecodingOptions(TypedDict, total=False):
     length_penalty: Annotated[float | None, number]
     repetition_penalty: Annotated[float | None, number]
     frequency_penalty: Annotated[float | None, number]
+    presence_penalty: Annotated[float | None, number]
+    logit_bias: Annotated[
+        Mapping[int, float] | None, _checks.mapping(integer, number, "a dict from ids to numbers")
+    ]
     no_repeat_ngram_size: Annotated[int | None, integer]
     early_stopping: Annotated[bool | Literal["never"] | None, one_of(True, False, "never")]
     suppress_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
@@ -109,6 +130,11 @@ class DecodingOptions(TypedDict, total=False):
     return_log_probs: Annotated[bool | None, flag]
     return_logits: Annotated[bool | None, flag]
     on_token: Annotated[Callable[[TokenEvent], object] | None, _token_callback]
+    top_log_probs: Annotated[int | None, integer]
+    adapter: Annotated[str | None, text]
+    reuse_prefix: Annotated[bool | None, flag]
+    prompt_lookup: Annotated[bool | None, flag]
+    draft_tokens: Annotated[int | None, integer]
 
 
 class TranslationOptions(DecodingOptions, total=False):

@@ -13,6 +13,22 @@ FinishReason = Literal["stop", "length", "cancelled"]
 
 
 @dataclass(frozen=True, slots=True)
+class Usage:
+    """What a `Generator` did for one prompt. A `Translator` counts only the preemptions.
+
+    prompt_tokens, cached_tokens: The prompt's length, and how much of it needed no reading.
+    drafted_tokens, accepted_tokens: The tokens that were guessed ahead, and the right ones.
+    preemptions: How often it gave up its cache to other requests.
+    """
+
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    drafted_tokens: int = 0
+    accepted_tokens: int = 0
+    preemptions: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """The output for one input.
 
@@ -25,6 +41,8 @@ class Result:
         arrays take no part in comparisons.
     source_ids: The tokens that the attention's columns stand for.
     others: The further hypotheses, best first.
+    top_log_probs: If asked for, the likeliest ids with their log-probabilities, for each place.
+    usage: It takes no part in comparisons.
     """
 
     text: str
@@ -36,6 +54,8 @@ class Result:
     attention: npt.NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
     source_ids: list[int] = field(default_factory=list, repr=False)
     others: list["Result"] = field(default_factory=list, repr=False)
+    top_log_probs: list[list[tuple[int, float]]] = field(default_factory=list, repr=False)
+    usage: Usage = field(default=Usage(), repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +67,7 @@ class TokenEvent:
     step: Its place in the output.
     text: What it adds, in whole characters.
     logits: Those that it was chosen from, under `return_logits`.
+    top_log_probs: The likeliest ids with their log-probabilities, if asked for.
     """
 
     input: int
@@ -57,6 +78,7 @@ class TokenEvent:
     is_last: bool
     text: str
     logits: npt.NDArray[np.float32] | None = field(default=None, repr=False, compare=False)
+    top_log_probs: list[tuple[int, float]] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +156,7 @@ class Transcript:
 
 def result_of(fields: dict[str, Any]) -> Result:
     others = [result_of(other) for other in fields.pop("others")]
-    return Result(others=others, **fields)
+    return Result(others=others, usage=Usage(*fields.pop("usage")), **fields)
 
 
 def segment_of(fields: dict[str, Any]) -> Segment:

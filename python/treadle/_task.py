@@ -25,6 +25,10 @@ class Task(Generic[Native]):
         adapter: Location | None = None,
         tokenizer: Location | None = None,
         files: Mapping[str, bytes] | None = None,
+        cache_bytes: int | None = None,
+        adapters: Mapping[str, Location] | None = None,
+        draft_model: Location | None = None,
+        tensor_parallel: bool = False,
     ) -> None:
         """Loads a model, and first downloads what the hub's cache lacks.
 
@@ -38,14 +42,32 @@ class Task(Generic[Native]):
         tokenizer: For a model that has none: a folder, a name, or a SentencePiece file.
         files: The contents of a CTranslate2 model's files by their names, to read in place of a
             folder. `model` then serves only in messages.
+        cache_bytes: What the requests' caches may take together: 4 GB, or half of a GPU's memory.
+
+        The rest are for `Generator` only.
+
+        adapters: LoRA adapters that a request may choose from, by names of your own.
+        draft_model: A smaller model with the same vocabulary, which guesses tokens ahead.
+        tensor_parallel: Share each layer out among the processes of `mpirun`; see `follow`.
         """
         location = _checks.path("model", model)
         self._model = os.fsdecode(location)
-        options = {"device": device, "compute_type": compute_type, "threads": threads}
-        places = {"adapter": adapter, "tokenizer": tokenizer}
-        self._options = checked(ModelOptions, {**options, **places, "files": files})
+        places = {"adapter": adapter, "tokenizer": tokenizer, "draft_model": draft_model}
+        options = {
+            "device": device,
+            "compute_type": compute_type,
+            "threads": threads,
+            **places,
+            "files": files,
+            "cache_bytes": cache_bytes,
+            "adapters": adapters,
+            "tensor_parallel": tensor_parallel or None,
+        }
+        self._options = checked(ModelOptions, options)
         self._native = self._load(location, self._options)
         self._options |= {name: os.fsdecode(at) for name, at in places.items() if at is not None}
+        if adapters is not None:
+            self._options["adapters"] = {name: os.fsdecode(at) for name, at in adapters.items()}
 
     def __repr__(self) -> str:
         chosen = [

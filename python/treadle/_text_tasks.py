@@ -13,6 +13,7 @@ import numpy.typing as npt
 from treadle import _checks, _native
 from treadle._background import in_background
 from treadle._batches import BATCH_SIZE, counting_from, in_batches, reusable
+from treadle._chat import Messages, native_chat
 from treadle._options import (
     AllTranslationOptions,
     DecodingOptions,
@@ -314,6 +315,44 @@ class Generator(ReloadableTask[_native.Generator]):
         source = self._native.stream(
             _checks.text("prompt", prompt), checked(DecodingOptions, decoding)
         )
+        return Stream(source, watching, str, result_of)
+
+    def chat(
+        self,
+        messages: Messages,
+        *,
+        chat_template: str | None = None,
+        variables: Mapping[str, object] | None = None,
+        cancel: Event | None = None,
+        **decoding: Unpack[DecodingOptions],
+    ) -> Result:
+        """The assistant's next message, after dicts with "role" and "content".
+
+        The cache is kept, so that the next turn reads only what is new.
+
+        chat_template: A Jinja template to use in place of the model's.
+        variables: Further variables for the template, such as {"enable_thinking": False}.
+        """
+        watching = watch(cancel)
+        chat = native_chat(messages, True, chat_template, variables)
+        source = self._native.stream_chat(chat, checked(DecodingOptions, decoding))
+        while source.next(watching) is not None:
+            pass
+        return result_of(source.result())
+
+    def stream_chat(
+        self,
+        messages: Messages,
+        *,
+        chat_template: str | None = None,
+        variables: Mapping[str, object] | None = None,
+        cancel: Event | None = None,
+        **decoding: Unpack[DecodingOptions],
+    ) -> Stream[str, Result]:
+        """Yields what `chat` returns in pieces, as it is generated."""
+        watching = watch(cancel)
+        chat = native_chat(messages, True, chat_template, variables)
+        source = self._native.stream_chat(chat, checked(DecodingOptions, decoding))
         return Stream(source, watching, str, result_of)
 
     @overload

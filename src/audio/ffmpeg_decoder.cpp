@@ -12,6 +12,11 @@
 namespace treadle {
 namespace {
 
+// Playlists and their like are left out: with those, an uploaded file could name others to read.
+constexpr const char* self_contained_formats =
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,mpeg,"
+    "mpegts,mxf,nistsphere,nut,ogg,rm,truehd,tta,voc,w64,wav,wv";
+
 constexpr std::string_view input_url = "file:/dev/stdin";
 
 // The open file is ffmpeg's stdin, which it can seek in. So ffmpeg never sees the file's name, and
@@ -31,6 +36,8 @@ platform::Command ffmpeg_command(const platform::InputFile& file, const std::str
                                      "repeat+" + log_level,
                                      "-protocol_whitelist",
                                      "file",
+                                     "-format_whitelist",
+                                     self_contained_formats,
                                      "-i",
                                      std::string(input_url)};
   arguments.insert(arguments.end(), output.begin(), output.end());

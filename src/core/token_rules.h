@@ -10,6 +10,11 @@ struct TokenRange {
   int32_t end = 0;
 };
 
+struct TokenShift {
+  int32_t token = 0;
+  float amount = 0;  // added to its logit
+};
+
 struct Sampling {
   float temperature = 0;  // 0 doesn't sample
   int top_k = 0;          // 0 keeps every token
@@ -23,8 +28,7 @@ struct TokenRules {
   bool normalize_first = false;
   std::vector<int32_t> penalized;  // without duplicates
   float penalty = 1;
-  std::vector<int32_t> lowered;  // each entry takes `lowering` off its token
-  float lowering = 0;
+  std::vector<TokenShift> shifts;  // without duplicates
   std::vector<TokenRange> banned;
   // If set, the tokens below this one are banned when the rest together are likelier than any of
   // them.

@@ -30,7 +30,7 @@ std::vector<TokenChoice> choose_next(const Model& model, Step& step, std::span<J
   Observer observer;
   for (const Job* job : jobs) observer.want(job->attention_heads());
   observer.attach_to(step, model.device);
-  Tensor states = model.decoder(step);
+  Tensor states = model.decode(step);
   std::vector<int32_t> rows;
   std::vector<TokenRules> rules;
   for (Job* job : jobs) job->read_states(states, rows, rules);
@@ -45,6 +45,49 @@ std::vector<TokenChoice> choose_next(const Model& model, Step& step, std::span<J
   return choices;
 }
 
+void draft_ahead(const Model& model, std::span<Job* const> jobs, int64_t prompt_rows) {
+  int64_t spare = batch_limits(model.device).drafting_rows;
+  std::vector<Job*> drafting;
+  for (Job* job : jobs) {
+    spare -= job->beams();
+    const Request& request = job->request();
+    if (request.prompt_lookup || request.draft_model != nullptr) drafting.push_back(job);
+  }
+  const Model* draft_model = nullptr;
+  std::vector<DraftOrder> orders;
+  for (Job* job : drafting) {
+    const DraftOrder order = job->order_draft(spare / std::ssize(drafting));
+    if (order.count <= 0) continue;
+    const Request& request = job->request();
+    if (request.prompt_lookup) order.draft->tokens = look_up(order.context, order.count);
+    if (request.draft_model == nullptr || !order.draft->tokens.empty()) continue;
+    draft_model = request.draft_model;
+    orders.push_back(order);
+  }
+  if (orders.empty()) return;
+  draft_with(*draft_model, std::move(orders), prompt_rows, model.spec.vocabulary_size);
+}
+
+// Of the jobs of one model. Returns what is left of the room for prompts.
+int64_t run_together(const Model& model, std::span<Job* const> jobs, int64_t prompt_room) {
+  draft_ahead(model, jobs, prompt_room);
+  const bool reads_prompt =
+      std::ranges::any_of(jobs, [](const Job* job) { return job->unread() > 1; });
+  const profile::Stage stage(reads_prompt ? "prompt" : "step");
+  Step step = model.new_step();
+  for (Job* job : jobs) prompt_room -= job->add_rows(step, prompt_room);
+  if (step.rows() == 0) return prompt_room;
+  step.cache_memory.finish_copies();
+  std::vector<TokenChoice> choices;
+  // A graph would hold its launches back from the sums over ranks.
+  gpu::as_graph(model.ranks ? Device() : model.device,
+                [&] { choices = choose_next(model, step, jobs); });
+
+  std::span<const TokenChoice> rest = choices;
+  for (Job* job : jobs) rest = job->take_choices(rest);
+  return prompt_room;
+}
+
 }  // namespace
 
 void run_step(const Model& model, std::span<Job* const> jobs) {
@@ -52,18 +95,20 @@ void run_step(const Model& model, std::span<Job* const> jobs) {
   const auto scope = model.use_stream();
   encode_sources(model, jobs);
 
-  const bool reads_prompt =
-      std::ranges::any_of(jobs, [](const Job* job) { return job->prompt_left() > 1; });
-  const profile::Stage stage(reads_prompt ? "prompt" : "step");
-  Step step = model.new_step();
-  int64_t prompt_room = batch_limits(model.device).prompt_rows;
-  for (Job* job : jobs) prompt_room -= job->add_rows(step, prompt_room);
-  step.cache_memory.finish_copies();
-  std::vector<TokenChoice> choices;
-  gpu::as_graph(model.device, [&] { choices = choose_next(model, step, jobs); });
-
-  std::span<const TokenChoice> rest = choices;
-  for (Job* job : jobs) rest = job->take_choices(rest);
+  const BatchLimits limits = batch_limits(model.device);
+  const auto is_flowing = [](const Job* job) {
+    return job->request().streams && job->unread() == 0;
+  };
+  int64_t prompt_room =
+      std::ranges::any_of(jobs, is_flowing) ? limits.rows_beside_streams : limits.prompt_rows;
+  std::vector<Job*> left(jobs.begin(), jobs.end());
+  while (!left.empty()) {
+    const Model& own = left.front()->model();
+    const auto others =
+        std::ranges::stable_partition(left, [&](const Job* job) { return &job->model() == &own; });
+    prompt_room = run_together(own, {left.begin(), others.begin()}, prompt_room);
+    left.erase(left.begin(), others.begin());
+  }
 }
 
 }  // namespace treadle

@@ -64,11 +64,10 @@ BeamSearch::BeamSearch(const Request& request, const ModelSpec& spec, std::vecto
       candidates_(candidates_for(options_)),
       seed_(seed_for(options_)),
       seeks_alternatives_(options_.alternatives),
-      keeps_records_(options_.return_log_probs || options_.return_logits ||
-                     options_.needs_attention()),
+      keeps_records_(options_.return_log_probs || options_.observes()),
       beams_{{.tokens = request.prompt,
               .biased = options_.prefix_bias > 0 && !request.prefix.empty()}} {
-  if (request.on_token || options_.return_logits || options_.needs_attention()) return;
+  if (request.on_token || options_.observes()) return;
   for (const int32_t token : std::span(request.prefix).first(lengths_.prompt - lengths_.output)) {
     extend(beams_.front(), {.token = token});
   }
@@ -128,6 +127,7 @@ void BeamSearch::advance(std::span<const TokenChoice> choices) {
 void BeamSearch::stop(FinishReason reason) {
   if (done()) return;
   Hypothesis& best = *std::ranges::max_element(beams_, {}, &Hypothesis::score);
+  if (request_.reuses_prefix) last_ = best;
   finished_ = {finish(std::move(best), reason, false)};
   beams_.clear();
 }
@@ -161,10 +161,11 @@ void BeamSearch::follow(const Extension& extension) {
                       .token_id = extension.token,
                       .log_prob = extension.gain,
                       .is_last = reason.has_value()},
-                     options_.return_logits ? beams_.front().observed : nullptr});
+                     beams_.front().observed});
   }
   if (!reason) return extend(beams_.front(), extension);
   add_finished(extension, *reason);
+  if (request_.reuses_prefix) last_ = std::move(beams_.front());
   beams_.clear();
 }
 

@@ -43,6 +43,9 @@ class BeamSearch {
 
   // Best first. Once done, there is at least one.
   std::span<const Finished> finished() const { return finished_; }
+  // Once done, for a request that reuses prefixes: the sequence that ran last, if it was alone or
+  // was stopped.
+  const Hypothesis& last() const { return last_; }
 
  private:
   bool draws_from_extensions() const;
@@ -74,6 +77,7 @@ class BeamSearch {
   float earlier_score_ = 0;  // which no penalty touches
 
   std::vector<Hypothesis> beams_;
+  Hypothesis last_;
   std::vector<Finished> finished_;
   int finished_count_ = 0;  // those that were dropped too
   bool best_finished_ = false;

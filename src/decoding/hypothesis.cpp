@@ -49,6 +49,11 @@ Outcome outcome_of(const Finished& finished, const SearchOptions& options) {
       outcome.token_log_probs.push_back(record.log_prob);
     }
   }
+  if (options.top_log_probs > 0) {
+    for (const TokenRecord& record : finished.records) {
+      outcome.top_log_probs.push_back(record.observed->best);
+    }
+  }
   if (options.return_logits) outcome.token_logits = stacked(finished.records, &Observation::logits);
   if (options.return_attention) {
     outcome.attention = stacked(finished.records, &Observation::attention);

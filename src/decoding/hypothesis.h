@@ -12,6 +12,7 @@ namespace treadle {
 struct Observation {
   std::vector<float> attention;  // over the source's positions
   std::vector<float> logits;     // after the rules' edits
+  std::vector<TokenLogProb> best;
 };
 
 struct TokenRecord {

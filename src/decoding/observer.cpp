@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/vector/top_k.h"
 #include "core/transfer.h"
+#include "ops/normalization.h"
 #include "treadle/values.h"
 
 namespace treadle {
@@ -38,6 +40,15 @@ std::vector<float> Observer::attention(std::span<const HeadIndex> heads, int64_t
     for (int64_t key = 0; key < keys; ++key) mean[key] += std::exp(scores[key] - largest) / total;
   }
   return mean;
+}
+
+std::vector<TokenLogProb> likeliest(std::span<const float> logits, int count) {
+  const Tensor log_probs = log_softmax(Tensor::of(logits, {1, std::ssize(logits)}));
+  std::vector<TokenLogProb> best;
+  for (const int32_t token : cpu::top_k(logits, count)) {
+    best.push_back({token, log_probs.data<float>()[token]});
+  }
+  return best;
 }
 
 std::vector<float> read_row(const Tensor& matrix, int64_t row) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "nn/step.h"
+#include "treadle/options.h"
 
 namespace treadle {
 
@@ -22,6 +23,9 @@ class Observer {
   CrossAttentionProbe probe_;
   Tensor scores_;  // on the CPU
 };
+
+// The likeliest of a row of logits, best first. There are fewer if the rest are banned.
+std::vector<TokenLogProb> likeliest(std::span<const float> logits, int count);
 
 // A row of a contiguous float32 matrix on any device.
 std::vector<float> read_row(const Tensor& matrix, int64_t row);

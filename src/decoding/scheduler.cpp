@@ -56,7 +56,8 @@ struct Ticket::Entry {
   std::vector<int> stopped;  // hypotheses that the callback has ended
 
   // Shows the ticket how far the job is, and frees the job if it is done.
-  void publish() {
+  void publish(PrefixCache& prefixes) {
+    job->share_prefixes(prefixes);
     error = job->error();
     if (!error) {
       if (job->done()) outcome = job->outcome();
@@ -68,7 +69,7 @@ struct Ticket::Entry {
       }
       for (NewToken& token : job->take_news()) {
         news.push_back(std::move(token));
-        awaits_callback = true;
+        awaits_callback = job->request().waits_for_callback;
       }
     }
     if (!job->done()) return;
@@ -77,7 +78,7 @@ struct Ticket::Entry {
   }
 
   // Does what the ticket has asked for since the last step. Returns whether that ends the job.
-  bool obey() {
+  bool obey(PrefixCache& prefixes) {
     if (cancelled) job->cancel();
     if (on_token) {
       const std::lock_guard lock(mutex);
@@ -85,7 +86,7 @@ struct Ticket::Entry {
       paused = awaits_callback;
     }
     if (!job->done()) return false;
-    publish();
+    publish(prefixes);
     return true;
   }
 
@@ -129,7 +130,10 @@ void Ticket::deliver_tokens(size_t input) {
   for (const NewToken& token : news) {
     TokenEvent event = token.event;
     event.input = input;
-    if (token.observed) event.logits = token.observed->logits;
+    if (token.observed) {
+      event.logits = token.observed->logits;
+      event.top_log_probs = token.observed->best;
+    }
     if (entry_->on_token(event)) stopped.push_back(event.hypothesis);
   }
   lock.lock();
@@ -152,8 +156,8 @@ class Scheduler::Queue {
 
   void add(Entry entry) {
     const std::lock_guard lock(mutex_);
-    entry->publish();
-    if (!entry->done) waiting_.push_back(std::move(entry));
+    if (entry->job->done()) return entry->publish(prefixes_);
+    waiting_.push_back(std::move(entry));
   }
 
   // Runs one step, or waits a while for the thread that is running one.
@@ -163,9 +167,10 @@ class Scheduler::Queue {
       stepped_.wait_for(lock, poll_interval);
       return;
     }
-    const auto ends = [](const Entry& entry) { return entry->obey(); };
+    const auto ends = [&](const Entry& entry) { return entry->obey(prefixes_); };
     std::erase_if(waiting_, [&](const Entry& entry) { return entry->cancelled && ends(entry); });
     std::erase_if(running_, ends);
+    make_room();
     admit(batch_limits(model.device));
     const std::vector<Job*> jobs = jobs_to_step();
     if (jobs.empty() && !running_.empty()) {
@@ -183,11 +188,25 @@ class Scheduler::Queue {
     lock.lock();
     stepping_ = false;
     stepped_.notify_all();
-    for (const Entry& entry : running_) entry->publish();
+    for (const Entry& entry : running_) entry->publish(prefixes_);
     std::erase_if(running_, [](const Entry& entry) { return !entry->job; });
   }
 
  private:
+  // The oldest is never preempted, so some request always ends.
+  void make_room() {
+    int64_t bytes = 0;
+    for (const Entry& entry : running_) bytes += entry->job->cache_bytes(0);
+    for (auto index = std::ssize(running_) - 1; index > 0 && bytes > max_cache_bytes_; --index) {
+      Job& job = *running_[index]->job;
+      if (running_[index]->paused || !job.can_be_preempted()) continue;
+      bytes -= job.cache_bytes(0);
+      job.preempt();
+      waiting_.push_front(std::move(running_[index]));
+      running_.erase(running_.begin() + index);
+    }
+  }
+
   // A paused request takes no place in the batch, so its callback may call the model too.
   void admit(BatchLimits limits) {
     int64_t beams = 0;
@@ -195,15 +214,15 @@ class Scheduler::Queue {
     int64_t unread = 0;
     const auto count = [&](const Entry& entry) {
       Job& job = *entry->job;
-      job.share_static_prompt(static_prompts_);
       bytes += job.cache_bytes(cache_headroom);
       if (entry->paused) return;
       beams += job.beams();
-      unread += job.prompt_left() + std::ssize(job.source());
+      unread += job.unread() + std::ssize(job.source());
     };
     for (const Entry& entry : running_) count(entry);
     while (!waiting_.empty() && unread < limits.prompt_rows) {
       const bool is_first = beams == 0;
+      waiting_.front()->job->share_prefixes(prefixes_);
       count(waiting_.front());
       if (!is_first && (beams > limits.beams || bytes > max_cache_bytes_)) return;
       running_.push_back(std::move(waiting_.front()));
@@ -211,7 +230,8 @@ class Scheduler::Queue {
     }
   }
 
-  // Of the jobs with one static prompt, only the first reads it.
+  // Of the jobs with one static prompt, only the first reads it. If preemption couldn't make room,
+  // only the oldest goes on.
   std::vector<Job*> jobs_to_step() const {
     std::vector<Job*> jobs;
     int64_t bytes = 0;
@@ -230,7 +250,7 @@ class Scheduler::Queue {
 
   const uint64_t generation_ = platform::fork_generation();
   const int64_t max_cache_bytes_;
-  StaticPrompts static_prompts_{max_cache_bytes_ / 4};
+  PrefixCache prefixes_{max_cache_bytes_ / 4};
   std::mutex mutex_;
   std::condition_variable stepped_;
   bool stepping_ = false;

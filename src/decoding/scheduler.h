@@ -50,8 +50,8 @@ class Ticket {
 class Scheduler {
  public:
   // `model` must outlive the scheduler. A request waits unless `max_cache_bytes` has room for it
-  // and those that run to grow by 512 tokens; one is always let in. If they outgrow it, only the
-  // oldest goes on. Static prompts take up to a quarter as much again.
+  // and those that run to grow by 512 tokens; one is always let in. If they outgrow it, the
+  // newest give up their caches and wait again. Kept prefixes take up to a quarter as much again.
   Scheduler(const Model& model, int threads, int64_t max_cache_bytes);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;

@@ -25,7 +25,7 @@ class Search {
   // Of each running hypothesis, prompt included.
   int64_t length() const;
 
-  // The only hypothesis, until the model has read it.
+  // The only hypothesis: until the model has read it, or all along if the width is 1.
   Hypothesis& start() { return branches_.front().beams().front(); }
   // Call it once the model has.
   void fork_samples();
@@ -49,6 +49,7 @@ class Search {
   std::span<const int32_t> settled_tokens() const;
   // Once done.
   Outcome outcome() const;
+  const Hypothesis& last() const { return branches_.front().last(); }
 
  private:
   bool samples_several() const;

@@ -32,6 +32,10 @@ void check_tokens(const SearchOptions& options, int64_t vocabulary_size) {
   check("suppress_tokens", options.suppress_tokens);
   check("begin_suppress_tokens", options.begin_suppress_tokens);
   check("allowed_tokens", options.allowed_tokens);
+  for (const auto& [token, bias] : options.logit_bias) {
+    check("logit_bias", {&token, 1});
+    require(std::abs(bias) <= 100, "logit_bias", bias, "between -100 and 100");
+  }
   for (const auto& word : options.bad_words) check("bad_words_ids", word);
   if (options.forced_first_token) check("forced_bos_token_id", {&*options.forced_first_token, 1});
   if (options.forced_last_token) check("forced_eos_token_id", {&*options.forced_last_token, 1});
@@ -122,6 +126,10 @@ void check_options(const SearchOptions& options, int64_t vocabulary_size) {
           "repetition_penalty", options.repetition_penalty, "between 1e-6 and 1e6");
   require(std::abs(options.frequency_penalty) <= 100, "frequency_penalty",
           options.frequency_penalty, "between -100 and 100");
+  require(std::abs(options.presence_penalty) <= 100, "presence_penalty", options.presence_penalty,
+          "between -100 and 100");
+  require(options.top_log_probs >= 0 && options.top_log_probs <= 20, "top_log_probs",
+          options.top_log_probs, "between 0 and 20");
   check_hypotheses(options);
   check_tokens(options, vocabulary_size);
 }
@@ -133,12 +141,24 @@ void refuse_text_options(const DecodingOptions& chosen) {
                                        {"num_hypotheses", chosen.num_hypotheses != 1},
                                        {"alternatives", chosen.alternatives},
                                        {"min_alternative_prob", chosen.min_alternative_prob != 0},
-                                       {"static_prompt", !chosen.static_prompt.empty()},
                                        {"return_end_token", chosen.return_end_token},
                                        {"return_log_probs", chosen.return_log_probs},
                                        {"return_logits", chosen.return_logits},
                                        {"on_token", chosen.on_token != nullptr}}) {
     if (is_set) fail<ArgumentError>("{} doesn't apply to transcription", option);
+  }
+  refuse_generator_options(chosen, "transcription");
+}
+
+void refuse_generator_options(const DecodingOptions& chosen, std::string_view task) {
+  for (const auto& [option, is_set] :
+       {std::pair{"static_prompt", !chosen.static_prompt.empty()},
+        {"top_log_probs", chosen.top_log_probs != 0},
+        {"adapter", !chosen.adapter.empty()},
+        {"reuse_prefix", chosen.reuse_prefix.has_value()},
+        {"prompt_lookup", chosen.prompt_lookup},
+        {"draft_tokens", chosen.draft_tokens != DecodingOptions().draft_tokens}}) {
+    if (is_set) fail<ArgumentError>("{} doesn't apply to {}", option, task);
   }
 }
 
@@ -164,6 +184,8 @@ SearchOptions with_overrides(SearchOptions defaults, const DecodingOptions& chos
   set(options.length_penalty, chosen.length_penalty);
   set(options.repetition_penalty, chosen.repetition_penalty);
   set(options.frequency_penalty, chosen.frequency_penalty);
+  set(options.presence_penalty, chosen.presence_penalty);
+  options.logit_bias = chosen.logit_bias;
   set(options.no_repeat_ngram_size, chosen.no_repeat_ngram_size);
   set(options.early_stopping, chosen.early_stopping);
   set(options.policy, chosen.policy);
@@ -174,6 +196,7 @@ SearchOptions with_overrides(SearchOptions defaults, const DecodingOptions& chos
   options.return_end_token = chosen.return_end_token;
   options.return_log_probs = chosen.return_log_probs;
   options.return_logits = chosen.return_logits;
+  options.top_log_probs = chosen.top_log_probs;
   set_tokens(chosen, vocabulary_size, options);
   check_options(options, vocabulary_size);
   return options;

@@ -44,6 +44,8 @@ struct SearchOptions {
 
   float repetition_penalty = 1;
   float frequency_penalty = 0;
+  float presence_penalty = 0;
+  std::map<int32_t, float> logit_bias;
   int no_repeat_ngram_size = 0;
   std::vector<int32_t> end_tokens;
   std::vector<int32_t> suppress_tokens;
@@ -68,12 +70,15 @@ struct SearchOptions {
   bool return_end_token = false;
   bool return_log_probs = false;
   bool return_logits = false;
+  int top_log_probs = 0;
   bool return_attention = false;
   // The cross-attention heads whose mean is the attention. None stands for all of the last layer's.
   std::vector<HeadIndex> attention_heads;
 
   bool follows_ctranslate2() const { return policy == SearchPolicy::ctranslate2; }
   bool needs_attention() const { return return_attention || coverage_penalty != 0; }
+  // Whether the host needs more of a step than its candidates.
+  bool observes() const { return return_logits || top_log_probs > 0 || needs_attention(); }
   bool is_end(int32_t token) const;
   // Whether it is greedy search or plain sampling. CTranslate2 searches under a bias with any beam.
   bool keeps_one_candidate() const {
@@ -88,6 +93,8 @@ void check_options(const SearchOptions& options, int64_t vocabulary_size);
 
 // Throws an ArgumentError that names the first of the options for text only that is set.
 void refuse_text_options(const DecodingOptions& chosen);
+// The same for those that only a generator takes. `task` names the one that doesn't.
+void refuse_generator_options(const DecodingOptions& chosen, std::string_view task);
 
 // A model's defaults under the options that the user set. Checks the result.
 SearchOptions with_overrides(SearchOptions defaults, const DecodingOptions& chosen,

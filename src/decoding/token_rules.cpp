@@ -43,6 +43,20 @@ void apply_timestamp_rules(Tokens timed, const TimestampRules& limits, int32_t t
   if (latest != timed.rend()) rules.banned.push_back({first, *latest + (just_closed ? 0 : 1)});
 }
 
+std::vector<TokenShift> shifts_after(Tokens generated, const SearchOptions& options) {
+  std::map<int32_t, float> amounts;
+  if (options.frequency_penalty != 0 || options.presence_penalty != 0) {
+    for (const int32_t token : generated) {
+      amounts.try_emplace(token, -options.presence_penalty).first->second -=
+          options.frequency_penalty;
+    }
+  }
+  for (const auto [token, bias] : options.logit_bias) amounts[token] += bias;
+  std::vector<TokenShift> shifts;
+  for (const auto [token, amount] : amounts) shifts.push_back({token, amount});
+  return shifts;
+}
+
 }  // namespace
 
 TokenRules rules_after(Tokens tokens, const SearchOptions& options, Lengths lengths,
@@ -56,10 +70,7 @@ TokenRules rules_after(Tokens tokens, const SearchOptions& options, Lengths leng
     std::ranges::sort(rules.penalized);
     rules.penalized.erase(std::ranges::unique(rules.penalized).begin(), rules.penalized.end());
   }
-  if (options.frequency_penalty != 0) {
-    rules.lowering = options.frequency_penalty;
-    rules.lowered.assign(tokens.begin() + std::min(lengths.prompt, length), tokens.end());
-  }
+  rules.shifts = shifts_after(tokens.subspan(std::min(lengths.prompt, length)), options);
   if (const int64_t size = options.no_repeat_ngram_size; size > 0) {
     for (int64_t start = 0; start + size <= std::ssize(seen); ++start) {
       ban_completion(seen.subspan(start, size), seen, rules);

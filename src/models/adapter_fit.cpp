@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "formats/converted.h"
 #include "models/loading.h"
+#include "treadle/values.h"
 
 namespace treadle {
 
@@ -59,6 +60,19 @@ Model load_merged(Checkpoint checkpoint, const Json& config, LoadOptions options
   Model merged = load_model(std::move(checkpoint), config, options);
   fit.require_all_used();
   return merged;
+}
+
+Model load_adapted(Checkpoint checkpoint, const Json& config, LoadOptions options,
+                   const std::string& model, const std::string& adapter) {
+  Adapter opened = open_adapter(adapter);
+  for (auto& [name, pair] : opened.pairs) {
+    pair = {to_device(pair.down, options.device), to_device(pair.up, options.device), pair.scale};
+  }
+  AdapterFit fit(std::move(opened), model);
+  options.update_for = [&](const LinearModule& module) { return fit.update_for(module); };
+  Model adapted = load_model(std::move(checkpoint), config, options);
+  fit.require_all_used();
+  return adapted;
 }
 
 }  // namespace treadle

@@ -34,5 +34,8 @@ class AdapterFit {
 // Loads a model with `adapter`, a folder or a name, merged into its weights. It may be empty.
 Model load_merged(Checkpoint checkpoint, const Json& config, LoadOptions options,
                   const std::string& model, const std::string& adapter);
+// The same with the adapter beside the weights, which `options.packed` may then share.
+Model load_adapted(Checkpoint checkpoint, const Json& config, LoadOptions options,
+                   const std::string& model, const std::string& adapter);
 
 }  // namespace treadle

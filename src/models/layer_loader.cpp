@@ -27,6 +27,17 @@ std::vector<int32_t> unfused_order(const AttentionShape& shape, FusedLayout layo
   return order;
 }
 
+// Keeps these ranges of the layer's outputs.
+void keep_only(const std::vector<Range>& ranges, Weights::Part& part) {
+  std::vector<int32_t> order;
+  for (const auto [first, count] : ranges) {
+    for (int64_t output = first; output < first + count; ++output) {
+      order.push_back(part.order.empty() ? static_cast<int32_t>(output) : part.order[output]);
+    }
+  }
+  if (std::ssize(order) < part.outputs) part.order = std::move(order);
+}
+
 class LayerLoader {
  public:
   LayerLoader(const Weights& weights, const LayerNames& names, const LayerConfig& config,
@@ -35,6 +46,7 @@ class LayerLoader {
         names_(names),
         config_(config),
         shape_(config.attention),
+        share_(share_of_heads(shape_, weights.ranks())),
         index_(index) {}
 
   TransformerLayer load() const {
@@ -72,11 +84,20 @@ class LayerLoader {
   }
 
   Parts projected_parts(const LayerNames::Attention& names) const {
-    if (names.key.empty()) return {fused_part(names.query)};
+    const Range queries = share_.queries.scaled(shape_.head_size);
+    const auto keys = [&](int64_t offset) { return share_.keys.scaled(shape_.head_size, offset); };
+    if (names.key.empty()) {
+      Weights::Part part = fused_part(names.query);
+      keep_only(
+          {queries, keys(shape_.query_width()), keys(shape_.query_width() + shape_.key_width())},
+          part);
+      return {part};
+    }
     Parts parts{
         {.module = names.query, .outputs = shape_.query_width(), .order = pair_order(shape_.heads)},
         {.module = names.key, .outputs = shape_.key_width(), .order = pair_order(shape_.key_heads)},
         {.module = names.value, .outputs = shape_.key_width()}};
+    for (Weights::Part& part : parts) keep_only({&part == parts.data() ? queries : keys(0)}, part);
     if (config_.borrows_keys) parts.resize(1);
     return parts;
   }
@@ -85,11 +106,16 @@ class LayerLoader {
     // In int4, this one matrix would cause half of SmolLM2's divergence from float32.
     SelfAttention layer{
         .project = linear(projected_parts(names), config_.width, {.sensitive = true}),
-        .output = projection({{names.output, config_.width}}, shape_.query_width()),
+        .output = linear({{names.output, config_.width}}, shape_.query_width(),
+                         {.sensitive = config_.sensitive_attention,
+                          .own_inputs = if_shared(share_.queries.scaled(shape_.head_size))}),
         .shape = shape_,
         .layer = index_,
         .borrows_keys = config_.borrows_keys,
-        .reads_memory = config_.reads_memory};
+        .reads_memory = config_.reads_memory,
+        .first_head = share_.queries.first};
+    layer.shape.heads = share_.queries.count;
+    layer.shape.key_heads = share_.keys.count;
     if (!names.query_norm.empty()) {
       layer.norms = {head_norm(names.query_norm),
                      config_.borrows_keys ? std::nullopt : head_norm(names.key_norm)};
@@ -118,9 +144,20 @@ class LayerLoader {
     const bool fused = names.gate == names.expand;
     Parts parts{{names.expand, config_.inner_width * (fused ? 2 : 1)}};
     if (gated && !fused) parts.insert(parts.begin(), {names.gate, config_.inner_width});
+    const Range units = share_of_units(config_.inner_width, weights_.ranks());
+    for (Weights::Part& part : parts) {
+      keep_only(
+          fused ? std::vector{units, units.scaled(1, config_.inner_width)} : std::vector{units},
+          part);
+    }
     return {.expand = linear(parts, config_.width, {.gated = gated}),
-            .contract = linear({{names.contract, config_.width}}, config_.inner_width, {}),
+            .contract = linear({{names.contract, config_.width}}, config_.inner_width,
+                               {.own_inputs = if_shared(units)}),
             .activation = config_.activation};
+  }
+
+  std::optional<Range> if_shared(Range inputs) const {
+    return weights_.ranks() != nullptr ? std::optional(inputs) : std::nullopt;
   }
 
   Linear projection(Parts parts, int64_t inputs) const {
@@ -155,6 +192,7 @@ class LayerLoader {
   const LayerNames& names_;
   const LayerConfig& config_;
   const AttentionShape& shape_;
+  HeadShare share_;
   int64_t index_;
 };
 

@@ -7,6 +7,7 @@
 #include "models/config.h"
 #include "models/family.h"
 #include "text/unicode.h"
+#include "treadle/views.h"
 
 namespace treadle {
 namespace {
@@ -129,6 +130,12 @@ Model load_model(Checkpoint checkpoint, const Json& config, const LoadOptions& o
   }
   if (const std::optional<AwqSettings> awq = awq_settings(config)) weights.expect_awq(*awq);
   family.load(config, weights, model);
+  model.packed = options.packed;
+  model.ranks = options.ranks;
+  if (Tensor& slopes = model.decoder.slopes; options.ranks && slopes.defined()) {
+    const SelfAttention& own = model.decoder.layers.front().self_attention;
+    slopes = slice(slopes, 0, own.first_head, own.first_head + own.shape.heads);
+  }
   finish_model(model, weights.type());
   return model;
 }

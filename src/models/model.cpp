@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "core/profile/events.h"
+#include "models/relay.h"
 #include "treadle/values.h"
 
 namespace treadle {
@@ -50,7 +51,18 @@ std::optional<StreamScope> Model::use_stream() const {
 }
 
 Step Model::new_step() const {
-  return {.layout = cache_layout, .state_size = state_size, .cache_memory = CacheMemory(device)};
+  return {.layout = cache_layout,
+          .state_size = state_size,
+          .cache_memory = CacheMemory(device, /*logs=*/relay != nullptr)};
+}
+
+Tensor Model::decode(const Step& step) const {
+  return relay ? relay->run(decoder, step) : decoder(step);
+}
+
+int64_t Model::cache_bytes(int64_t positions) const {
+  if (spec.recurrent) return state_size * size_of(DType::float32);
+  return divide_up(positions, KvLayout::page_positions) * cache_layout.page_bytes();
 }
 
 Tensor Model::encode(std::span<const std::span<const int32_t>> sequences,
@@ -105,6 +117,12 @@ Memory Model::remember_audio(const Tensor& features) const {
   return remember_states(audio_states(*this, features));
 }
 
+bool Model::rotates_alike(int64_t length) const {
+  return std::ranges::none_of(decoder.rotaries, [&](const Rotary& rotary) {
+    return rotary.longer && length > rotary.reach;
+  });
+}
+
 bool Model::is_outgrown(const KvCache& cache, int64_t length) const {
   return cache.length() > 0 && std::ranges::any_of(decoder.rotaries, [&](const Rotary& rotary) {
            return rotary.restarts && cache.planned_length() <= rotary.reach &&
@@ -121,7 +139,7 @@ KvCache Model::read_again(std::span<const int32_t> tokens, int64_t length) const
     Step step = new_step();
     step.add_continuation(tokens.subspan(first, std::min(chunk, tokens.size() - first)), cache,
                           nullptr);
-    decoder(step);
+    decode(step);
   }
   return cache;
 }

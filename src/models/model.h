@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,6 +40,10 @@ struct ModelSpec {
 using Memory = KvCache;
 
 struct AcousticModel;
+class Relay;
+
+// A checkpoint's matrices, by the names of their tensors.
+using PackedMatrices = std::map<std::string, PackedWeight>;
 
 // The weights of any family. Immutable once loaded, so any number of threads may run it.
 struct Model {
@@ -54,13 +59,20 @@ struct Model {
   int64_t state_size = 0;  // the floats that a recurrent model keeps for each sequence
   DType encoder_page_dtype = DType::float32;
   Device device;
-  std::optional<Stream> stream;  // on a GPU, the one that was current at loading
+  std::optional<Stream> stream;            // on a GPU, the one that was current at loading
+  std::shared_ptr<PackedMatrices> packed;  // if asked for: see LoadOptions
+  std::shared_ptr<const Ranks> ranks;      // if this is one rank's share
+  std::shared_ptr<Relay> relay;            // on rank 0
 
   // While the result lives, this thread's work goes to the model's stream. Whatever touches a cache
   // holds one, so that it needn't matter which thread ran the step before.
   [[nodiscard]] std::optional<StreamScope> use_stream() const;
   // One with no rows yet, for the decoder.
   Step new_step() const;
+  // The decoder's states for such a step, with the other ranks' help if it needs that.
+  Tensor decode(const Step& step) const;
+  // What a cache of so many positions takes.
+  int64_t cache_bytes(int64_t positions) const;
 
   // The encoder's states for the sequences, one after another: [tokens, width]. `token_types` has
   // one for each token, or none.
@@ -77,6 +89,8 @@ struct Model {
   // Encodes one window of log-mel features for the decoder.
   Memory remember_audio(const Tensor& features) const;
 
+  // Whether a token's keys are the same in every sequence of up to `length` that starts alike.
+  bool rotates_alike(int64_t length) const;
   // Whether the keys in a decoder's `cache` are of no use to a sequence of `length` tokens, because
   // the model rotates long sequences differently from their start.
   bool is_outgrown(const KvCache& cache, int64_t length) const;

@@ -8,8 +8,10 @@
 #include "core/thread_pool.h"
 #include "formats/converted.h"
 #include "ops/door.h"
+#include "ops/ranks.h"
 #include "ops/rows.h"
 #include "treadle/elementwise.h"
+#include "treadle/indexing.h"
 #include "treadle/manipulation.h"
 #include "treadle/products.h"
 #include "treadle/values.h"
@@ -37,7 +39,7 @@ std::string sizes_of(const PackedWeight& weight) {
 }
 
 Tensor order_of(const Weights::Part& part) {
-  return Tensor::of(part.order, {part.outputs});
+  return Tensor::of(part.order, {part.kept()});
 }
 
 [[noreturn]] void fail_as_absent(const Checkpoint& checkpoint, const std::string& name) {
@@ -58,6 +60,10 @@ Weights::Weights(Checkpoint checkpoint, std::string prefix, LoadOptions options)
   const std::optional<WeightType> own = converted_type(checkpoint_);
   converted_ = own.has_value();
   type_ = options_.type.value_or(own.value_or(default_weight_type(options_.device)));
+  if (converted_ && options_.ranks) {
+    fail<ArgumentError>("{}: a converted model can't be shared out; use the original",
+                        checkpoint_.origin);
+  }
   if (converted_ && type_ != own) {
     fail<ArgumentError>(
         "{}: the model was converted to {}, and can't run in {}; leave compute_type at auto, or "
@@ -137,6 +143,7 @@ PackedWeight Weights::read_packed(const std::string& name, const PackedWeight& w
 
 PackedWeight Weights::matrix(const std::string& name, const PackedWeight& wanted,
                              FunctionRef<PackedWeight()> pack) const {
+  if (options_.packed && options_.packed->contains(name)) return options_.packed->at(name);
   PackedWeight weight;
   try {
     weight = converted_ ? read_packed(name, wanted) : pack();
@@ -145,7 +152,9 @@ PackedWeight Weights::matrix(const std::string& name, const PackedWeight& wanted
   }
   if (options_.record != nullptr) add_packed(*options_.record, name, weight);
   if (options_.after_each) options_.after_each(element_count(weight));
-  return backend_for(options_.device).adopt(weight);
+  weight = backend_for(options_.device).adopt(weight);
+  if (options_.packed) options_.packed->emplace(name, weight);
+  return weight;
 }
 
 PackedWeight Weights::table(const std::string& module, int64_t rows, int64_t width) const {
@@ -186,11 +195,19 @@ Tensor Weights::stored_matrix(const Part& part, int64_t inputs, Stored how) cons
 Tensor Weights::part_matrix(const Part& part, int64_t inputs, Stored how) const {
   const Tensor source = stored_matrix(part, inputs, how);
   const auto update = options_.merge_updates ? update_for(part, inputs, how) : std::nullopt;
-  if (!update && part.order.empty()) return source;
-  Tensor merged = to_float32(source);
+  if (!update && part.order.empty() && !how.own_inputs) return source;
+  Tensor matrix =
+      update ? to_float32(source) + matmul(update->up * update->scale, update->down) : source;
+  if (const auto own = how.own_inputs)
+    matrix = slice(matrix, 1, own->first, own->first + own->count);
+  if (part.kept() < part.outputs) {
+    matrix = take(matrix, order_of(part), 0);  // which reads no other row
+  } else {
+    matrix = to_float32(matrix);
+    if (!part.order.empty()) matrix = take_rows(matrix, order_of(part));
+  }
   source.storage()->done_reading(source.data(), source.element_count() * size_of(source.dtype()));
-  if (update) merged += matmul(update->up * update->scale, update->down);
-  return part.order.empty() ? merged : take_rows(merged, order_of(part));
+  return matrix;
 }
 
 Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored how) const {
@@ -198,7 +215,7 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
   int64_t outputs = 0;
   for (const Part& part : parts) {
     names += (names.empty() ? "" : "+") + part.module + ".weight";
-    outputs += part.outputs;
+    outputs += part.kept();
   }
   const auto pack = [&] {
     std::vector<Tensor> matrices;
@@ -209,12 +226,14 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
   const PackedWeight wanted{
       .outputs = outputs / (how.gated ? 2 : 1), .inputs = inputs, .gated = how.gated};
   Linear layer{.weight = matrix(names, wanted, pack)};
+  if (how.own_inputs) layer.summed_over = options_.ranks;
+  if (how.own_inputs && options_.ranks->rank() > 0) return layer;
   int64_t offset = 0;
   for (const Part& part : parts) {
     if (part.needs_bias || has(part.module + ".bias")) {
       if (!layer.bias.defined()) layer.bias = Tensor::zeros({outputs});
       const Tensor bias = host_floats(part.module + ".bias", {part.outputs});
-      for (int64_t output = 0; output < part.outputs; ++output) {
+      for (int64_t output = 0; output < part.kept(); ++output) {
         layer.bias.data<float>()[offset + output] =
             bias.data<float>()[part.order.empty() ? output : part.order[output]];
       }
@@ -224,7 +243,7 @@ Linear Weights::linear(const std::vector<Part>& parts, int64_t inputs, Stored ho
       if (!part.order.empty()) update->order = order_of(part);
       layer.updates.push_back(*std::move(update));
     }
-    offset += part.outputs;
+    offset += part.kept();
   }
   if (layer.bias.defined()) layer.bias = place(layer.bias);
   return layer;

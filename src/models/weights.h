@@ -8,7 +8,8 @@
 #include "core/function_ref.h"
 #include "formats/awq.h"
 #include "formats/checkpoint.h"
-#include "nn/layers.h"
+#include "models/model.h"
+#include "models/shards.h"
 
 namespace treadle {
 
@@ -38,6 +39,10 @@ struct LoadOptions {
   bool merge_updates = false;
   // Where each tensor goes once the CPU has packed it. Updates that aren't merged lie there too.
   Device device;
+  // Matrices are taken from here if they are there, and else added, so that loads can share them.
+  std::shared_ptr<PackedMatrices> packed;
+  // Of each layer, only this rank's share is read. A converted checkpoint doesn't allow that.
+  std::shared_ptr<const Ranks> ranks;
 };
 
 // What a checkpoint holds for a norm.
@@ -56,14 +61,18 @@ class Weights {
   struct Part {
     std::string module;
     int64_t outputs = 0;
-    bool needs_bias = false;     // or else it has one if the checkpoint does
-    std::vector<int32_t> order;  // the stored output for each of the layer's; empty if the same
+    bool needs_bias = false;  // or else it has one if the checkpoint does
+    // The stored output for each of the layer's, which may be fewer. Empty if they are the same.
+    std::vector<int32_t> order;
+
+    int64_t kept() const { return order.empty() ? outputs : std::ssize(order); }
   };
   struct Stored {
     bool transposed = false;  // as [inputs, outputs], like GPT-2's
     bool gated = false;       // of two parts, or the halves of one
     bool sensitive = false;
     bool adaptable = true;
+    std::optional<Range> own_inputs;  // if the ranks share the inputs out, and add up the outputs
   };
 
   // Names are looked up as they are, and then under `prefix`, which checkpoints with a head add.
@@ -74,6 +83,7 @@ class Weights {
   // Unpacks the matrices that AWQ has quantized.
   void expect_awq(AwqSettings settings) { awq_ = settings; }
 
+  const Ranks* ranks() const { return options_.ranks.get(); }
   WeightType type() const { return type_; }
   // For matrices that lose too much in int4, such as embeddings and heads.
   WeightType sensitive_type() const { return type_ == WeightType::int4 ? WeightType::int8 : type_; }

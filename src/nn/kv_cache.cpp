@@ -8,12 +8,15 @@
 
 namespace treadle {
 
-std::shared_ptr<Storage> CacheMemory::allocate(int64_t bytes) const {
-  return Storage::allocate(bytes, device_);
+std::shared_ptr<Storage> CacheMemory::allocate(int64_t bytes) {
+  std::shared_ptr<Storage> page = Storage::allocate(bytes, device_);
+  if (logs_) logged_pages_.push_back({page, page->data()});
+  return page;
 }
 
 std::shared_ptr<Storage> CacheMemory::copy_of(const Storage& original) {
   std::shared_ptr<Storage> copy = allocate(original.bytes());
+  if (logs_) logged_copies_.push_back({copy->data(), original.data()});
   if (device_.is_cpu()) {
     std::memcpy(copy->data(), original.data(), original.bytes());
   } else {
@@ -43,6 +46,14 @@ void KvCache::grow(int64_t count, const KvLayout& layout, Device device) {
   CacheMemory memory(device);
   grow(count, layout, memory);
   memory.finish_copies();
+}
+
+void KvCache::truncate(int64_t length) {
+  if (length >= length_) return;
+  length_ = length;
+  planned_length_ = 0;
+  pages_.resize(divide_up(length, KvLayout::page_positions));
+  addresses_.resize(pages_.size());
 }
 
 float* KvCache::advance(int64_t count, int64_t size, CacheMemory& memory) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "backends/gpu/forks/args.h"
@@ -12,16 +13,28 @@ namespace treadle {
 // Where caches get their pages and states, which are all of one size.
 class CacheMemory {
  public:
-  explicit CacheMemory(Device device = {}) : device_(device) {}
+  struct Page {
+    std::weak_ptr<Storage> storage;
+    std::byte* address = nullptr;
+  };
 
-  std::shared_ptr<Storage> allocate(int64_t bytes) const;
+  explicit CacheMemory(Device device = {}, bool logs = false) : device_(device), logs_(logs) {}
+
+  std::shared_ptr<Storage> allocate(int64_t bytes);
   // On a GPU, where a launch for each would cost more than a decode step, the copy has its values
   // only after `finish_copies`. The original must last until then.
   std::shared_ptr<Storage> copy_of(const Storage& original);
   void finish_copies();
 
+  // All that it has made, if it logs, for other ranks to do likewise.
+  std::span<const Page> logged_pages() const { return logged_pages_; }
+  std::span<const gpu::Fork> logged_copies() const { return logged_copies_; }
+
  private:
   Device device_;
+  bool logs_;
+  std::vector<Page> logged_pages_;
+  std::vector<gpu::Fork> logged_copies_;
   std::vector<gpu::Fork> waiting_;
   int64_t waiting_bytes_ = 0;  // of each
 };
@@ -42,6 +55,9 @@ class KvCache {
   void grow(int64_t count, const KvLayout& layout, CacheMemory& memory);
   // The same, with any copy finished.
   void grow(int64_t count, const KvLayout& layout, Device device = {});
+
+  // Forgets the positions from `length` on, if it has any. A recurrent state must have none.
+  void truncate(int64_t length);
 
   // Counts `count` more positions of a recurrent model, and returns the `size` floats of its state
   // for the caller to update. They start as zeros.

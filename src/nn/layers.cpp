@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "ops/attention.h"
+#include "ops/ranks.h"
 #include "ops/rows.h"
 #include "treadle/elementwise.h"
 #include "treadle/functional.h"
@@ -91,6 +92,11 @@ Tensor Linear::update(const Tensor& x) const {
   }
   fill_up_to(weight.outputs * (weight.gated ? 2 : 1));
   return contiguous(pieces.size() == 1 ? pieces[0] : concat(pieces, 1));
+}
+
+Tensor Linear::summed(const Tensor& x, const Tensor& residual) const {
+  const Tensor& added = summed_over->rank() == 0 ? residual : absent;
+  return summed_over->sum(linear(x, weight, {bias, Activation::none, added}));
 }
 
 Tensor OutputLayer::operator()(const Tensor& x) const {

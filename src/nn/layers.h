@@ -12,6 +12,8 @@
 
 namespace treadle {
 
+class Ranks;
+
 // Shared by a model's updates, so that one switch turns it off.
 struct UpdateDropout {
   double probability = 0;
@@ -39,14 +41,18 @@ struct Linear {
   PackedWeight weight;
   Tensor bias;
   std::vector<LowRankUpdate> updates;  // in the order of their outputs
+  // If set, the weight has this rank's share of the inputs, and only rank 0 has the bias.
+  std::shared_ptr<const Ranks> summed_over;
 
   Tensor operator()(const Tensor& x) const { return (*this)(x, Options()); }
   Tensor operator()(const Tensor& x, const Options& options) const {
+    if (summed_over) return summed(x, options.residual);
     if (updates.empty()) return linear(x, weight, {bias, options.activation, options.residual});
     return linear(x, weight, {bias, options.activation, options.residual, update(x)});
   }
   // The updates side by side, with zeros for the outputs that have none.
   Tensor update(const Tensor& x) const;
+  Tensor summed(const Tensor& x, const Tensor& residual) const;
 };
 
 struct Dense {
@@ -128,6 +134,7 @@ struct SelfAttention {
   bool reads_memory = false;
   std::optional<HeadNorms> norms;
   std::optional<RelativeTables> relative;
+  int64_t first_head = 0;  // of the whole layer's, where this is a rank's share
 
   Tensor operator()(const Tensor& x, const Step& step, const Placement& placement,
                     const Tensor& residual = absent) const;

@@ -22,7 +22,7 @@ struct ChooseTokens final : CheckedOp {
     };
     for (const TokenRules& rules : all_rules) {
       for (const int32_t token : rules.penalized) require_token(token, 0);
-      for (const int32_t token : rules.lowered) require_token(token, 0);
+      for (const TokenShift shift : rules.shifts) require_token(shift.token, 0);
       for (const auto [begin, end] : rules.banned) {
         require(0 <= begin && begin <= end && end <= size,
                 "tokens {} to {} are outside a vocabulary of {}", begin, end, size);

@@ -145,6 +145,10 @@ Tensor Encoder::embed(const std::vector<std::string>& texts, const Monitor& moni
   return impl_->run(texts.size(), tokenize, "embedded", head, head.width(), monitor);
 }
 
+Tokenizer Encoder::tokenizer() const {
+  return impl_->tokenizer;
+}
+
 const std::vector<std::string>& Encoder::labels() const {
   static const std::vector<std::string> none;
   return impl_->labels ? impl_->labels->names() : none;

@@ -4,24 +4,24 @@
 
 #include "core/errors.h"
 #include "core/log.h"
+#include "decoding/drafts.h"
+#include "tasks/language_model.h"
 #include "tasks/reloadable.h"
 #include "tasks/results.h"
-#include "tasks/runtime.h"
 #include "text/stream_decoder.h"
 #include "text/unicode.h"
 
 namespace treadle {
 namespace {
 
-struct LanguageModel : Runtime {
-  LanguageModel(const std::string& name, const ModelOptions& options)
-      : Runtime(name, options, Task::generate) {}
-};
-
 // One call's options, checked and made ready for any number of prompts.
 struct Generation {
-  Generation(const Runtime& model, const DecodingOptions& chosen)
+  Generation(const LanguageModel& model, const DecodingOptions& chosen)
       : runtime(model), decoding(chosen), search(model.search_options(chosen)), stop(chosen.stop) {
+    if (chosen.draft_tokens < 0 || chosen.draft_tokens > max_draft_tokens) {
+      fail<ArgumentError>("draft_tokens must be between 0 and {}, not {}", max_draft_tokens,
+                          chosen.draft_tokens);
+    }
     check_utf8(chosen.static_prompt, "static_prompt");
     if (!chosen.static_prompt.empty()) static_prompt = model.tokenizer.encode(chosen.static_prompt);
   }
@@ -39,7 +39,13 @@ struct Generation {
 
   Request request_for(std::vector<int32_t> prompt, size_t index) const {
     const int64_t capacity = runtime.model.spec.max_positions;
-    Request request{.prompt = std::move(prompt), .search = search};
+    Request request{.prompt = std::move(prompt),
+                    .reuses_prefix = decoding.reuse_prefix.value_or(false),
+                    .search = search,
+                    .adapted = adapted,
+                    .draft_model = runtime.draft ? &*runtime.draft : nullptr,
+                    .prompt_lookup = decoding.prompt_lookup,
+                    .draft_tokens = decoding.draft_tokens};
     if (std::ssize(request.prompt) >= capacity) {
       warn("input {} has {} tokens, which leaves no room in the model's context of {}", index + 1,
            request.prompt.size(), capacity);
@@ -52,8 +58,9 @@ struct Generation {
     return request;
   }
 
-  const Runtime& runtime;
+  const LanguageModel& runtime;
   const DecodingOptions& decoding;
+  const Model* adapted = runtime.adapted(decoding.adapter);
   SearchOptions search;
   StopStrings stop;
   std::vector<int32_t> static_prompt;
@@ -93,6 +100,7 @@ struct TextStream::Impl {
   std::vector<int32_t> prompt;
   std::optional<int> chosen_limit;
   StopStrings stop;
+  std::shared_ptr<std::vector<StreamedToken>> heard;
   Ticket ticket;
   StreamDecoder decoder;
   size_t decoded = 0;  // tokens
@@ -122,6 +130,46 @@ struct TextStream::Impl {
   }
 };
 
+namespace {
+
+// Has a request tell its tokens to `heard`, and not wait for that unless the user listens too.
+void listen_to(Request& request, const Generation& generation,
+               const std::shared_ptr<std::vector<StreamedToken>>& heard) {
+  const SearchOptions& search = request.search;
+  if (!search.return_log_probs || !search.keeps_one_candidate() || search.num_hypotheses > 1)
+    return;
+  const auto& users = generation.decoding.on_token;
+  const auto note = [heard, users, ends = search.end_tokens](const TokenEvent& event) {
+    if (!event.is_last || std::ranges::count(ends, event.token_id) == 0) {
+      heard->push_back({event.token_id,
+                        std::string(event.text),
+                        event.log_prob,
+                        {event.top_log_probs.begin(), event.top_log_probs.end()}});
+    }
+    return users && users(event);
+  };
+  report_tokens(request, {.on_token = note}, generation.runtime.tokenizer, request.prompt, 0);
+  request.waits_for_callback = users != nullptr;
+}
+
+TextStream start_stream(const std::shared_ptr<LanguageModel>& runtime, const Generation& generation,
+                        const std::vector<int32_t>& prompt) {
+  Request request = generation.request_for(prompt, 0);
+  request.streams = true;
+  const auto heard = std::make_shared<std::vector<StreamedToken>>();
+  listen_to(request, generation, heard);
+  return TextStream(std::make_shared<TextStream::Impl>(
+      TextStream::Impl{.runtime = runtime,
+                       .prompt = prompt,
+                       .chosen_limit = generation.decoding.max_new_tokens,
+                       .stop = generation.stop,
+                       .heard = heard,
+                       .ticket = runtime->scheduler.submit(std::move(request)),
+                       .decoder = StreamDecoder(runtime->tokenizer, prompt)}));
+}
+
+}  // namespace
+
 std::optional<std::string> TextStream::next(const Monitor& monitor) {
   Impl& stream = *impl_;
   std::string piece;
@@ -138,6 +186,10 @@ std::optional<std::string> TextStream::next(const Monitor& monitor) {
 
 const Result& TextStream::result() const {
   return impl_->result;
+}
+
+std::span<const StreamedToken> TextStream::tokens() const {
+  return *impl_->heard;
 }
 
 Generator::Generator(const std::string& model, const ModelOptions& options)
@@ -176,14 +228,40 @@ TextStream Generator::stream(const std::string& prompt, const DecodingOptions& d
   const auto runtime = impl_->get();
   const Generation generation(*runtime, decoding);
   check_texts({prompt});
-  const std::vector<int32_t> tokens = generation.encode(prompt, 0);
-  return TextStream(std::make_shared<TextStream::Impl>(
-      TextStream::Impl{.runtime = runtime,
-                       .prompt = tokens,
-                       .chosen_limit = decoding.max_new_tokens,
-                       .stop = generation.stop,
-                       .ticket = runtime->scheduler.submit(generation.request_for(tokens, 0)),
-                       .decoder = StreamDecoder(runtime->tokenizer, tokens)}));
+  return start_stream(runtime, generation, generation.encode(prompt, 0));
+}
+
+TextStream Generator::stream_ids(std::span<const int32_t> prompt,
+                                 const DecodingOptions& decoding) const {
+  if (!decoding.static_prompt.empty()) {
+    fail<ArgumentError>("static_prompt doesn't apply to chats and token ids; use reuse_prefix");
+  }
+  const auto runtime = impl_->get();
+  return start_stream(runtime, Generation(*runtime, decoding), {prompt.begin(), prompt.end()});
+}
+
+Result Generator::chat(const std::vector<Message>& messages, const DecodingOptions& decoding,
+                       const ChatOptions& options, const Monitor& monitor) const {
+  TextStream stream = stream_chat(messages, decoding, options);
+  while (stream.next(monitor)) {
+  }
+  return stream.result();
+}
+
+TextStream Generator::stream_chat(const std::vector<Message>& messages,
+                                  const DecodingOptions& decoding,
+                                  const ChatOptions& options) const {
+  DecodingOptions reusing = decoding;
+  reusing.reuse_prefix = decoding.reuse_prefix.value_or(true);
+  return stream_ids(tokenizer().encode_chat(messages, options), reusing);
+}
+
+Tokenizer Generator::tokenizer() const {
+  return impl_->get()->tokenizer;
+}
+
+int64_t Generator::context_length() const {
+  return impl_->get()->model.spec.max_positions;
 }
 
 std::vector<Score> Generator::score(const std::vector<std::string>& texts,

@@ -58,6 +58,7 @@ Result hypothesis_of(std::span<const Result> parts, size_t rank, const StopStrin
     append(part.log_probs, whole.log_probs);
     append(part.source_ids, whole.source_ids);
     whole.score += part.score;
+    whole.usage.preemptions += part.usage.preemptions;
     whole.finish_reason = std::max(whole.finish_reason, part.finish_reason);
     if (const size_t end = stop.find_in(whole.text); end != std::string::npos) {
       whole.text.resize(end);

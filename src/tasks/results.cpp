@@ -29,8 +29,10 @@ Result result_of(Outcome outcome, const Tokenizer& tokenizer, std::span<const in
                 .score = outcome.score,
                 .finish_reason = outcome.finish_reason,
                 .log_probs = std::move(outcome.token_log_probs),
+                .top_log_probs = std::move(outcome.top_log_probs),
                 .logits = outcome.token_logits,
-                .attention = outcome.attention};
+                .attention = outcome.attention,
+                .usage = outcome.usage};
   for (Outcome& other : outcome.others) {
     result.others.push_back(result_of(std::move(other), tokenizer, context, stop));
   }

@@ -7,6 +7,7 @@
 #include "models/adapter_fit.h"
 #include "models/ctranslate2/loading.h"
 #include "models/loading.h"
+#include "models/relay.h"
 #include "tasks/devices.h"
 #include "tasks/stored_models.h"
 
@@ -55,17 +56,42 @@ Tokenizer open_tokenizer(FoundModel& found, const std::string& name, const std::
   return Tokenizer(chosen.empty() ? found.folder.string() : chosen);
 }
 
+void refuse_generator_options(const ModelOptions& options, Task task) {
+  for (const auto& [option, is_set] : {std::pair{"adapters", !options.adapters.empty()},
+                                       {"draft_model", !options.draft_model.empty()},
+                                       {"tensor_parallel", options.tensor_parallel}}) {
+    if (!is_set || task == Task::generate) continue;
+    fail<ArgumentError>("{} is for models that generate, not those that {}", option, name_of(task));
+  }
+}
+
+std::shared_ptr<const Ranks> join_ranks(const ModelSpec& spec, Device device) {
+  if (spec.recurrent)
+    fail<UnsupportedError>("tensor_parallel: a recurrent model can't be shared out");
+  if (static std::atomic<bool> joined = false; joined.exchange(true)) {
+    fail<UnsupportedError>("tensor_parallel: a process can load one such model, once");
+  }
+  if (world().size() == 1) warn("tensor_parallel has one rank; start several with mpirun");
+  return std::make_shared<const Ranks>(world(), device);
+}
+
 }  // namespace
 
 std::optional<WeightType> check_options(const ModelOptions& options) {
   refuse_recording();
   const ThreadLimit checked(options.threads);
+  if (options.cache_bytes < 0) {
+    fail<ArgumentError>("cache_bytes must be 0 or more, not {}", options.cache_bytes);
+  }
   return weight_type(options.compute_type);
 }
 
 Device checked_device(const ModelOptions& options) {
   check_options(options);
-  return choose_device(options.device);
+  const bool takes_own_gpu =
+      options.tensor_parallel && (options.device == "cuda" || options.device == "hip");
+  if (!takes_own_gpu) return choose_device(options.device);
+  return choose_device(fmt::format("{}:{}", options.device, world().local_rank()));
 }
 
 FoundModel find_model(const std::string& name, std::optional<Task> task,
@@ -95,11 +121,18 @@ FoundModel find_checkpoint(const std::string& name, std::string_view action,
 Model load_found(const FoundModel& found, const std::string& name, const ModelOptions& options,
                  Device device) {
   const ThreadLimit limit(options.threads);
-  const LoadOptions how{.type = weight_type(options.compute_type), .device = device};
+  refuse_generator_options(options, found.spec.task);
+  LoadOptions how{.type = weight_type(options.compute_type), .device = device};
   if (!found.stored) {
-    return load_merged(open_checkpoint(found.folder), found.config, how, name, options.adapter);
+    if (!options.adapters.empty()) how.packed = std::make_shared<PackedMatrices>();
+    if (options.tensor_parallel) how.ranks = join_ranks(found.spec, device);
+    Model model =
+        load_merged(open_checkpoint(found.folder), found.config, how, name, options.adapter);
+    if (how.ranks) require_same_model(model, *how.ranks);
+    return model;
   }
-  if (!options.adapter.empty()) refuse_stored(name, "take an adapter");
+  if (options.tensor_parallel) refuse_stored(name, "be shared out among ranks");
+  if (!options.adapter.empty() || !options.adapters.empty()) refuse_stored(name, "take an adapter");
   Model model = ctranslate2::load_model(*found.stored, how).model;
   model.spec.family = found.spec.family;
   return model;
@@ -119,7 +152,8 @@ Runtime::Runtime(FoundModel found, const std::string& name, const ModelOptions& 
       generation(generation_of(*this)),
       tokenizer(open_tokenizer(*this, name, options.tokenizer)),
       model(load_found(*this, name, options, device)),
-      scheduler(model, threads, cache_budget(device)) {}
+      scheduler(model, threads,
+                options.cache_bytes > 0 ? options.cache_bytes : cache_budget(device)) {}
 
 SearchOptions Runtime::search_options(const DecodingOptions& chosen) const {
   SearchOptions options = with_overrides(generation.defaults, chosen, model.spec.vocabulary_size);

@@ -60,6 +60,7 @@ Translation::Translation(TranslationModel& model, const DecodingOptions& decodin
   if (!decoding.static_prompt.empty()) {
     fail<ArgumentError>("static_prompt doesn't apply to translation; use prompt");
   }
+  refuse_generator_options(decoding, "translation");
   if (options.use_vocabulary_map && !(model.stored && model.stored->vocabulary_map)) {
     fail<ArgumentError>("use_vocabulary_map needs a CTranslate2 model with a vmap.txt");
   }

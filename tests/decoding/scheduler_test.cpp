@@ -2,8 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "decoding/drafts.h"
+#include "decoding/prefix_cache.h"
 #include "decoding/random_model.h"
-#include "decoding/static_prompts.h"
 
 namespace treadle {
 namespace {
@@ -39,13 +40,13 @@ Progress run_three(const Model& model, int64_t cache_pages) {
 
 // A request is counted as a page for its prompt, a spare one, and one for every 16 new tokens. It
 // is let in with room for 512.
-TEST(Scheduler, OnlyTheOldestRequestGoesOnWhenTheCacheIsOutgrown) {
+TEST(Scheduler, TheNewestRequestWaitsAgainWhenTheCacheIsOutgrown) {
   const Model model = testing::random_model(1, WeightType::float32);
   const Progress ample = run_three(model, 1000);
   EXPECT_THAT(ample.lengths_when_first_ended, ElementsAre(new_tokens, new_tokens, new_tokens));
 
   const Progress outgrown = run_three(model, 3 * (2 + 512 / 16));
-  EXPECT_THAT(outgrown.lengths_when_first_ended, ElementsAre(new_tokens, 513, 513));
+  EXPECT_THAT(outgrown.lengths_when_first_ended, ElementsAre(new_tokens, new_tokens, 513));
   EXPECT_EQ(outgrown.outputs, ample.outputs);
 }
 
@@ -91,18 +92,42 @@ TEST(Scheduler, AStaticPromptIsReadOnceAndItsPagesAreShared) {
   EXPECT_LT(memory_usage({}).in_use - before, 2 * prompt_bytes);
 }
 
-TEST(StaticPrompts, TheLeastRecentlyUsedGoFirst) {
-  StaticPrompts prompts(100);
-  const auto tokens = [](int32_t token) { return std::vector{token, token}; };
-  prompts.keep(tokens(1), {}, 40);
-  prompts.keep(tokens(2), {}, 40);
-  EXPECT_NE(prompts.find(tokens(1)), nullptr);
-  prompts.keep(tokens(3), {}, 40);
-  EXPECT_EQ(prompts.find(tokens(2)), nullptr);
-  EXPECT_NE(prompts.find(tokens(1)), nullptr);
-  prompts.keep(tokens(4), {}, 500);
-  EXPECT_EQ(prompts.find(tokens(1)), nullptr);
-  EXPECT_NE(prompts.find(tokens(4)), nullptr);
+TEST(Scheduler, AStreamGoesOnWhileALongPromptIsRead) {
+  const Model model = testing::random_model(1, WeightType::float32);
+  const Request long_one{.prompt = std::vector<int32_t>(1000, 5), .search = {.max_new_tokens = 1}};
+  Scheduler scheduler(model, 1, cache_budget({}));
+  const Ticket stream =
+      scheduler.submit({.prompt = {1}, .search = {.max_new_tokens = 100}, .streams = true});
+  scheduler.run_until([&] { return stream.tokens_from(0).size() == 1; }, {});
+  const Outcome beside = scheduler.run({long_one}, {}).front();
+  EXPECT_EQ(stream.tokens_from(0).size(), 1 + 8);  // a token for each chunk of 128
+  stream.cancel();
+  EXPECT_EQ(scheduler.run({long_one}, {}).front().score, beside.score);
+}
+
+TEST(PrefixCache, TheLeastRecentlyUsedGoFirst) {
+  const Model model = testing::random_model(1, WeightType::float32);
+  PrefixCache prefixes(2 * model.cache_bytes(3));
+  const auto keep = [&](const std::vector<int32_t>& tokens) {
+    prefixes.keep(model, tokens, model.read_again(tokens, 3));
+  };
+  const auto known = [&](const std::vector<int32_t>& tokens) {
+    return prefixes.find(model, tokens).length();
+  };
+  keep({1, 2, 3});
+  keep({4, 5, 6});
+  EXPECT_EQ(known({1, 2, 9}), 2);
+  keep({7, 8, 9});
+  EXPECT_EQ(known({4, 5, 6}), 0);
+  EXPECT_EQ(known({1, 2, 3, 4}), 3);
+  const Model other = model;
+  EXPECT_EQ(prefixes.find(other, std::vector{1, 2, 3}).length(), 0);
+}
+
+TEST(Drafts, LookupFollowsTheLongestMatch) {
+  EXPECT_THAT(look_up(std::vector{1, 2, 3, 4, 5, 9, 2, 3, 7, 1, 2, 3}, 2), ElementsAre(4, 5));
+  EXPECT_THAT(look_up(std::vector{1, 2, 1, 2}, 3), ElementsAre(1, 2, 1));
+  EXPECT_THAT(look_up(std::vector{1, 2, 3, 2}, 3), ElementsAre());
 }
 
 }  // namespace

@@ -100,8 +100,7 @@ TEST(GpuTokens, EditsAreMadeInOrder) {
     };
     rules.banned = {{0, 1}, {7, 7}, {4000, 4096}, {8000, 8200}, {9000, 9001}};
     add();
-    rules.lowered = {3, 4096, 3, 8999, 3, 0};
-    rules.lowering = 0.7F;
+    rules.shifts = {{3, -2.1F}, {4096, -0.7F}, {8999, 0.7F}, {0, -0.7F}};
     add();
     rules.penalized = many;
     rules.penalty = 1.4F;

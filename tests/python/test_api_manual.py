@@ -16,8 +16,9 @@ def test_the_python_examples_run(real_model, monkeypatch, capsys):
     assert " --> " in capsys.readouterr().out
 
 
-def test_the_examples_of_decoding_run(real_model):
-    page = (ROOT / "docs/decoding.md").read_text()
+@pytest.mark.parametrize("topic", ["decoding", "scheduling"])
+def test_the_examples_of_decoding_run(real_model, topic):
+    page = (ROOT / f"docs/{topic}.md").read_text()
     for name in re.findall(r'treadle\.\w+\("([^"]+)"\)', page):
         real_model(name)
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

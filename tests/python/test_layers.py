@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # Lowest first. A folder of src/ includes only itself and the rows before its own.
 ROWS = [
     ["core"],
-    ["backends"],
+    ["backends", "mpi"],
     ["compiler"],
     ["autograd"],
     ["ops"],

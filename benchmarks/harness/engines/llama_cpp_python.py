@@ -103,6 +103,31 @@ class _Model:
             made += pending
         return made
 
+    def generate_together(self, prompts: list[str], new_tokens: int) -> list[list[int]]:
+        """Likewise, with a sequence for each prompt in every call of `llama_decode`."""
+        pending = list(map(self._tokenize, prompts))
+        made: list[list[int]] = [[] for _ in prompts]
+        context = self._empty_context(max(map(len, pending)) + new_tokens - 1, len(prompts))
+        end = llama_cpp.llama_vocab_eos(self._vocabulary)
+        batch = llama_cpp.llama_batch_init(sum(map(len, pending)), 0, 1)
+        positions = [0] * len(prompts)
+        for _ in range(new_tokens):
+            row = 0
+            for sequence, tokens in enumerate(pending):
+                for token in tokens:
+                    batch.token[row], batch.pos[row] = token, positions[sequence]
+                    batch.n_seq_id[row], batch.seq_id[row][0], batch.logits[row] = 1, sequence, 0
+                    positions[sequence] += 1
+                    row += 1
+                batch.logits[row - 1] = 1
+            batch.n_tokens = row
+            logits = self._decode(context, batch, len(prompts))
+            logits[:, end] = -np.inf
+            pending = [[int(token)] for token in logits.argmax(1)]
+            made = [old + new for old, new in zip(made, pending, strict=True)]
+        llama_cpp.llama_batch_free(batch)
+        return made
+
     def score(self, text: str) -> list[float]:
         token_ids = self._tokenize(text)
         tokens = (llama_cpp.llama_token * len(token_ids))(*token_ids)
@@ -120,12 +145,14 @@ class _Model:
         )
         return list(tokens[:count])
 
-    def _empty_context(self, tokens: int) -> Any:
+    def _empty_context(self, tokens: int, sequences: int = 1) -> Any:
         """The smallest that holds the tokens. The one that the warm-up makes is used again."""
-        size = math.ceil(tokens / _CONTEXT_STEP) * _CONTEXT_STEP
+        size = math.ceil(tokens / _CONTEXT_STEP) * _CONTEXT_STEP * sequences
         if size not in self._contexts:
             options = llama_cpp.llama_context_default_params()
             options.n_ctx = options.n_batch = size
+            options.n_seq_max = sequences
+            options.kv_unified = self._settings.get("unified", False)
             options.n_ubatch = min(size, self._settings["micro-batch"])
             options.n_threads = options.n_threads_batch = THREADS
             options.flash_attn_type = int(self._settings["flash"])
@@ -144,7 +171,11 @@ class _Model:
 
 def load(job: Job, folder: str, settings: Settings) -> Loaded:
     model = _Model(folder, settings)
-    return Loaded(
-        lambda prompts: [model.generate(prompt, job.new_tokens) for prompt in prompts],
-        lambda texts: list(map(model.score, texts)),
-    )
+
+    def run(prompts: list[str]) -> list[list[int]]:
+        if (size := settings.get("batch")) is None:
+            return [model.generate(prompt, job.new_tokens) for prompt in prompts]
+        batches = (prompts[first : first + size] for first in range(0, len(prompts), size))
+        return [ids for batch in batches for ids in model.generate_together(batch, job.new_tokens)]
+
+    return Loaded(run, lambda texts: list(map(model.score, texts)))

@@ -22,7 +22,7 @@ bool edit(std::span<float> logits, const TokenRules& rules, Normalizer before) {
     const float value = logits[token] - origin;
     logits[token] = origin + (value < 0 ? value * rules.penalty : value / rules.penalty);
   }
-  for (const int32_t token : rules.lowered) logits[token] -= rules.lowering;
+  for (const auto [token, amount] : rules.shifts) logits[token] += amount;
   for (const TokenRange range : rules.banned) {
     std::fill(logits.begin() + range.begin, logits.begin() + range.end, impossible);
   }
@@ -32,7 +32,7 @@ bool edit(std::span<float> logits, const TokenRules& rules, Normalizer before) {
       std::ranges::fill(rest, impossible);
     }
   }
-  return !rules.penalized.empty() || !rules.lowered.empty() || !rules.banned.empty() ||
+  return !rules.penalized.empty() || !rules.shifts.empty() || !rules.banned.empty() ||
          rules.prefer_from >= 0;
 }
 

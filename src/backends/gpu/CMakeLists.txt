@@ -69,13 +69,7 @@ function(treadle_gpu_library kind)
     LINKER:--version-script=${exports},--no-undefined,--enable-new-dtags)
   set_target_properties(treadle_${kind} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
-  if(SKBUILD)
-    # The extension looks beside itself, and the program in the lib/ beside its bin/.
-    install(TARGETS treadle_${kind} LIBRARY DESTINATION treadle COMPONENT wheel)
-    if(TREADLE_BUILD_CLI)
-      install(TARGETS treadle_${kind} LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib COMPONENT wheel)
-    endif()
-  endif()
+  treadle_loaded_library(treadle_${kind})
 endfunction()
 
 add_custom_target(treadle_gpu_libraries)

@@ -28,12 +28,7 @@ struct Library {
 
 std::vector<fs::path> library_folders() {
   if (const auto chosen = platform::environment_variable(folder_variable)) return {*chosen};
-  std::vector<fs::path> folders;
-  for (const fs::path& own : platform::own_folders()) {
-    folders.push_back(own);
-    folders.push_back(own.parent_path() / "lib");
-  }
-  return folders;
+  return platform::library_folders();
 }
 
 Driver* open(Device::Kind kind) {

@@ -20,6 +20,9 @@ std::filesystem::path home_folder();
 // The folders of the running executable and of the library that holds this code, where known.
 std::vector<std::filesystem::path> own_folders();
 
+// Where the libraries that are loaded on demand lie: in those, or in the `lib` beside them.
+std::vector<std::filesystem::path> library_folders();
+
 // Looks beside the running executable, then beside the library that holds this code and in the
 // `bin` folder of that library's prefix (a virtual environment, say), then on PATH.
 std::optional<std::filesystem::path> find_program(std::string_view name);

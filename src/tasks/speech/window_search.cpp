@@ -1,29 +1,15 @@
 #include "tasks/speech/window_search.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <tuple>
 #include <utility>
 
 #include "ops/normalization.h"
+#include "tasks/speech/compression.h"
 #include "tasks/speech/segments.h"
 #include "text/unicode.h"
 
 namespace treadle {
-namespace {
-
-float compression_ratio(std::string_view text) {
-  uLongf size = compressBound(text.size());
-  std::vector<Bytef> compressed(size);
-  if (compress(compressed.data(), &size, reinterpret_cast<const Bytef*>(text.data()),
-               text.size()) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  return static_cast<float>(text.size()) / static_cast<float>(size);
-}
-
-}  // namespace
 
 WindowSearch::WindowSearch(SpeechModel& model, const SpeechSettings& settings,
                            const Activity& activity, Memory memory, std::vector<int32_t> prompt)

@@ -22,13 +22,12 @@ struct List {
 struct RowRules {
   // In the batch's `lists`. A range is its beginning and then its end.
   List penalized;
-  List lowered;
+  List shifts;  // pairs of a token and a float's bits
   List banned_tokens;
   List banned_ranges;
   List results;  // there are none for a forced token, and kernels skip that row
   double uniform = 0;
   float penalty = 1;
-  float lowering = 0;
   float temperature = 0;
   float top_p = 1;
   int32_t top_k = 0;
@@ -36,7 +35,6 @@ struct RowRules {
   int32_t prefer_from = 0;  // a part starts here
   int32_t ranks = 0;        // how many of the best tokens may matter; none if it samples from all
   int32_t kept = 0;         // how many of those are found without sorting
-  int32_t unused = 0;
 
   constexpr bool samples() const { return temperature > 0; }
   // Whether an edit depends on the whole row's normalizer.

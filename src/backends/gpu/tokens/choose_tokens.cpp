@@ -2,6 +2,7 @@
 // their best `most_kept` tokens add a sort, which skips them if it turns out that they don't.
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <vector>
 
@@ -39,7 +40,11 @@ RowRules edits_of(const TokenRules& rules, std::vector<int32_t>& table) {
     return list_of([&] { table.insert(table.end(), listed.begin(), listed.end()); });
   };
   return {.penalized = copy_of(rules.penalized),
-          .lowered = copy_of(rules.lowered),
+          .shifts = list_of([&] {
+            for (const auto [token, amount] : rules.shifts) {
+              table.insert(table.end(), {token, std::bit_cast<int32_t>(amount)});
+            }
+          }),
           .banned_tokens = list_of([&] {
             for (const auto [begin, end] : rules.banned) {
               if (end - begin == 1) table.push_back(begin);
@@ -51,7 +56,6 @@ RowRules edits_of(const TokenRules& rules, std::vector<int32_t>& table) {
             }
           }),
           .penalty = rules.penalty,
-          .lowering = rules.lowering,
           .normalize_first = rules.normalize_first ? 1 : 0,
           .prefer_from = std::max(rules.prefer_from, 0)};
 }

@@ -118,9 +118,12 @@ __device__ void edit(const Batch& batch, const RowRules& rules, int64_t row, Par
     const float value = logits[token] - origin;
     logits[token] = origin + (value < 0 ? value * rules.penalty : value / rules.penalty);
   });
-  // All addends are equal, so their order makes no difference.
-  for_listed(batch, rules.lowered, part,
-             [&](int32_t token) { atomicAdd(logits + token, -rules.lowering); });
+  const int32_t* shifts = batch.lists + rules.shifts.first;
+  for (int64_t index = 2 * int64_t{threadIdx.x}; index < rules.shifts.count;
+       index += 2 * int64_t{block_threads}) {
+    if (part.holds(shifts[index])) logits[shifts[index]] += __int_as_float(shifts[index + 1]);
+  }
+  __syncthreads();
   for_listed(batch, rules.banned_tokens, part, [&](int32_t token) { logits[token] = -INFINITY; });
   const int32_t* ranges = batch.lists + rules.banned_ranges.first;
   for (int64_t index = 0; index < rules.banned_ranges.count; index += 2)
@@ -144,7 +147,7 @@ __global__ void __launch_bounds__(block_threads) survey_parts(const SurveyParts 
   const RowRules rules = batch.rules[row];
   if (rules.results.count == 0) return;
   const Part part = part_of(batch, rules, number);
-  const bool edits = rules.penalized.count + rules.lowered.count + rules.banned_tokens.count +
+  const bool edits = rules.penalized.count + rules.shifts.count + rules.banned_tokens.count +
                          rules.banned_ranges.count >
                      0;
   const bool weighs_before = rules.normalize_first != 0 && !rules.needs_origin();

@@ -40,6 +40,8 @@ void check_ctc_options(const TranscriptionOptions& options, const DecodingOption
   refuse(decoding.length_penalty.has_value(), "length_penalty");
   refuse(decoding.repetition_penalty.has_value(), "repetition_penalty");
   refuse(decoding.frequency_penalty.has_value(), "frequency_penalty");
+  refuse(decoding.presence_penalty.has_value(), "presence_penalty");
+  refuse(!decoding.logit_bias.empty(), "logit_bias");
   refuse(decoding.no_repeat_ngram_size.has_value(), "no_repeat_ngram_size");
   refuse(decoding.early_stopping.has_value(), "early_stopping");
   refuse(decoding.suppress_tokens.has_value(), "suppress_tokens");
