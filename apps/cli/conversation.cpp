@@ -34,8 +34,9 @@ bool Conversation::ask(const std::string& text) {
          context_);
     return false;
   }
-  if (kept.size() <= messages_.size())
+  if (kept.size() <= messages_.size()) {
     warn("the chat fills the model's context; its oldest turns are forgotten");
+  }
   messages_ = std::move(kept);
   return true;
 }

@@ -68,8 +68,9 @@ ExitStatus run_generate(const Arguments& arguments) {
 ExitStatus run_chat(const Arguments& arguments) {
   if (followed_first_rank(arguments.model, arguments.model_options)) return ExitStatus::done;
   ChatOptions options = arguments.chat;
-  if (!options.chat_template.empty())
+  if (!options.chat_template.empty()) {
     options.chat_template = read_whole(options.chat_template, "the template");
+  }
   const auto generator = load<Generator>(arguments.model, arguments.model_options);
   Conversation conversation(generator, arguments.prompt, options,
                             arguments.decoding.max_new_tokens);

@@ -285,8 +285,9 @@ void add_serve(const Section& main, Arguments& arguments) {
                "An adapter that requests name as their model; may be repeated",
                [&options](const std::string& text) {
                  const auto [name, location] = read_named_model(text);
-                 if (!options.adapters.emplace(name, location).second)
+                 if (!options.adapters.emplace(name, location).second) {
                    fail<ArgumentError>("two adapters are named {}", name);
+                 }
                });
   models.value("--device", "DEVICE,...", "As in other commands; several each hold a replica",
                into(settings.devices, read_devices));

@@ -18,8 +18,9 @@ ExitStatus run_serve(const Arguments& arguments) {
     fail<ArgumentError>("--tensor-parallel takes one model and one kind of device");
   }
   settings.options.device = settings.devices.front();
-  if (followed_first_rank(settings.models.front().location, settings.options))
+  if (followed_first_rank(settings.models.front().location, settings.options)) {
     return ExitStatus::done;
+  }
 #ifdef TREADLE_HAS_SERVER
   // Unlike in the other commands, a message that comes again is news.
   set_log_handler(report);

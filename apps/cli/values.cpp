@@ -106,8 +106,9 @@ std::string read_name(const std::string& text) {
 server::NamedModel read_named_model(const std::string& text) {
   const size_t sign = text.find('=');
   std::error_code ignored;
-  if (sign == std::string::npos || std::filesystem::exists(text, ignored))
+  if (sign == std::string::npos || std::filesystem::exists(text, ignored)) {
     return {read_text(read_name(text)), text};
+  }
   if (sign == 0 || sign + 1 == text.size()) reject(text, "a name, then = and a model");
   return {read_text(text.substr(0, sign)), text.substr(sign + 1)};
 }

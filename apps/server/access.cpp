@@ -30,8 +30,9 @@ void check_access(const Request& request, std::string_view api_key, bool is_loop
     constexpr std::string_view scheme = "bearer ";
     const std::string_view given = request.authorization;
     if (to_lower(given.substr(0, scheme.size())) == scheme &&
-        is_key(given.substr(scheme.size()), api_key))
+        is_key(given.substr(scheme.size()), api_key)) {
       return;
+    }
     throw ApiError(401, "the API key is missing or wrong; send it as \"Authorization: Bearer KEY\"",
                    "", "invalid_api_key");
   }

@@ -17,8 +17,9 @@ std::vector<std::string> Body::texts(std::string_view key, int64_t least, int64_
       reject(key, "{} must be a string or a list of strings", key);
     }
     if (value.size() < least) reject(key, "{} is missing or empty", key);
-    if (value.size() > most)
+    if (value.size() > most) {
       reject(key, "{} has {} strings, and the limit is {}", key, value.size(), most);
+    }
     return value.as_vector<std::string>();
   });
 }
@@ -33,8 +34,9 @@ void Body::refuse(std::string_view key, std::string_view harmless) {
 
 void Body::warn_of_unknown() const {
   root_.for_each_member([&](const std::string& key, const Json& value) {
-    if (!known_.contains(key) && !value.is_null())
+    if (!known_.contains(key) && !value.is_null()) {
       warn("the field {} is unknown, and was ignored", shown(key));
+    }
   });
 }
 

@@ -16,10 +16,11 @@ Members with_warnings(Members members, const Warnings& warnings) {
 }  // namespace
 
 Monitor Call::monitor() const {
-  return {.cancelled = [this] {
-    if (reply.client_left()) throw CancelledError("the client has left");
-    return false;
-  }};
+  return {.cancelled = [this] { return reply.client_left(); }};
+}
+
+void Call::require_client() const {
+  if (reply.client_left()) throw CancelledError("the client has left");
 }
 
 void Call::send(Members members) {

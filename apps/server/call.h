@@ -25,8 +25,9 @@ struct Call {
   double seconds() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - arrived).count();
   }
-  // Ends the library's work, with a CancelledError, once the client has left.
+  // Once the client has left, the first cancels the library's work, and the second throws.
   Monitor monitor() const;
+  void require_client() const;
 
   // These two add any warnings.
   void send(Members members);

@@ -7,11 +7,13 @@ namespace {
 
 std::string read_content(const Json& content, size_t index) {
   if (content.is_string()) return content.as<std::string>();
-  if (!content.is_array())
+  if (!content.is_array()) {
     reject("messages", "messages[{}] needs content: a string, or a list of text parts", index);
+  }
   std::string text;
   for (int64_t place = 0; place < content.size(); ++place) {
     const Json part = content.at(place);
+    if (!part.is_object()) reject("messages", "messages[{}] has a part that is no object", index);
     if (const auto type = part["type"].as<std::string>(); type != "text") {
       reject("messages", "messages[{}] has a part of the type {}; only text is supported", index,
              shown(type));
@@ -22,13 +24,17 @@ std::string read_content(const Json& content, size_t index) {
 }
 
 std::vector<Message> read_messages(const Json& field) {
-  if (!field.is_array() || field.size() == 0)
+  if (!field.is_array() || field.size() == 0) {
     reject("messages", "messages must be a list that isn't empty");
+  }
   if (field.size() > Limits::texts) {
     reject("messages", "there are {} messages, and the limit is {}", field.size(), Limits::texts);
   }
   std::vector<Message> messages;
   for (const Json& message : field.elements()) {
+    if (!message.is_object() || !message["role"].is_string()) {
+      reject("messages", "messages[{}] must be an object with a role", messages.size());
+    }
     auto role = message["role"].as<std::string>();
     if (role == "developer") role = "system";
     if (role != "system" && role != "user" && role != "assistant") {
@@ -41,18 +47,27 @@ std::vector<Message> read_messages(const Json& field) {
   return messages;
 }
 
+// A part of a character shows as U+FFFD, whose bytes aren't the token's.
 Members token_of(const std::string& text, float log_prob) {
-  return {{"token", text},
-          {"logprob", log_prob},
-          {"bytes", std::vector<uint8_t>(text.begin(), text.end())}};
+  const bool is_whole = text.find("\uFFFD") == std::string::npos;
+  const std::vector<uint8_t> bytes(text.begin(), text.end());
+  return {
+      {"token", text}, {"logprob", log_prob}, {"bytes", is_whole ? JsonText(bytes) : JsonText()}};
+}
+
+std::string read_variables(const Json& field) {
+  if (field.is_object()) return field.dump();
+  if (!field.is_null()) reject("chat_template_kwargs", "chat_template_kwargs must be an object");
+  return "";
 }
 
 JsonText log_probs_of(const Progress& progress, const TokenTexts& text_of) {
   std::vector<Members> content;
   for (const StreamedToken& token : progress.tokens) {
     std::vector<Members> likeliest;
-    for (const auto [id, log_prob] : token.top_log_probs)
+    for (const auto [id, log_prob] : token.top_log_probs) {
       likeliest.push_back(token_of(text_of(id), log_prob));
+    }
     content.push_back(token_of(token.text, token.log_prob));
     content.back().emplace_back("top_logprobs", likeliest);
   }
@@ -68,7 +83,10 @@ Members text_of(const Progress& progress, bool is_event) {
 
 void refuse_unsupported(Body& body) {
   body.ignore({"store", "metadata", "service_tier", "parallel_tool_calls", "safety_identifier",
-               "prompt_cache_key", "tool_choice"});
+               "prompt_cache_key"});
+  if (!body.with("tool_choice", [](const Json& choice) { return choice.dump() == R"("auto")"; })) {
+    body.refuse("tool_choice", R"("none")");
+  }
   body.refuse("tools");
   body.refuse("functions");
   body.refuse("audio");
@@ -89,9 +107,10 @@ void complete_chat(Call& call) {
   }
   refuse_unsupported(body);
   const std::vector<Message> messages = body.with("messages", read_messages);
-  const ChatOptions options{.variables = body.with("chat_template_kwargs", [](const Json& field) {
-    return field.is_null() ? "" : field.dump();
-  })};
+  const ChatOptions options{.variables = body.with("chat_template_kwargs", read_variables)};
+  size_t bytes = 0;
+  for (const Message& message : messages) bytes += message.content.size();
+  completion.check_text_size(bytes, "messages");
   body.warn_of_unknown();
 
   const Tokenizer tokenizer = completion.generator().tokenizer();

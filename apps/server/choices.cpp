@@ -41,8 +41,9 @@ struct Completion::Choice {
     const size_t first = tokens;
     for (const StreamedToken& token : stream.tokens().subspan(first)) {
       if (token_bytes >= text.size() &&
-          !(is_done && token_bytes == text.size() && token.text.empty()))
+          !(is_done && token_bytes == text.size() && token.text.empty())) {
         break;
+      }
       ++tokens;
       token_bytes += token.text.size();
       token_characters += count_characters(token.text);
@@ -79,10 +80,29 @@ void Completion::ask_for_log_probs(int top) {
   decoding_.top_log_probs = top;
 }
 
+void Completion::check_text_size(size_t bytes, std::string_view param) const {
+  const int64_t context = generator().context_length();
+  if (std::cmp_less_equal(bytes, context * Limits::prompt_bytes_per_position)) return;
+  throw ApiError(400,
+                 fmt::format("a prompt of {} bytes is far past the model's context of {} tokens",
+                             bytes, context),
+                 param, "context_length_exceeded");
+}
+
+// Dropping a stream only marks it. The wait for one that is cancelled frees the caches of all.
+void Completion::abandon(std::vector<Choice>& choices) {
+  std::erase_if(choices, std::mem_fn(&Choice::is_done));
+  while (choices.size() > 1) choices.pop_back();
+  while (!choices.empty() && choices.front().stream.next({.cancelled = [] { return true; }})) {
+  }
+}
+
 std::vector<Completion::Choice> Completion::start(const std::vector<std::vector<int32_t>>& prompts,
                                                   std::string_view param) const {
-  if (const int64_t count = std::ssize(prompts) * per_prompt_; count > Limits::choices) {
-    reject("n", "the request asks for {} choices, and the limit is {}", count, Limits::choices);
+  const int64_t count = std::ssize(prompts) * per_prompt_ * decoding_.beam_size.value_or(1);
+  if (count > Limits::choices) {
+    reject("n", "the request asks for {} choices or beams, and the limit is {}", count,
+           Limits::choices);
   }
   const int64_t context = generator().context_length();
   std::vector<Choice> choices;
@@ -98,6 +118,11 @@ std::vector<Completion::Choice> Completion::start(const std::vector<std::vector<
     DecodingOptions options = decoding_;
     options.max_new_tokens =
         options.max_new_tokens.value_or(std::min<int64_t>(room, call_.settings.limits.tokens));
+    if (options.return_log_probs &&
+        count * *options.max_new_tokens * (options.top_log_probs + 1) > Limits::log_prob_entries) {
+      reject("max_tokens", "the answer could hold over {} log-probabilities; lower max_tokens or n",
+             Limits::log_prob_entries);
+    }
     for (int sample = 0; sample < per_prompt_; ++sample) {
       choices.push_back({generator().stream_ids(prompt, options)});
       if (options.seed) ++*options.seed;
@@ -132,9 +157,14 @@ void Completion::answer(const std::vector<std::vector<int32_t>>& prompts, std::s
   for (size_t turn = 0, left = choices.size(); left > 0; ++turn) {
     const size_t index = turn % choices.size();
     if (choices[index].is_done) continue;
+    if (call_.reply.client_left()) {
+      abandon(choices);
+      break;
+    }
     const Progress progress = choices[index].advance(index, monitor);
-    if (!std::exchange(has_begun, true))
+    if (!std::exchange(has_begun, true)) {
       call_.metrics.observe(first_token, {{"model", lease_.model().name}}, call_.seconds());
+    }
     if (choices[index].is_done) --left;
     if (!streams_) continue;
     if (left > 0) {
@@ -144,6 +174,7 @@ void Completion::answer(const std::vector<std::vector<int32_t>>& prompts, std::s
     }
   }
 
+  call_.require_client();
   const JsonText usage = usage_of(choices);
   if (streams_) {
     if (streams_usage_) call_.send_event(message({}, usage));

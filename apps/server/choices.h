@@ -39,6 +39,8 @@ class Completion {
   int choices_per_prompt() const { return per_prompt_; }
   // With this many of the likeliest tokens for each place.
   void ask_for_log_probs(int top);
+  // Refuses text that isn't worth tokenizing.
+  void check_text_size(size_t bytes, std::string_view param) const;
   // Makes `n` choices for each prompt. `param` is the field that they came from.
   void answer(const std::vector<std::vector<int32_t>>& prompts, std::string_view param,
               const Dialect& dialect);
@@ -47,6 +49,7 @@ class Completion {
   struct Choice;
   std::vector<Choice> start(const std::vector<std::vector<int32_t>>& prompts,
                             std::string_view param) const;
+  static void abandon(std::vector<Choice>& choices);
   JsonText usage_of(const std::vector<Choice>& choices);
 
   Call& call_;

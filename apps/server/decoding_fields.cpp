@@ -14,6 +14,9 @@ std::map<int32_t, float> read_biases(const Json& field) {
       reject("logit_bias", "the keys of logit_bias are token ids, and {} is none", shown(key));
     }
     biases[token] = value.as<float>();
+    if (biases.size() > Limits::biases) {
+      reject("logit_bias", "logit_bias has more than {} tokens", Limits::biases);
+    }
   });
   return biases;
 }
@@ -24,8 +27,9 @@ DecodingOptions read_decoding(Body& body, const Limits& limits) {
   DecodingOptions options;
   options.beam_size = body.within("beam_size", 1, Limits::beams);
   options.max_new_tokens = body.within("max_tokens", 0, limits.tokens);
-  if (const auto newer = body.within("max_completion_tokens", 0, limits.tokens))
+  if (const auto newer = body.within("max_completion_tokens", 0, limits.tokens)) {
     options.max_new_tokens = newer;
+  }
   options.min_new_tokens =
       body.within("min_tokens", 0, options.max_new_tokens.value_or(limits.tokens));
   options.temperature = body.within("temperature", 0.0F, 2.0F);

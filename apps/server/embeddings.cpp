@@ -14,12 +14,21 @@ std::string base64(std::span<const std::byte> bytes) {
   for (size_t at = 0; at < bytes.size(); at += 3) {
     const size_t count = std::min<size_t>(3, bytes.size() - at);
     uint32_t group = 0;
-    for (size_t index = 0; index < count; ++index)
+    for (size_t index = 0; index < count; ++index) {
       group |= std::to_integer<uint32_t>(bytes[at + index]) << (16 - 8 * index);
-    for (size_t index = 0; index < 4; ++index)
+    }
+    for (size_t index = 0; index < 4; ++index) {
       text += index <= count ? digits[(group >> (18 - 6 * index)) & 63] : '=';
+    }
   }
   return text;
+}
+
+// The monitor is polled before each batch, so a large request lets the others in between.
+Tensor embed_in_turns(const Lease& lease, const std::vector<std::string>& texts,
+                      const Reply& reply) {
+  Turns::Place place(lease.replica().turns);
+  return lease.as<Encoder>().embed(texts, {.cancelled = [&] { return !place.wait(reply); }});
 }
 
 }  // namespace
@@ -40,9 +49,7 @@ void embed(Call& call) {
   body.ignore({"user"});
   body.warn_of_unknown();
 
-  std::unique_lock turn(lease.replica().encoding);
-  const Tensor vectors = encoder.embed(texts, call.monitor());
-  turn.unlock();
+  const Tensor vectors = embed_in_turns(lease, texts, call.reply);
   std::vector<Members> data;
   int64_t tokens = 0;
   for (const std::string& text : texts) {

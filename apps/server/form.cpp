@@ -69,8 +69,9 @@ Form::Form(std::string_view content_type, std::string_view body) {
     take_part();
   }
   while (!body.starts_with("--")) {
-    if (fields_.size() == Limits::form_fields)
+    if (fields_.size() == Limits::form_fields) {
       reject("", "the form has more than {} fields", Limits::form_fields);
+    }
     const std::string_view part = take_part();
     const size_t end = part.substr(0, Limits::head_bytes).find("\r\n\r\n");
     if (end == npos) reject("", "a part of the form has no end to its headers");
@@ -92,8 +93,9 @@ std::optional<std::string> Form::text(std::string_view name) {
   const std::vector<std::string_view> values = all(name);
   if (values.size() > 1) reject(name, "{} is given {} times", name, values.size());
   if (values.empty() || values[0].empty()) return std::nullopt;
-  if (values[0].size() > Limits::head_bytes)
+  if (values[0].size() > Limits::head_bytes) {
     reject(name, "{} is longer than {} bytes", name, Limits::head_bytes);
+  }
   return std::string(values[0]);
 }
 

@@ -69,6 +69,7 @@ struct HttpServer::Listener {
 
   void accept();
   void drain();
+  void drop_slow_readers(const Connection& spared);
   void forget(const std::shared_ptr<Connection>& connection);
 
   const Limits& limits;
@@ -78,6 +79,7 @@ struct HttpServer::Listener {
   Api* api = nullptr;
   std::set<std::shared_ptr<Connection>> connections;
   int64_t held_bytes = 0;  // of requests that are arriving or being answered
+  int64_t unsent_bytes = 0;
   bool draining = false;
 };
 
@@ -110,8 +112,11 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
     socket_.close(ignored);
     timer_.cancel();
     release_body();
+    listener_.unsent_bytes -= unsent();
     listener_.forget(shared_from_this());
   }
+
+  int64_t unsent() const { return static_cast<int64_t>(sending_.size() - sent_ + output_.size()); }
 
   void send(Response response) override {
     post([this, response = std::move(response)] { respond(response); });
@@ -158,16 +163,21 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
     read();
   }
 
-  // What a client sends ahead of its turn waits in the socket, past the first of it.
   void read() {
-    if (reading_ || left_ || (state_ != State::receiving && input_.size() > buffer_.size())) return;
+    if (reading_ || left_) return;
     reading_ = true;
     socket_.async_read_some(asio::buffer(buffer_),
                             [this, self = shared_from_this()](error_code error, size_t count) {
                               reading_ = false;
                               if (error || left_) return close();
-                              if (state_ == State::receiving || keeps_alive_)
+                              // A client that sends too much ahead of its turn must send it again
+                              // on a new connection.
+                              if (state_ != State::receiving && input_.size() > buffer_.size()) {
+                                keeps_alive_ = false;
+                              }
+                              if (state_ == State::receiving || keeps_alive_) {
                                 input_.append(buffer_.data(), count);
+                              }
                               if (state_ == State::receiving) parse();
                               read();
                             });
@@ -259,7 +269,9 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
 
   void write(const std::string& bytes) {
     output_ += bytes;
+    listener_.unsent_bytes += std::ssize(bytes);
     if (sending_.empty()) flush();
+    listener_.drop_slow_readers(*this);
   }
 
   void flush() {
@@ -273,6 +285,7 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
                              [this, self = shared_from_this()](error_code error, size_t count) {
                                if (error || left_) return close();
                                sent_ += count;
+                               listener_.unsent_bytes -= static_cast<int64_t>(count);
                                flush();
                              });
   }
@@ -337,14 +350,16 @@ HttpServer::Listener::Listener(const Settings& settings) : limits(settings.limit
   error_code error;
   const auto address =
       asio::ip::make_address(settings.host == "localhost" ? "127.0.0.1" : settings.host, error);
-  if (error)
+  if (error) {
     fail<ArgumentError>("--host: expected an IP address or localhost, not \"{}\"", settings.host);
+  }
   const tcp::endpoint endpoint(address, static_cast<uint16_t>(settings.port));
   acceptor.open(endpoint.protocol(), error);
   if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
   if (!error) acceptor.bind(endpoint, error);
-  if (error)
+  if (error) {
     fail<Error>("can't listen on {} port {}: {}", settings.host, settings.port, error.message());
+  }
 }
 
 void HttpServer::Listener::accept() {
@@ -370,11 +385,22 @@ void HttpServer::Listener::drain() {
   acceptor.close();
   timer.expires_after(seconds(connections.empty() ? 0 : limits.drain_seconds));
   timer.async_wait([this](error_code /*cancelled*/) {
-    if (!connections.empty())
+    if (!connections.empty()) {
       warn("cut off {} connections after {} s", connections.size(), limits.drain_seconds);
+    }
     for (const auto& connection : std::set(connections)) connection->close();
   });
   for (const auto& connection : std::set(connections)) connection->drain();
+}
+
+void HttpServer::Listener::drop_slow_readers(const Connection& spared) {
+  const auto backlog = [&](const auto& other) {
+    return other.get() == &spared ? 0 : other->unsent();
+  };
+  while (unsent_bytes - spared.unsent() > Limits::held_bodies * limits.body_bytes) {
+    const std::shared_ptr<Connection> slowest = *std::ranges::max_element(connections, {}, backlog);
+    slowest->close();
+  }
 }
 
 void HttpServer::Listener::forget(const std::shared_ptr<Connection>& connection) {

@@ -56,8 +56,9 @@ void Metrics::set(const Metric& gauge, double value) {
 void Metrics::observe(const Metric& histogram, Labels labels, double seconds) {
   const std::lock_guard lock(mutex_);
   std::vector<double>& values = series(histogram, labels, buckets.size() + 1);
-  for (size_t index = 0; index < buckets.size(); ++index)
+  for (size_t index = 0; index < buckets.size(); ++index) {
     values[index] += seconds <= buckets[index] ? 1 : 0;
+  }
   values.back() += seconds;
 }
 

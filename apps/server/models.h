@@ -3,7 +3,6 @@
 #include <atomic>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <variant>
@@ -14,13 +13,14 @@
 #include "treadle/generator.h"
 #include "treadle/transcriber.h"
 #include "treadle/translator.h"
+#include "turns.h"
 
 namespace treadle::server {
 
 struct Replica {
   std::variant<Generator, Translator, Transcriber, Encoder> task;
   std::atomic<int> requests = 0;
-  std::mutex encoding;  // an Encoder has no scheduler, so its requests take turns
+  Turns turns;  // for an Encoder, which has no scheduler
 };
 
 // What a request can name: a model, or a model under one of its adapters.

@@ -25,14 +25,20 @@ struct Limits {
 
   static constexpr int64_t json_bytes = int64_t{4} << 20;
   static constexpr int head_bytes = 16 << 10;
-  static constexpr int held_bodies = 10;  // of the largest size, in bytes, over all connections
+  // Over all connections: so many of the largest body in requests, and as much in unread answers.
+  static constexpr int held_bodies = 10;
   static constexpr int connections = 900;
   static constexpr int64_t least_bytes_per_second = 10 << 10;
-  static constexpr int choices = 64;  // prompts × n
+  static constexpr int choices = 64;  // prompts × n × beams
   static constexpr int texts = 2048;
   static constexpr int stops = 16;
   static constexpr int beams = 16;
   static constexpr int log_probs = 20;
+  static constexpr int log_prob_entries = 500'000;  // in one answer
+  static constexpr int biases = 300;
+  static constexpr int prompt_bytes_per_position = 32;
+  static constexpr int translation_bytes = 128 << 10;
+  static constexpr int translation_prompt_bytes = 1 << 10;
   static constexpr int form_fields = 32;
 };
 

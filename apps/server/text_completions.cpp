@@ -6,21 +6,35 @@
 namespace treadle::server {
 namespace {
 
-// A string, a list of token ids, or a list of either.
-std::vector<std::vector<int32_t>> read_prompts(const Json& field, const Tokenizer& tokenizer) {
-  const auto tokens_of = [&](const Json& prompt) {
-    return prompt.is_string() ? tokenizer.encode(prompt.as<std::string>())
-                              : prompt.as_vector<int32_t>();
-  };
-  if (field.is_string()) return {tokens_of(field)};
-  if (!field.is_array() || field.size() == 0)
+// The field is a string, a list of token ids, or a list of either.
+std::vector<Json> prompts_in(const Json& field) {
+  if (field.is_string()) return {field};
+  if (!field.is_array() || field.size() == 0) {
     reject("prompt", "prompt must be a string, token ids, or a list of either");
-  if (field.at(0).is_number()) return {tokens_of(field)};
+  }
+  if (field.at(0).is_number()) return {field};
   if (field.size() > Limits::choices) {
     reject("prompt", "there are {} prompts, and the limit is {}", field.size(), Limits::choices);
   }
-  std::vector<std::vector<int32_t>> prompts;
-  std::ranges::transform(field.elements(), std::back_inserter(prompts), tokens_of);
+  return field.elements();
+}
+
+struct Prompts {
+  std::vector<std::vector<int32_t>> tokens;
+  std::vector<std::string> echoes;
+};
+
+Prompts read_prompts(const Json& field, const Completion& completion, bool echoes) {
+  const Tokenizer tokenizer = completion.generator().tokenizer();
+  Prompts prompts;
+  for (const Json& prompt : prompts_in(field)) {
+    std::string text = prompt.is_string() ? prompt.as<std::string>() : "";
+    completion.check_text_size(text.size(), "prompt");
+    prompts.tokens.push_back(prompt.is_string() ? tokenizer.encode(text)
+                                                : prompt.as_vector<int32_t>());
+    if (echoes && !prompt.is_string()) text = tokenizer.decode(prompts.tokens.back());
+    prompts.echoes.push_back(echoes ? text : "");
+  }
   return prompts;
 }
 
@@ -30,8 +44,9 @@ JsonText likeliest_of(const StreamedToken& token, const TokenTexts& text_of) {
   Members members;
   for (const auto [id, log_prob] : token.top_log_probs) {
     const std::string text = text_of(id);
-    if (std::ranges::count(texts, text) == 0)
+    if (std::ranges::count(texts, text) == 0) {
       members.emplace_back(texts.emplace_back(text), log_prob);
+    }
   }
   return members;
 }
@@ -67,19 +82,18 @@ void complete_text(Call& call) {
   }
   body.refuse("suffix");
   body.refuse("best_of", "1");
-  const auto prompts =
-      body.with("prompt", [&](const Json& field) { return read_prompts(field, tokenizer); });
+  const auto prompts = body.with(
+      "prompt", [&](const Json& field) { return read_prompts(field, completion, echoes); });
   body.warn_of_unknown();
 
   const auto text = [&](const Progress& progress, bool /*is_event*/) {
-    const auto& prompt = prompts[progress.index / completion.choices_per_prompt()];
-    return Members{
-        {"text", (echoes && progress.is_first ? tokenizer.decode(prompt) : "") + progress.text}};
+    const auto& echo = prompts.echoes[progress.index / completion.choices_per_prompt()];
+    return Members{{"text", (progress.is_first ? echo : "") + progress.text}};
   };
   const auto log_probs = [text_of = TokenTexts(tokenizer)](const Progress& progress) {
     return log_probs_of(progress, text_of);
   };
-  completion.answer(prompts, "prompt",
+  completion.answer(prompts.tokens, "prompt",
                     {"cmpl", "text_completion", "text_completion", text, log_probs});
 }
 

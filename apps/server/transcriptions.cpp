@@ -28,9 +28,11 @@ Audio audio_of(std::string_view file) {
 }
 
 // A header may lie, and a small file may hold days, so this decodes it: fast, and keeping nothing.
-void check_length(std::string_view file, int most_seconds, const Monitor& monitor) {
+void check_length(std::string_view file, const Call& call) {
+  const int most_seconds = call.settings.limits.audio_seconds;
   AudioReader reader(audio_of(file));
-  for (std::vector<float> samples; !monitor.cancelled(); samples.clear()) {
+  for (std::vector<float> samples;; samples.clear()) {
+    call.require_client();
     reader.fill(samples, sample_rate);
     if (std::max(reader.seconds_read(), reader.duration()) > most_seconds) {
       throw ApiError(413,
@@ -128,12 +130,13 @@ void answer(Call& call, SpeechTask task) {
   form.warn_of_unknown();
 
   const Monitor monitor = call.monitor();
-  check_length(files[0], call.settings.limits.audio_seconds, monitor);
+  check_length(files[0], call);
   SegmentStream stream = lease.as<Transcriber>().stream(audio_of(files[0]), options, decoding);
   while (const std::optional<Segment> segment = stream.next(monitor)) {
     const std::string_view delta = call.has_sent_events ? segment->text : trim_start(segment->text);
     if (streams) call.send_event({{"type", "transcript.text.delta"}, {"delta", delta}});
   }
+  call.require_client();
   const Transcript& transcript = stream.transcript();
   call.metrics.add(audio_heard, {{"model", lease.model().name}}, transcript.duration);
   if (!streams) return send_transcript(call, transcript, options, format);

@@ -2,6 +2,21 @@
 #include "decoding_fields.h"
 
 namespace treadle::server {
+namespace {
+
+// Each sentence becomes a request to the model, with the prompt and the options in it.
+void check_sizes(const std::vector<std::string>& texts, const std::string& prompt) {
+  int64_t bytes = 0;
+  for (const std::string& text : texts) bytes += std::ssize(text);
+  if (bytes > Limits::translation_bytes) {
+    reject("input", "input has {} bytes, and the limit is {}", bytes, Limits::translation_bytes);
+  }
+  if (std::ssize(prompt) > Limits::translation_prompt_bytes) {
+    reject("prompt", "prompt is longer than {} bytes", Limits::translation_prompt_bytes);
+  }
+}
+
+}  // namespace
 
 void translate_text(Call& call) {
   Body body(call.request.body);
@@ -11,10 +26,12 @@ void translate_text(Call& call) {
       .source_language = body.get<std::string>("source_language").value_or(""),
       .target_language = body.get<std::string>("target_language").value_or(""),
       .prompt = body.get<std::string>("prompt").value_or("")};
+  check_sizes(texts, options.prompt);
   DecodingOptions decoding = read_decoding(body, call.settings.limits);
   const int most = call.settings.limits.tokens;
-  if (!decoding.max_new_tokens && lease.model().max_positions > most)
+  if (!decoding.max_new_tokens && lease.model().max_positions > most) {
     decoding.max_new_tokens = most;
+  }
   body.refuse("stream");
   body.warn_of_unknown();
 
@@ -27,6 +44,7 @@ void translate_text(Call& call) {
                     {"text", result.text},
                     {"finish_reason", name_of(result.finish_reason)}});
   }
+  call.require_client();
   call.count_tokens(lease.model(), "completion", tokens);
   call.send({{"object", "list"},
              {"model", lease.model().name},

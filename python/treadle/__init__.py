@@ -48,7 +48,12 @@ from treadle._lora import LoraModel
 from treadle._native.arrays import get_threads, set_threads
 from treadle._native.devices import release_cached_memory, synchronize
 from treadle._native.transforms import eval, is_grad_enabled, stop_gradient
-from treadle._options import DecodingOptions, TranscriptionOptions, TranslationOptions
+from treadle._options import (
+    DecodingOptions,
+    GenerationOptions,
+    TranscriptionOptions,
+    TranslationOptions,
+)
 from treadle._parallel import follow, parallel_rank
 from treadle._profiler import Profiler
 from treadle._resources import MemoryUsage, available_devices, memory_usage
@@ -74,6 +79,7 @@ __all__ = [
     "ExchangeError",
     "FileError",
     "FormatError",
+    "GenerationOptions",
     "Generator",
     "GradientError",
     "IndexError",

@@ -86,15 +86,6 @@ class DecodingOptions(TypedDict, total=False):
     min_alternative_prob: Leaves out the alternatives that begin with a less likely token.
     return_end_token, return_log_probs, return_logits: Put these in the result too.
     on_token: Called with a `TokenEvent` for each token. If it returns True, that output ends.
-
-    These are for `Generator` only. From `reuse_prefix` on, none changes the output.
-
-    top_log_probs: How many of the likeliest tokens to return for each place, up to 20.
-    static_prompt: Text before every prompt, which the model reads once and remembers.
-    adapter: One of the names in the model's `adapters`.
-    reuse_prefix: Skip what an earlier request with this option has read or written. Chats do.
-    prompt_lookup: Guess the next tokens from what followed the last few earlier in the text.
-    draft_tokens: The most that a step guesses (8), by lookup or with the model's `draft_model`.
     """
 
     beam_size: Annotated[int | None, integer]
@@ -125,11 +116,26 @@ class DecodingOptions(TypedDict, total=False):
     num_hypotheses: Annotated[int | None, integer]
     alternatives: Annotated[bool | None, flag]
     min_alternative_prob: Annotated[float | None, number]
-    static_prompt: Annotated[str | None, text]
     return_end_token: Annotated[bool | None, flag]
     return_log_probs: Annotated[bool | None, flag]
     return_logits: Annotated[bool | None, flag]
     on_token: Annotated[Callable[[TokenEvent], object] | None, _token_callback]
+
+
+class GenerationOptions(DecodingOptions, total=False):
+    """The keywords that steer a `Generator`, besides those of `DecodingOptions`.
+
+    From `reuse_prefix` on, none changes the output.
+
+    top_log_probs: How many of the likeliest tokens to return for each place, up to 20.
+    static_prompt: Text before every prompt, which the model reads once and remembers.
+    adapter: One of the names in the model's `adapters`.
+    reuse_prefix: Skip what an earlier request with this option has read or written. Chats do.
+    prompt_lookup: Guess the next tokens from what followed the last few earlier in the text.
+    draft_tokens: The most that a step guesses (8), by lookup or with the model's `draft_model`.
+    """
+
+    static_prompt: Annotated[str | None, text]
     top_log_probs: Annotated[int | None, integer]
     adapter: Annotated[str | None, text]
     reuse_prefix: Annotated[bool | None, flag]

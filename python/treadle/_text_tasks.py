@@ -16,7 +16,7 @@ from treadle._batches import BATCH_SIZE, counting_from, in_batches, reusable
 from treadle._chat import Messages, native_chat
 from treadle._options import (
     AllTranslationOptions,
-    DecodingOptions,
+    GenerationOptions,
     LanguageOptions,
     TranslationOptions,
     checked,
@@ -35,7 +35,7 @@ class _Watching(TypedDict, total=False):
     progress: Progress | None
 
 
-class _Generating(_Watching, DecodingOptions): ...
+class _Generating(_Watching, GenerationOptions): ...
 
 
 class _Translating(_Watching, AllTranslationOptions): ...
@@ -251,13 +251,13 @@ class Generator(ReloadableTask[_native.Generator]):
         *,
         cancel: Event | None = None,
         progress: Progress | None = None,
-        **decoding: Unpack[DecodingOptions],
+        **decoding: Unpack[GenerationOptions],
     ) -> Result | list[Result]:
         """A result for one prompt, or a list of them for a list. Results hold the new text only.
 
         cancel: Once this event is set, unfinished results end as "cancelled".
         progress: Called with the counts of prompts done and in all.
-        decoding: See `DecodingOptions`.
+        decoding: See `GenerationOptions` and `DecodingOptions`.
         """
         return self._generation(prompts, decoding, cancel, progress)()
 
@@ -273,7 +273,7 @@ class Generator(ReloadableTask[_native.Generator]):
         *,
         cancel: Event | None = None,
         progress: Progress | None = None,
-        **decoding: Unpack[DecodingOptions],
+        **decoding: Unpack[GenerationOptions],
     ) -> Future[Any]:
         """Starts `generate` on another thread, which also calls the callbacks."""
         return in_background(self._generation(prompts, decoding, cancel, progress))
@@ -283,10 +283,10 @@ class Generator(ReloadableTask[_native.Generator]):
         prompts: Iterable[str],
         *,
         batch_size: int = BATCH_SIZE,
-        **decoding: Unpack[DecodingOptions],
+        **decoding: Unpack[GenerationOptions],
     ) -> Iterator[Result]:
         """Yields results in order, and reads `batch_size` prompts at a time."""
-        checked(DecodingOptions, options := reusable(decoding))
+        checked(GenerationOptions, options := reusable(decoding))
 
         def run(first: int, prompts: list[str]) -> Any:
             return self._generation(prompts, counting_from(first, options))()
@@ -301,19 +301,19 @@ class Generator(ReloadableTask[_native.Generator]):
         progress: Progress | None = None,
     ) -> Callable[[], Result | list[Result]]:
         """Checks the arguments now, for a call to make later."""
-        inputs, values = _checks.texts("prompts", prompts), checked(DecodingOptions, decoding)
+        inputs, values = _checks.texts("prompts", prompts), checked(GenerationOptions, decoding)
         watching = watch(cancel, progress)
         return lambda: _one_or_all(
             prompts, [result_of(one) for one in self._native.generate(inputs, values, watching)]
         )
 
     def stream(
-        self, prompt: str, *, cancel: Event | None = None, **decoding: Unpack[DecodingOptions]
+        self, prompt: str, *, cancel: Event | None = None, **decoding: Unpack[GenerationOptions]
     ) -> Stream[str, Result]:
         """Yields the new text in pieces, as it is generated. Beam search gives one piece."""
         watching = watch(cancel)
         source = self._native.stream(
-            _checks.text("prompt", prompt), checked(DecodingOptions, decoding)
+            _checks.text("prompt", prompt), checked(GenerationOptions, decoding)
         )
         return Stream(source, watching, str, result_of)
 
@@ -324,7 +324,7 @@ class Generator(ReloadableTask[_native.Generator]):
         chat_template: str | None = None,
         variables: Mapping[str, object] | None = None,
         cancel: Event | None = None,
-        **decoding: Unpack[DecodingOptions],
+        **decoding: Unpack[GenerationOptions],
     ) -> Result:
         """The assistant's next message, after dicts with "role" and "content".
 
@@ -335,7 +335,7 @@ class Generator(ReloadableTask[_native.Generator]):
         """
         watching = watch(cancel)
         chat = native_chat(messages, True, chat_template, variables)
-        source = self._native.stream_chat(chat, checked(DecodingOptions, decoding))
+        source = self._native.stream_chat(chat, checked(GenerationOptions, decoding))
         while source.next(watching) is not None:
             pass
         return result_of(source.result())
@@ -347,12 +347,12 @@ class Generator(ReloadableTask[_native.Generator]):
         chat_template: str | None = None,
         variables: Mapping[str, object] | None = None,
         cancel: Event | None = None,
-        **decoding: Unpack[DecodingOptions],
+        **decoding: Unpack[GenerationOptions],
     ) -> Stream[str, Result]:
         """Yields what `chat` returns in pieces, as it is generated."""
         watching = watch(cancel)
         chat = native_chat(messages, True, chat_template, variables)
-        source = self._native.stream_chat(chat, checked(DecodingOptions, decoding))
+        source = self._native.stream_chat(chat, checked(GenerationOptions, decoding))
         return Stream(source, watching, str, result_of)
 
     @overload

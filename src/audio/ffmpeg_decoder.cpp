@@ -113,8 +113,9 @@ class FfmpegDecoder final : public AudioDecoder {
     const std::string message = first_message(process_.error_tail());
     note_damage(message);
     if (status == 0) return;
-    if (started_)
+    if (started_) {
       fail<FormatError>("{}: ffmpeg stopped with status {}: {}", name_, status, message);
+    }
     fail<FormatError>("{}: not an audio or video file, or a truncated or damaged one (ffmpeg: {})",
                       name_, message);
   }

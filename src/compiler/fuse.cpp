@@ -179,8 +179,9 @@ class Fuser {
   void drop_unread_stores(Step& program) const {
     for (auto i = std::ssize(program.outputs) - 1; i-- > 0;) {
       const int buffer = program.outputs[i].buffer;
-      if (uses_[buffer].reads > 0 || graph_.buffers[buffer].role != Buffer::Role::temporary)
+      if (uses_[buffer].reads > 0 || graph_.buffers[buffer].role != Buffer::Role::temporary) {
         continue;
+      }
       program.outputs.erase(program.outputs.begin() + i);
       program.results.erase(program.results.begin() + i);
     }

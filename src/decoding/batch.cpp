@@ -104,10 +104,11 @@ void run_step(const Model& model, std::span<Job* const> jobs) {
   std::vector<Job*> left(jobs.begin(), jobs.end());
   while (!left.empty()) {
     const Model& own = left.front()->model();
-    const auto others =
-        std::ranges::stable_partition(left, [&](const Job* job) { return &job->model() == &own; });
-    prompt_room = run_together(own, {left.begin(), others.begin()}, prompt_room);
-    left.erase(left.begin(), others.begin());
+    const auto is_own = [&](const Job* job) { return &job->model() == &own; };
+    std::vector<Job*> group;
+    std::ranges::copy_if(left, std::back_inserter(group), is_own);
+    std::erase_if(left, is_own);
+    prompt_room = run_together(own, group, prompt_room);
   }
 }
 

@@ -83,8 +83,9 @@ void draft_with(const Model& model, std::vector<DraftOrder> orders, int64_t prom
     for (size_t index = 0; index < orders.size(); ++index) {
       DraftOrder& order = orders[index];
       const auto& best = choices[index].candidates;
-      if (!choices[index].finite || best.empty() || best[0].token >= vocabulary_size)
+      if (!choices[index].finite || best.empty() || best[0].token >= vocabulary_size) {
         order.count = 0;
+      }
       if (order.count > 0) order.draft->tokens.push_back(best[0].token);
     }
   }

@@ -185,7 +185,7 @@ SearchOptions with_overrides(SearchOptions defaults, const DecodingOptions& chos
   set(options.repetition_penalty, chosen.repetition_penalty);
   set(options.frequency_penalty, chosen.frequency_penalty);
   set(options.presence_penalty, chosen.presence_penalty);
-  options.logit_bias = chosen.logit_bias;
+  options.logit_bias.assign(chosen.logit_bias.begin(), chosen.logit_bias.end());
   set(options.no_repeat_ngram_size, chosen.no_repeat_ngram_size);
   set(options.early_stopping, chosen.early_stopping);
   set(options.policy, chosen.policy);

@@ -45,7 +45,7 @@ struct SearchOptions {
   float repetition_penalty = 1;
   float frequency_penalty = 0;
   float presence_penalty = 0;
-  std::map<int32_t, float> logit_bias;
+  std::vector<std::pair<int32_t, float>> logit_bias;
   int no_repeat_ngram_size = 0;
   std::vector<int32_t> end_tokens;
   std::vector<int32_t> suppress_tokens;

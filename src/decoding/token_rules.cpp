@@ -51,9 +51,9 @@ std::vector<TokenShift> shifts_after(Tokens generated, const SearchOptions& opti
           options.frequency_penalty;
     }
   }
-  for (const auto [token, bias] : options.logit_bias) amounts[token] += bias;
+  for (const auto& [token, bias] : options.logit_bias) amounts[token] += bias;
   std::vector<TokenShift> shifts;
-  for (const auto [token, amount] : amounts) shifts.push_back({token, amount});
+  for (const auto& [token, amount] : amounts) shifts.push_back({token, amount});
   return shifts;
 }
 

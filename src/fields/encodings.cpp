@@ -150,8 +150,9 @@ std::vector<Node> read_children(const Request& request) {
     children.back().input = static_cast<int>(input);
     input += dims;
     parts += children.back().part_count;
-    if (parts > max_parts)
+    if (parts > max_parts) {
       nested.reject(fmt::format("has over {} encodings and levels", max_parts));
+    }
   }
   return children;
 }
@@ -235,8 +236,9 @@ class Layout {
     if (node.reduction == Reduction::concatenation) return place_row(node, input, column, width);
     const auto runs = static_cast<int>(node.children.size());
     const int first = new_columns(int64_t{runs} * width);
-    for (int run = 0; run < runs; ++run)
+    for (int run = 0; run < runs; ++run) {
       place(node.children[run], input, first + run * width, width);
+    }
     add({node.reduction == Reduction::sum ? Kind::sum : Kind::product, first, runs, column, width});
   }
 

@@ -116,8 +116,9 @@ std::vector<Part> read_grid(Settings& settings, std::string_view type, int dims,
                   int64_t{1} << settings.integer("log2_hashmap_size", 19, 0, 31),
                   settings.flag("legacy_indexing", legacy_indexing)};
   const auto features = static_cast<unsigned>(settings.integer("n_features_per_level", 2, 1, 8));
-  if (!std::has_single_bit(features))
+  if (!std::has_single_bit(features)) {
     settings["n_features_per_level"].reject("must be 1, 2, 4 or 8");
+  }
   const Part first{.kind = Part::Kind::level,
                    .dims = dims,
                    .count = static_cast<int>(features),

@@ -40,8 +40,9 @@ void require_room(const FileContents& file, int64_t count, int64_t max_inflated_
 void read(FileContents& file, std::span<uint8_t> buffer, std::string_view part) {
   while (!buffer.empty()) {
     const size_t count = file.read_some(buffer);
-    if (count == 0)
+    if (count == 0) {
       fail<FormatError>("{}: it ends within its {}; it is truncated", file.name(), part);
+    }
     buffer = buffer.subspan(count);
   }
 }

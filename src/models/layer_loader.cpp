@@ -76,8 +76,9 @@ class LayerLoader {
   Weights::Part fused_part(const std::string& module) const {
     Weights::Part part{module, shape_.query_width() + 2 * shape_.key_width()};
     const std::vector<int32_t> pairs = pair_order(shape_.heads + shape_.key_heads);
-    if (config_.fused.blocks == 1 && !config_.fused.values_before_keys && pairs.empty())
+    if (config_.fused.blocks == 1 && !config_.fused.values_before_keys && pairs.empty()) {
       return part;
+    }
     const std::vector<int32_t> unfused = part.order = unfused_order(shape_, config_.fused);
     for (size_t index = 0; index < pairs.size(); ++index) part.order[index] = unfused[pairs[index]];
     return part;

@@ -58,8 +58,9 @@ class Follower {
     for (std::span pairs = take_list(message); !pairs.empty(); pairs = pairs.subspan(2)) {
       copy_memory({own(pairs[0]), model_.device}, {own(pairs[1]), model_.device}, bytes);
     }
-    for (const int64_t token : take_list(message))
+    for (const int64_t token : take_list(message)) {
       step.tokens.push_back(static_cast<int32_t>(token));
+    }
     std::vector<std::vector<std::byte*>> addresses;
     while (!message.empty()) add_sequence(take_list(message), addresses.emplace_back(), step);
     model_.decoder(step);
@@ -71,8 +72,9 @@ class Follower {
   void add_sequence(std::span<const int64_t> sequence, std::vector<std::byte*>& addresses,
                     Step& step) const {
     for (const int64_t page : sequence.subspan(first_page)) addresses.push_back(own(page));
-    if (sequence[planned_length] > 0)
+    if (sequence[planned_length] > 0) {
       step.planned_lengths[step.history.size()] = sequence[planned_length];
+    }
     const int64_t begin = sequence[first_position];
     const int64_t end = begin + sequence[row_count];
     step.history.push_back({step.rows(), end - begin, begin, end, addresses.data()});
@@ -158,8 +160,9 @@ Words Relay::message_for(const Step& step) {
 void follow_relay(const Model& model, const Ranks& ranks) {
   const auto scope = model.use_stream();
   Follower follower(model);
-  for (Words message; exchange(ranks.collective(), message), !message.empty();)
+  for (Words message; exchange(ranks.collective(), message), !message.empty();) {
     follower.run(message);
+  }
   ranks.collective().finish();
 }
 

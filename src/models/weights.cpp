@@ -198,8 +198,9 @@ Tensor Weights::part_matrix(const Part& part, int64_t inputs, Stored how) const 
   if (!update && part.order.empty() && !how.own_inputs) return source;
   Tensor matrix =
       update ? to_float32(source) + matmul(update->up * update->scale, update->down) : source;
-  if (const auto own = how.own_inputs)
+  if (const auto own = how.own_inputs) {
     matrix = slice(matrix, 1, own->first, own->first + own->count);
+  }
   if (part.kept() < part.outputs) {
     matrix = take(matrix, order_of(part), 0);  // which reads no other row
   } else {

@@ -28,8 +28,9 @@ constexpr int nccl_float32 = 7;
 constexpr int nccl_sum = 0;
 
 void check(int status, const char* call) {
-  if (status != 0)
+  if (status != 0) {
     fail<Error>("{} failed with the status {}; NCCL_DEBUG=WARN says why", call, status);
+  }
 }
 
 }  // namespace
@@ -48,8 +49,9 @@ void Ranks::connect_gpus(Device device) {
   std::vector<char> lacking(size());
   collective_.gather(&lacks, 1, lacking.data());
   if (std::ranges::count(lacking, 1) > 0) {
-    if (rank() == 0)
+    if (rank() == 0) {
       warn("a rank has no {}, so the GPUs' sums go through the host, which is slow", name);
+    }
     return;
   }
   UniqueId id{};

@@ -136,8 +136,9 @@ namespace {
 void listen_to(Request& request, const Generation& generation,
                const std::shared_ptr<std::vector<StreamedToken>>& heard) {
   const SearchOptions& search = request.search;
-  if (!search.return_log_probs || !search.keeps_one_candidate() || search.num_hypotheses > 1)
+  if (!search.return_log_probs || !search.keeps_one_candidate() || search.num_hypotheses > 1) {
     return;
+  }
   const auto& users = generation.decoding.on_token;
   const auto note = [heard, users, ends = search.end_tokens](const TokenEvent& event) {
     if (!event.is_last || std::ranges::count(ends, event.token_id) == 0) {

@@ -11,7 +11,7 @@
 namespace treadle {
 namespace {
 
-const ModelOptions& checked(const ModelOptions& options) {
+ModelOptions checked(const ModelOptions& options) {
   if (options.adapters.contains("")) fail<ArgumentError>("adapters: a name is empty");
   if (!options.adapters.empty() && (options.tensor_parallel || !options.adapter.empty())) {
     fail<ArgumentError>("adapters can't go with a merged adapter, or with tensor_parallel");

@@ -66,8 +66,9 @@ void refuse_generator_options(const ModelOptions& options, Task task) {
 }
 
 std::shared_ptr<const Ranks> join_ranks(const ModelSpec& spec, Device device) {
-  if (spec.recurrent)
+  if (spec.recurrent) {
     fail<UnsupportedError>("tensor_parallel: a recurrent model can't be shared out");
+  }
   if (static std::atomic<bool> joined = false; joined.exchange(true)) {
     fail<UnsupportedError>("tensor_parallel: a process can load one such model, once");
   }

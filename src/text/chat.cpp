@@ -116,11 +116,13 @@ RenderedChat render(const ChatTemplate* own, const std::vector<Message>& message
                       {"tools", Value::none()},
                       {"documents", Value::none()}};
     if (own != nullptr) {
-      for (const auto& [role, token] : own->tokens())
+      for (const auto& [role, token] : own->tokens()) {
         set_member(variables, Text(role), Text(token));
+      }
     }
-    for (const auto& [name, value] : read_variables(options.variables))
+    for (const auto& [name, value] : read_variables(options.variables)) {
       set_member(variables, name, value);
+    }
     return variables;
   };
   return {source, source->render(make_variables)};

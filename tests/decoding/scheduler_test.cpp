@@ -120,7 +120,7 @@ TEST(PrefixCache, TheLeastRecentlyUsedGoFirst) {
   keep({7, 8, 9});
   EXPECT_EQ(known({4, 5, 6}), 0);
   EXPECT_EQ(known({1, 2, 3, 4}), 3);
-  const Model other = model;
+  const Model other = testing::random_model(1, WeightType::float32);
   EXPECT_EQ(prefixes.find(other, std::vector{1, 2, 3}).length(), 0);
 }
 

@@ -84,7 +84,8 @@ def test_every_instruction_set_agrees_with_float64(isa):
         "from test_field_kernels import *\n"
         "for name in ACTIVATIONS:\n"
         "    network = mlp(52, 2, name if name != 'Exponential' else 'None', name)\n"
-        "    check(fields.Field(4, 3, {'encoding': EVERYTHING, 'network': network}), 'cpu', 300, 1e-4)"
+        "    field = fields.Field(4, 3, {'encoding': EVERYTHING, 'network': network})\n"
+        "    check(field, 'cpu', 300, 1e-4)"
     )
     paths = os.pathsep.join(sys.path)
     environment = os.environ | {"TREADLE_CPU_ISA": isa, "PYTHONPATH": paths}

@@ -178,7 +178,7 @@ def test_what_cant_work_is_refused(tiny_model):
         treadle.Generator(llama, draft_model=gpt2)
     with pytest.raises(treadle.ArgumentError, match="draft_model is for models that generate"):
         treadle.Translator(tiny_model("t5"), draft_model=llama)
-    with pytest.raises(treadle.ArgumentError, match="prompt_lookup doesn't apply"):
+    with pytest.raises(treadle.ArgumentTypeError, match="unknown keyword 'prompt_lookup'"):
         treadle.Translator(tiny_model("marian")).translate("a", prompt_lookup=True)
     for options, cause in [
         ({"adapter": "absent"}, "was not loaded"),

@@ -1,6 +1,7 @@
 """The server's limits, and what it does when clients leave and when it is told to stop."""
 
 import contextlib
+import http.client
 import json
 import socket
 
@@ -59,6 +60,8 @@ def load_of(server):
         (request_bytes(ROUTE, b'{"x":' + b"[" * 100_000), 400, "64 levels"),
         (request_bytes(ROUTE, {"prompt": [5, 99999]}), 400, "token 99999"),
         (request_bytes(ROUTE, {"prompt": ["a"] * 33, "n": 2}), 400, "66 choices"),
+        (request_bytes(ROUTE, {"prompt": "a" * 20_000}), 400, "far past"),
+        (request_bytes("/v1/translate", {"input": "Go on. " * 20_000}), 400, "131072"),
         (request_bytes("/v1/embeddings", {"input": ["a"] * 2049}), 400, "2048"),
         (request_bytes("/v1/embeddings", {"input": [[1, 2]]}), 400, "list of strings"),
         (request_bytes("/v1/audio/transcriptions", {"file": "/a.wav"}), 400, "multipart"),
@@ -130,7 +133,6 @@ def test_uploads_share_a_limit(program, endless):
 
 def test_a_full_queue_refuses_and_clients_that_leave_make_room(program, endless):
     with serving(program, *endless, "--max-active", 1, "--max-queued", 1) as server:
-        idle = server.metric("treadle_tensor_bytes")
         with server.connect(request_bytes(ROUTE, ENDLESS)):
             wait_for(lambda: load_of(server) == (1, 0))
             with server.connect(request_bytes(ROUTE, ENDLESS)):
@@ -140,12 +142,47 @@ def test_a_full_queue_refuses_and_clients_that_leave_make_room(program, endless)
             wait_for(lambda: load_of(server) == (1, 0))
         wait_for(lambda: load_of(server) == (0, 0))
         assert server.metric("treadle_requests_total", "499") == 2
-        assert server.metric("treadle_tensor_bytes") < idle + 2**20
         assert server.post(ROUTE, SHORT)[0] == 200
 
 
+def test_a_client_that_leaves_frees_its_caches_however_much_it_has_sent(program, endless):
+    with serving(program, *endless, "--no-prefix-cache") as server:
+        server.post(ROUTE, SHORT)
+        idle = server.metric("treadle_tensor_bytes")
+        with server.connect(request_bytes(ROUTE, ENDLESS | {"n": 4}) + b" " * 200_000):
+            wait_for(lambda: server.metric("treadle_tensor_bytes") > idle + 2**19)
+        wait_for(lambda: load_of(server) == (0, 0))
+        assert server.metric("treadle_tensor_bytes") == idle
+
+
+def test_a_large_embedding_lets_small_ones_by(program, real_model):
+    large = request_bytes("/v1/embeddings", {"input": ["word " * 250] * 2048})
+    with serving(program, "--model", real_model("all-MiniLM-L6-v2")) as server:
+        with server.connect(large):
+            wait_for(lambda: load_of(server) == (1, 0))
+            for _ in range(3):
+                assert server.post("/v1/embeddings", {"input": "hi"})[0] == 200
+        wait_for(lambda: server.metric("treadle_requests_total", "499") == 1)
+
+
+def test_unread_answers_share_a_limit(program, endless):
+    wordy = {"prompt": "rain", "min_tokens": 360, "max_tokens": 360, "n": 64, "logprobs": 20}
+    with serving(program, *endless, "--max-body-mb", 1) as server, contextlib.ExitStack() as held:
+        readers = []
+        for count in range(1, 9):
+            readers.append(held.enter_context(server.connect(request_bytes(ROUTE, wordy))))
+            wait_for(lambda count=count: server.metric("treadle_requests_total", "compl") == count)
+        assert (
+            json.loads(response_from(readers.pop()).read())["usage"]["completion_tokens"]
+            == 64 * 360
+        )
+        with pytest.raises(http.client.IncompleteRead):
+            for reader in readers:
+                response_from(reader).read()
+
+
 def test_a_client_that_reads_nothing_holds_nobody_up_and_is_dropped(program, endless):
-    wordy = ENDLESS | {"stream": True, "logprobs": 20, "n": 8}
+    wordy = ENDLESS | {"stream": True, "n": 64}
     with serving(program, *endless, "--timeout", 1) as server, socket.socket() as deaf:
         deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
         deaf.connect(("127.0.0.1", server.port))

@@ -74,6 +74,8 @@ def test_a_completion_is_the_librarys(client, generator, folder):
     again = client.completions.create(model="chat", prompt=ids, echo=True, **TWELVE)
     assert again.choices[0].text == PROMPT + expected.text
     assert again.usage.prompt_tokens_details.cached_tokens == len(ids) - 1
+    marked = client.completions.create(model="chat", prompt="a</s>b", echo=True, max_tokens=0)
+    assert marked.choices[0].text == "a</s>b"
 
 
 def test_each_prompt_gets_n_choices_with_seeds_of_their_own(client, generator):
@@ -135,10 +137,8 @@ def test_a_chat_is_the_librarys_whole_or_streamed(client, generator):
     assert [token.logprob for token in choice.logprobs.content] == pytest.approx(expected.log_probs)
     seconds = [token.top_logprobs[1].logprob for token in choice.logprobs.content]
     assert seconds == pytest.approx([top[1][1] for top in expected.top_log_probs])
-    assert (
-        bytes(byte for token in choice.logprobs.content for byte in token.bytes).decode()
-        == expected.text
-    )
+    for token in choice.logprobs.content:
+        assert token.bytes == (None if "\ufffd" in token.token else list(token.token.encode()))
 
     *chunks, last = client.chat.completions.create(
         stream=True, stream_options={"include_usage": True}, **request
@@ -231,6 +231,12 @@ def test_metrics_are_in_prometheus_format(server, client):
         ({"max_tokens": 5000}, "max_tokens"),
         ({"temperature": "warm"}, "temperature"),
         ({"n": 65}, "n"),
+        ({"n": 8, "extra_body": {"beam_size": 16}}, "n"),
+        ({"n": 64, "logprobs": True, "top_logprobs": 20}, "max_tokens"),
+        ({"logit_bias": dict.fromkeys(map(str, range(301)), 0)}, "logit_bias"),
+        ({"messages": ["x"]}, "messages"),
+        ({"tool_choice": "required"}, "tool_choice"),
+        ({"extra_body": {"chat_template_kwargs": 5}}, "chat_template_kwargs"),
         ({"top_logprobs": 2}, "top_logprobs"),
         ({"logit_bias": {"x": 1}}, "logit_bias"),
         ({"stop": ["x"] * 17}, "stop"),
@@ -271,10 +277,10 @@ def test_a_bad_recording_is_the_clients_fault(client):
 
 
 def test_a_playlist_reads_no_file(client, tmp_path):
-    (tmp_path / "secret.wav").write_bytes(siren_file(1))
+    (secret := tmp_path / "secret.wav").write_bytes(siren_file(1))
     lists = {
-        "a.m3u8": f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{tmp_path}/secret.wav\n#EXT-X-ENDLIST\n",
-        "a.ffconcat": f"ffconcat version 1.0\nfile {tmp_path}/secret.wav\n",
+        "a.m3u8": f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{secret}\n#EXT-X-ENDLIST\n",
+        "a.ffconcat": f"ffconcat version 1.0\nfile {secret}\n",
     }
     for name, text in lists.items():
         with pytest.raises(openai.BadRequestError):

@@ -1,13 +1,12 @@
-"""The server under a long run of mixed requests. `./test full` repeats it with the thread sanitizer."""
+"""Mixed requests, by the thousand. `./test full` repeats them under the thread sanitizer."""
 
-from support.served_models import write_every_task
 from support.server import serving, wait_for
-from support.soak import FLAGS, Soak
+from support.soak import Soak, soak_flags
 
 
 def test_every_answer_is_the_one_that_it_gets_alone(program, tmp_path, full_size):
     count = 10_000 if full_size else 500
-    with serving(program, *write_every_task(tmp_path), *FLAGS) as server:
+    with serving(program, *soak_flags(tmp_path)) as server:
         kinds = Soak(server).run(range(count))
         wait_for(lambda: server.metric("treadle_requests_active") == 0)
         assert len(kinds) == 6
@@ -16,3 +15,4 @@ def test_every_answer_is_the_one_that_it_gets_alone(program, tmp_path, full_size
         assert server.metric("treadle_requests_total", 'status="50') == 0
         assert server.metric("treadle_tokens_total", '"cached"') > 0
         assert server.metric("treadle_tokens_total", '"drafted"') > 0
+        assert server.metric("treadle_preemptions_total") > 0

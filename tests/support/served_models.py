@@ -29,11 +29,11 @@ def write_chat_adapter(folder: Path, module: str = "self_attn.o_proj") -> Path:
     return write_adapter(folder, shapes, lora_alpha=60)
 
 
-def write_every_task(folder: Path) -> list[str]:
+def write_every_task(folder: Path, context: int = 512) -> list[str]:
     """The flags that serve a model of each task, and an adapter, all named for what they do."""
     return [
         "--model",
-        f"chat={write_chat_model(folder / 'chat')}",
+        f"chat={write_chat_model(folder / 'chat', context)}",
         f"translate={write_model(folder / 'translate', 'marian')}",
         f"transcribe={write_model(folder / 'transcribe', 'whisper')}",
         f"embed={write_model(folder / 'embed', 'bert')}",

@@ -7,12 +7,11 @@ import struct
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from pathlib import Path
 
-from support.served_models import siren_file
+from support.served_models import siren_file, write_every_task
 from support.server import Json, Server, events_of, form_bytes, request_bytes, response_from
-
-# The cache is small, so that requests preempt each other.
-FLAGS = ("--cache-mb", 1, "--max-active", 12, "--max-queued", 64)
 
 _CLIENTS = 16
 _WORDS = [
@@ -36,6 +35,12 @@ _WORDS = [
 _KINDS = {"whole": 40, "stream": 20, "leave": 15, "slow": 5, "damaged": 15, "junk": 5}
 
 
+def soak_flags(folder: Path) -> list[object]:
+    """For the server. Its cache is so small that the longest answers preempt each other."""
+    limits = ["--cache-mb", 1, "--max-active", 12, "--max-queued", 64]
+    return [*write_every_task(folder, context=1024), *limits]
+
+
 def _generations(draw: random.Random) -> list[tuple[str, Json]]:
     cases: list[tuple[str, Json]] = []
     for index in range(40):
@@ -51,7 +56,8 @@ def _generations(draw: random.Random) -> list[tuple[str, Json]]:
         cases.append(
             ("/v1/chat/completions", options | {"messages": [{"role": "user", "content": text}]})
         )
-    return cases
+    longest = {"prompt": "rain", "temperature": 0, "n": 12, "max_tokens": 700, "min_tokens": 700}
+    return [*cases, ("/v1/completions", longest)]
 
 
 def _text_of(choice: Json) -> str:
@@ -66,7 +72,7 @@ def _content(answer: Json) -> object:
 
 
 class Soak:
-    """For a server of `write_every_task` and FLAGS. It first asks for each answer alone."""
+    """For a server of `soak_flags`. It first asks for each answer alone."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -128,7 +134,7 @@ class Soak:
         sent = self._requests[index]
         cuts = [0, *sorted(draw.sample(range(len(sent)), 5)), len(sent)]
         with self._server.connect() as connection:
-            for start, end in zip(cuts, cuts[1:], strict=False):
+            for start, end in pairwise(cuts):
                 connection.sendall(sent[start:end])
                 time.sleep(0.01)
             with response_from(connection) as response:

@@ -20,9 +20,8 @@ from harness.serve import peers
 from harness.serve.clients import run_clients
 from harness.turns import take_turns
 from support.resources import model_folder, wiki_paragraphs
-from support.served_models import write_every_task
 from support.server import Server, serving
-from support.soak import FLAGS, Soak
+from support.soak import Soak, soak_flags
 
 _JOB = Job("generate", "SmolLM2-135M-Instruct", new_tokens=128)
 _REQUESTS = 32
@@ -92,7 +91,7 @@ def soak() -> Result:
     megabytes = []
     with (
         tempfile.TemporaryDirectory() as folder,
-        serving(os.environ["TREADLE_PROGRAM"], *write_every_task(Path(folder)), *FLAGS) as server,
+        serving(os.environ["TREADLE_PROGRAM"], *soak_flags(Path(folder))) as server,
     ):
         clients = Soak(server)
         for first in range(0, 10_000, 1000):
@@ -109,7 +108,7 @@ def _cells(row: Result) -> Cells:
     ratios = [own / many for own, many in zip(row["seconds"], row["many_seconds"], strict=True)]
     waits = row["first_token_seconds"]
     return {
-        f"{_REQUESTS} requests": peers.NAMES.get(row["side"], row["side"]),
+        f"{_REQUESTS} requests": peers.NAMES.get(row["side"]) or row["side"],
         "New tokens/s": f"{_REQUESTS * _JOB.new_tokens / statistics.median(row['seconds']):.0f}",
         f"{_CLIENTS} clients get": ""
         if row["side"] == _MANY
@@ -125,7 +124,8 @@ def _report(result: Result, engines: list[str]) -> str:
     fresh, cached = (statistics.median(result["prefix"][kind]) for kind in ("fresh", "cached"))
     versions = "".join(f", {release(engine, _JOB)}" for engine in engines)
     return (
-        f"{table(result['rows'], _cells)}\n\nFirst token after a prefix of {_PREFIX_TOKENS} tokens: "
+        f"{table(result['rows'], _cells)}\n\n"
+        f"First token after a prefix of {_PREFIX_TOKENS} tokens: "
         f"{duration(fresh)}, and {duration(cached)} once it is cached ({fresh / cached:.1f}×).\n"
         f"Measured on {processor()} with {THREADS} threads{versions}."
     )

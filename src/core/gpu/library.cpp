@@ -43,8 +43,9 @@ Driver* open(Device::Kind kind) {
                              name, library.failure(), cuda ? "the CUDA toolkit" : "ROCm");
     }
     auto* entry = reinterpret_cast<Open*>(library.find(open_symbol));
-    if (entry == nullptr)
+    if (entry == nullptr) {
       fail<UnsupportedError>("{} is no backend of Treadle's", (folder / name).string());
+    }
     return entry(TREADLE_VERSION);
   }
   if (const auto chosen = platform::environment_variable(folder_variable)) {

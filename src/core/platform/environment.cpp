@@ -81,8 +81,9 @@ std::optional<fs::path> find_program(std::string_view name) {
 
 std::vector<std::filesystem::path> library_folders() {
   std::vector<std::filesystem::path> folders;
-  for (const auto& own : own_folders())
+  for (const auto& own : own_folders()) {
     folders.insert(folders.end(), {own, own.parent_path() / "lib"});
+  }
   return folders;
 }
 

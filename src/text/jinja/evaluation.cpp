@@ -32,8 +32,9 @@ void unpack(const Value& source, bool as_named, Arguments& arguments) {
     return;
   }
   for (const auto& member : source.members()) {
-    if (member.first.text().size() > max_name_bytes)
+    if (member.first.text().size() > max_name_bytes) {
       fail_on_limit(max_name_bytes, "bytes in a name");
+    }
     arguments.named.push_back(member);
   }
 }
@@ -91,8 +92,9 @@ Value Renderer::evaluate_collection(const Node& node, const Scope& scope) {
   for (const Node& child : node.children) items.push_back(evaluate(child, scope));
   set_line(node.line);
   if (node.form == Form::slice) return slice_of(items[0], items[1], items[2], items[3]);
-  if (node.form != Form::dict)
+  if (node.form != Form::dict) {
     return {node.form == Form::list ? Kind::list : Kind::tuple, std::move(items)};
+  }
   Members members;
   for (size_t index = 0; index < items.size(); index += 2) {
     set_member(members, items[index], items[index + 1]);

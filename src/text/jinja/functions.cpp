@@ -22,8 +22,9 @@ Value make_range(const Arguments& arguments) {
   if (count > max_range_size) fail_on_limit(max_range_size, "items in a range");
   Items items;
   items.reserve(count);
-  while (items.size() < count)
+  while (items.size() < count) {
     items.emplace_back(items.empty() ? start : items.back().integer() + step);
+  }
   return {Kind::range, std::move(items)};
 }
 

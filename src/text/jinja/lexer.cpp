@@ -16,8 +16,9 @@ constexpr size_t npos = std::string_view::npos;
 std::string with_plain_line_ends(std::string_view source) {
   std::string result;
   for (size_t offset = 0; offset < source.size(); ++offset) {
-    if (!source.substr(offset).starts_with("\r\n"))
+    if (!source.substr(offset).starts_with("\r\n")) {
       result += source[offset] == '\r' ? '\n' : source[offset];
+    }
   }
   if (result.ends_with('\n')) result.pop_back();
   return result;

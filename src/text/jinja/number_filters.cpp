@@ -60,8 +60,9 @@ Value round_number(const Value& subject, const Arguments& arguments) {
     // The decimal digits decide, as in Python.
     return read_number<double>(fmt::format("{:.{}f}", subject.real(), digits)).value_or(NAN);
   }
-  if (method != "ceil" && method != "floor")
+  if (method != "ceil" && method != "floor") {
     fault("\"round\" has no method \"{}\"", excerpt(method));
+  }
   const double scale = std::pow(10.0, static_cast<double>(digits));
   const double scaled = subject.real() * scale;
   return ((method == "ceil" ? std::ceil(scaled) : std::floor(scaled)) + 0.0) / scale;  // never -0

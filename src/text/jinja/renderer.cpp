@@ -34,8 +34,9 @@ Renderer::Flow Renderer::execute(const Node& node, Scope& scope, Text& output) {
       break;
     case Form::branches:
       for (size_t index = 0; index < children.size(); index += 2) {
-        if (evaluate(children[index], scope).is_true())
+        if (evaluate(children[index], scope).is_true()) {
           return execute(children[index + 1], scope, output);
+        }
       }
       break;
     case Form::loop:

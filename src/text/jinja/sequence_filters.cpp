@@ -33,8 +33,9 @@ Items keys_of(const Items& items, const Value& path, const Value& case_sensitive
 
 Value sorted_by(const Items& items, const Items& keys, const Value& descending) {
   Items sorted;
-  for (const size_t index : sorted_order(keys, descending.is_true()))
+  for (const size_t index : sorted_order(keys, descending.is_true())) {
     sorted.push_back(items[index]);
+  }
   return {Kind::list, std::move(sorted)};
 }
 
@@ -80,8 +81,9 @@ Value join_items(const Value& subject, const Arguments& arguments) {
 Value sum(const Value& subject, const Arguments& arguments) {
   const Items given = arguments.bind({{"attribute", Value::none()}, {"start", 0}});
   Value total = given[1];
-  for (const Value& item : items_in(subject))
+  for (const Value& item : items_in(subject)) {
     total = calculate("+", total, item_at_path(item, given[0]));
+  }
   return total;
 }
 

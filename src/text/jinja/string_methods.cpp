@@ -58,8 +58,9 @@ Value find_index(const Value& self, const Arguments& arguments) {
     spend_reading(offset);
     return search.start + count_characters(search.window.substr(0, offset));
   }
-  if (arguments.callee.ends_with("index"))
+  if (arguments.callee.ends_with("index")) {
     fault("\"{}\" found no such substring", arguments.callee);
+  }
   return -1;
 }
 

@@ -32,8 +32,9 @@ std::optional<bool> test_type(std::string_view name, const Value& value) {
   if (name == "number") return value.is_number();
   if (name == "sequence") return is_sequence;
   if (name == "iterable") return is_sequence || value.has_items() || kind == Kind::loop;
-  if (name == "callable")
+  if (name == "callable") {
     return kind == Kind::undefined || (kind >= Kind::method && kind <= Kind::loop);
+  }
   return std::nullopt;
 }
 
@@ -41,8 +42,9 @@ std::optional<bool> test_alone(std::string_view name, const Value& value) {
   if (name == "true" || name == "false") {
     return value.is(Kind::boolean) && value.is_true() == (name == "true");
   }
-  if (name == "odd" || name == "even")
+  if (name == "odd" || name == "even") {
     return equal(calculate("%", value, 2), name == "odd" ? 1 : 0);
+  }
   if (name == "lower") return is_lower_case(to_string(value).bytes());
   if (name == "upper") return is_upper_case(to_string(value).bytes());
   return test_type(name, value);

@@ -22,8 +22,9 @@ float apply(const LossTile& tile) {
   float densities[field_tile];
   std::fill_n(densities, field_tile, 1.0F);
   for (int64_t dim = 0; dim < dims; ++dim) {
-    for (int64_t i = 0; tile.pdf != nullptr && i < count; ++i)
+    for (int64_t i = 0; tile.pdf != nullptr && i < count; ++i) {
       densities[i] = tile.pdf[i * dims + dim];
+    }
     for (int64_t i = 0; i < count; ++i) {
       outputs[i] = values[i * stride + dim];
       targets[i] = tile.targets[i * dims + dim];

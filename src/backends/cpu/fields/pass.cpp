@@ -49,8 +49,9 @@ struct Batch {
 
 template <int Count>
 void copy_rows(const float* from, int64_t stride, int64_t rows, float* to) {
-  for (int64_t row = 0; row < rows; ++row)
+  for (int64_t row = 0; row < rows; ++row) {
     std::copy_n(from + row * stride, Count, to + row * Count);
+  }
 }
 
 class Worker {

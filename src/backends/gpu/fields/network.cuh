@@ -83,11 +83,11 @@ class Network {
 #pragma unroll 1
     for (int layer = 1; layer < last; ++layer) forward_layer<width>(layer);
     auto* floats = reinterpret_cast<float*>(output_rows());
-    multiply_rows<last_depth, outputs>(
-        inputs_of(last), stride, weights_ + first_weight(last),
-        [floats](int row, int column, float first, float second) {
-          store_pack<2>(floats + row * (last_stride / 2) + column, {{first, second}});
-        });
+    multiply_rows<last_depth, outputs>(inputs_of(last), stride, weights_ + first_weight(last),
+                                       [floats](int row, int column, float first, float second) {
+                                         store_pack<2>(floats + row * (last_stride / 2) + column,
+                                                       {{first, second}});
+                                       });
 #pragma unroll
     for (int i = 0; i < Code::output_dims; ++i) {
       results[i] = activated(Code::output_activation, floats[threadIdx.x * (last_stride / 2) + i]);
@@ -100,7 +100,8 @@ class Network {
     float largest = 0;
 #pragma unroll
     for (int i = 0; i < Code::output_dims; ++i) largest = fmaxf(largest, fabsf(given[i]));
-    const uint32_t exponent = __float_as_uint(fmaxf(block_reduce(largest, Largest()), 1e-30F)) >> 23;
+    const uint32_t exponent =
+        __float_as_uint(fmaxf(block_reduce(largest, Largest()), 1e-30F)) >> 23;
     const float scale = __uint_as_float((257 - exponent) << 23);
     unscale_ = __uint_as_float((exponent - 3) << 23);
     Half* row = output_rows() + threadIdx.x * last_stride;

@@ -12,16 +12,26 @@ struct Parts {};
 
 TREADLE_FIELD_INLINE float activated(Activation activation, float x) {
   switch (activation) {
-    case Activation::relu: return x < 0 ? 0 : x;
-    case Activation::leaky_relu: return x > 0 ? x : leak * x;
-    case Activation::silu: return x / (1 + expf(-x));
-    case Activation::exponential: return expf(x);
-    case Activation::sine: return sinf(x);
-    case Activation::sigmoid: return 1 / (1 + expf(-x));
-    case Activation::tanh: return tanhf(x);
-    case Activation::softplus: return fmaxf(x, 0) + log1pf(expf(-sharpness * fabsf(x))) / sharpness;
-    case Activation::squareplus: return 0.5F * (x + sqrtf(x * x + 4 / (sharpness * sharpness)));
-    default: return x;
+    case Activation::relu:
+      return x < 0 ? 0 : x;
+    case Activation::leaky_relu:
+      return x > 0 ? x : leak * x;
+    case Activation::silu:
+      return x / (1 + expf(-x));
+    case Activation::exponential:
+      return expf(x);
+    case Activation::sine:
+      return sinf(x);
+    case Activation::sigmoid:
+      return 1 / (1 + expf(-x));
+    case Activation::tanh:
+      return tanhf(x);
+    case Activation::softplus:
+      return fmaxf(x, 0) + log1pf(expf(-sharpness * fabsf(x))) / sharpness;
+    case Activation::squareplus:
+      return 0.5F * (x + sqrtf(x * x + 4 / (sharpness * sharpness)));
+    default:
+      return x;
   }
 }
 
@@ -29,14 +39,22 @@ TREADLE_FIELD_INLINE float activated(Activation activation, float x) {
 TREADLE_FIELD_INLINE float slope_at_value(Activation activation, float value) {
   const float sharp = sharpness * value;
   switch (activation) {
-    case Activation::relu: return value > 0 ? 1 : 0;
-    case Activation::leaky_relu: return value > 0 ? 1 : leak;
-    case Activation::exponential: return value;
-    case Activation::sigmoid: return value * (1 - value);
-    case Activation::tanh: return 1 - value * value;
-    case Activation::softplus: return -expm1f(-sharp);
-    case Activation::squareplus: return sharp * sharp / (sharp * sharp + 1);
-    default: return 1;
+    case Activation::relu:
+      return value > 0 ? 1 : 0;
+    case Activation::leaky_relu:
+      return value > 0 ? 1 : leak;
+    case Activation::exponential:
+      return value;
+    case Activation::sigmoid:
+      return value * (1 - value);
+    case Activation::tanh:
+      return 1 - value * value;
+    case Activation::softplus:
+      return -expm1f(-sharp);
+    case Activation::squareplus:
+      return sharp * sharp / (sharp * sharp + 1);
+    default:
+      return 1;
   }
 }
 
@@ -102,9 +120,10 @@ template <int Alignment>
 struct Tables {
   // A tiled level of an odd size leaves those after it unaligned.
   template <class Level>
-  static constexpr int entry_alignment = Level::get().first % Level::get().count != 0 ? 4
-                                         : 4 * Level::get().count < Alignment ? 4 * Level::get().count
-                                                                              : Alignment;
+  static constexpr int entry_alignment =
+      Level::get().first % Level::get().count != 0 ? 4
+      : 4 * Level::get().count < Alignment         ? 4 * Level::get().count
+                                                   : Alignment;
   template <class Level>
   struct alignas(entry_alignment<Level>) Entry {
     float values[Level::get().count];
