@@ -271,7 +271,7 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
     output_ += bytes;
     listener_.unsent_bytes += std::ssize(bytes);
     if (sending_.empty()) flush();
-    listener_.drop_slow_readers(*this);
+    if (unsent() > buffer_bytes) listener_.drop_slow_readers(*this);
   }
 
   void flush() {

@@ -166,19 +166,18 @@ def test_a_large_embedding_lets_small_ones_by(program, real_model):
 
 
 def test_unread_answers_share_a_limit(program, endless):
-    wordy = {"prompt": "rain", "min_tokens": 360, "max_tokens": 360, "n": 64, "logprobs": 20}
+    wordy = {"messages": [{"role": "user", "content": "rain"}], "n": 64, "logprobs": True}
+    wordy |= {"top_logprobs": 20, "min_tokens": 360, "max_tokens": 360}
+    sent = request_bytes("/v1/chat/completions", wordy)  # for an answer of over 20 MB
     with serving(program, *endless, "--max-body-mb", 1) as server, contextlib.ExitStack() as held:
         readers = []
-        for count in range(1, 9):
-            readers.append(held.enter_context(server.connect(request_bytes(ROUTE, wordy))))
+        for count in (1, 2):
+            readers.append(held.enter_context(server.connect(sent)))
             wait_for(lambda count=count: server.metric("treadle_requests_total", "compl") == count)
-        assert (
-            json.loads(response_from(readers.pop()).read())["usage"]["completion_tokens"]
-            == 64 * 360
-        )
+        answer = json.loads(response_from(readers.pop()).read())
+        assert answer["usage"]["completion_tokens"] == 64 * 360
         with pytest.raises(http.client.IncompleteRead):
-            for reader in readers:
-                response_from(reader).read()
+            response_from(readers.pop()).read()
 
 
 def test_a_client_that_reads_nothing_holds_nobody_up_and_is_dropped(program, endless):
