@@ -1,9 +1,8 @@
 """Logit biases, kept prefixes, drafts and ranks on the GPU."""
 
+import os
 import sys
 from pathlib import Path
-
-import pytest
 
 from support.served_models import write_chat_model
 from support.subject import load
@@ -26,7 +25,9 @@ def test_kept_prefixes_and_drafts_give_the_cpus_tokens(tmp_path, device):
     assert second.usage.accepted_tokens > 0
 
 
-def test_two_ranks_on_one_card_sum_through_the_host(tiny_model, device, on_hardware):
-    if on_hardware:
-        pytest.skip("NCCL needs a card for each rank")
+def test_two_ranks_on_one_card_sum_through_the_host(tiny_model, device, tmp_path, monkeypatch):
+    # NCCL needs a real card for each rank, so files that can't be loaded hide it.
+    for name in ("libnccl.so.2", "librccl.so.1"):
+        (tmp_path / name).touch()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=os.pathsep)
     test_tensor_parallel.test_ranks_give_the_tokens_of_one_process(tiny_model, "llama", 2, device)

@@ -96,6 +96,7 @@ def test_a_full_cache_preempts_and_resumes(tiny_model, name, kind):
     assert_preemption_changes_nothing("Generator", tiny_model(name, config=LONG), SEARCHES[kind])
 
 
+@pytest.mark.filterwarnings("ignore:.*cut short:treadle.Warning")
 def test_a_preempted_translation_keeps_its_source(tiny_model):
     assert_preemption_changes_nothing(
         "Translator", tiny_model("marian", config=LONG), {"beam_size": 2}

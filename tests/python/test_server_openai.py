@@ -197,6 +197,7 @@ def test_warnings_go_to_the_client(server):
     assert "embedded" not in server.log.read_text()
 
 
+@pytest.mark.filterwarnings("ignore:.*cut short:treadle.Warning")
 def test_text_is_translated(server, folder):
     texts = [PROMPT, "", "seven sacks"]
     status, answer = server.post("/v1/translate", {"input": texts, "max_tokens": 9, "beam_size": 2})
