@@ -8,6 +8,7 @@ dependencies:
   - cmake>=3.25
   - cxx-compiler
   - ninja
+  - patchelf
   - pkg-config
   - python=3.11
 

@@ -11,8 +11,8 @@ nanobind_add_module(treadle_python NB_SUPPRESS_WARNINGS ${sources})
 # Every op on a few elements passes through these files.
 set_property(SOURCE native/array_functions.cpp native/array_indexing.cpp native/array_type.cpp
   native/casters.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-target_link_libraries(treadle_python PRIVATE treadle::treadle)
-target_compile_definitions(treadle_python PRIVATE TREADLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(treadle_python PRIVATE treadle_tasks)
+treadle_exports(treadle_python native/exports.map)
 set_target_properties(treadle_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 
@@ -26,12 +26,7 @@ foreach(module ${modules})
     SYMBOLIC COPY_ON_ERROR)
 endforeach()
 add_dependencies(treadle_python treadle_loaded_libraries)
-foreach(kind cuda hip mpi)
-  if(TARGET treadle_${kind})
-    file(CREATE_LINK ../../lib/libtreadle_${kind}.so ${package}/libtreadle_${kind}.so SYMBOLIC)
-  endif()
+get_property(loaded TARGET treadle_loaded_libraries PROPERTY TREADLE_TARGETS)
+foreach(target ${loaded})
+  file(CREATE_LINK ../../lib/lib${target}.so ${package}/lib${target}.so SYMBOLIC)
 endforeach()
-
-if(SKBUILD)
-  install(TARGETS treadle_python LIBRARY DESTINATION treadle COMPONENT wheel)
-endif()

@@ -12,7 +12,7 @@ project_files() {
 
 language_of() {
   case $1 in
-    *.cpp | *.h | *.cu | *.cuh) echo cpp ;;
+    *.c | *.cpp | *.h | *.cu | *.cuh) echo cpp ;;
     *.py | *.pyi) echo python ;;
     *.sh | run | */run | test) echo shell ;;
   esac

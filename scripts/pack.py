@@ -4,12 +4,13 @@ Run it with the Python that the extension was built for. See docs/gpu-testing.md
 """
 
 import argparse
-import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+
+from libraries import libraries_of
 
 ROOT = Path(__file__).resolve().parents[1]
 MAX_BYTES = 50_000_000
@@ -24,15 +25,7 @@ SOURCES = [
     "tests/python",
     "tests/support",
 ]
-# The other machine has its own C and C++ runtimes.
-SYSTEM_LIBRARY = re.compile(r"lib(c|dl|gcc_s|m|mvec|pthread|rt|stdc\+\+|util)\.so")
 LEFT_OUT = shutil.ignore_patterns("__pycache__", "emulator", "*.cpp", "*.h", "*.so", "CMake*")
-
-
-def libraries_of(binary: Path) -> set[Path]:
-    listing = subprocess.check_output(["ldd", binary], text=True)
-    paths = map(Path, re.findall(r"=> (/.*) \(0x", listing))
-    return {path for path in paths if not SYSTEM_LIBRARY.match(path.name)}
 
 
 def copy_sources(folder: Path) -> None:

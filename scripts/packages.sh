@@ -11,7 +11,7 @@ debian_packages() {
   for group; do
     case $group in
       run)
-        echo ca-certificates ccache cmake ffmpeg g++ ninja-build pkgconf python3-venv
+        echo ca-certificates ccache cmake ffmpeg g++ ninja-build patchelf pkgconf python3-venv
         echo libcli11-dev libfmt-dev libhwy-dev libmpg123-dev libonig-dev libsentencepiece-dev
         echo libsndfile1-dev libsoxr-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
         echo libboost-dev libjpeg62-turbo-dev libopenblas-dev libpng-dev

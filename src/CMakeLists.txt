@@ -1,7 +1,7 @@
-# Lowest layer first; see docs/architecture.md.
-foreach(layer core backends mpi compiler autograd ops formats nn optim text audio models transducer
-    fields decoding tasks)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+# Lowest first; see docs/architecture.md.
+set(layers core backends compiler autograd ops formats nn optim text audio models transducer fields
+  decoding tasks c_api)
+foreach(folder ${layers} mpi)
+  add_subdirectory(${folder})
 endforeach()
+set(TREADLE_LAYERS ${layers} PARENT_SCOPE)

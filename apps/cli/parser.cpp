@@ -10,6 +10,7 @@
 #include "core/errors.h"
 #include "help.h"
 #include "tokenized.h"
+#include "treadle/info.h"
 #include "values.h"
 
 namespace treadle::cli {
@@ -492,7 +493,7 @@ std::optional<Arguments> parse_arguments(int count, const char* const* values) {
   CLI::App program(help::program.summary, "treadle");
   program.footer(help::program.footer)->require_subcommand(0, 1);
   program.set_help_flag("-h,--help", "Print this help");
-  program.set_version_flag("--version", "treadle " TREADLE_VERSION, "Print the version");
+  program.set_version_flag("--version", std::string("treadle ") + version(), "Print the version");
   program.get_formatter()->column_width(32);
   program.get_formatter()->label("SUBCOMMAND", "COMMAND");
   program.get_formatter()->label("Positionals", "Arguments");
@@ -502,8 +503,8 @@ std::optional<Arguments> parse_arguments(int count, const char* const* values) {
   } catch (const CLI::CallForHelp&) {
     print(program.help());
     return std::nullopt;
-  } catch (const CLI::CallForVersion& version) {
-    print(fmt::format("{}\n", version.what()));
+  } catch (const CLI::CallForVersion& call) {
+    print(fmt::format("{}\n", call.what()));
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     reject_usage(program, error);

@@ -21,14 +21,10 @@ ExitStatus run_serve(const Arguments& arguments) {
   if (followed_first_rank(settings.models.front().location, settings.options)) {
     return ExitStatus::done;
   }
-#ifdef TREADLE_HAS_SERVER
   // Unlike in the other commands, a message that comes again is news.
   set_log_handler(report);
   server::serve(settings);
   return ExitStatus::done;
-#else
-  fail<UnsupportedError>("this program was built with TREADLE_BUILD_SERVER off");
-#endif
 }
 
 }  // namespace treadle::cli

@@ -78,7 +78,7 @@ std::optional<Transcript> transcribe(const Transcriber& transcriber, const Argum
   try {
     with_rewording(naming_the_file, [&] {
       SegmentStream stream =
-          transcriber.stream(audio_of(job), options_of(arguments), arguments.decoding);
+          transcriber.stream(audio_of(job), arguments.decoding, options_of(arguments));
       while (const std::optional<Segment> segment = stream.next({.progress = show_progress})) {
         if (!is_live(arguments, job)) continue;
         print(format_transcript({.segments = {*segment}}, TranscriptFormat::txt));

@@ -131,7 +131,7 @@ void answer(Call& call, SpeechTask task) {
 
   const Monitor monitor = call.monitor();
   check_length(files[0], call);
-  SegmentStream stream = lease.as<Transcriber>().stream(audio_of(files[0]), options, decoding);
+  SegmentStream stream = lease.as<Transcriber>().stream(audio_of(files[0]), decoding, options);
   while (const std::optional<Segment> segment = stream.next(monitor)) {
     const std::string_view delta = call.has_sent_events ? segment->text : trim_start(segment->text);
     if (streams) call.send_event({{"type", "transcript.text.delta"}, {"delta", delta}});

@@ -9,6 +9,7 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Turns the tape on or off for this thread while it lives. Scopes nest.
@@ -100,3 +101,4 @@ void check_gradients(const Function& function, const Tensors& arguments,
                      const GradientCheck& check = {});
 
 }  // namespace treadle
+#pragma GCC visibility pop

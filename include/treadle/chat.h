@@ -2,6 +2,7 @@
 
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // One turn of a chat. Both strings must be UTF-8, and special tokens in them stay plain text.
@@ -20,3 +21,4 @@ struct ChatOptions {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

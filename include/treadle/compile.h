@@ -9,6 +9,7 @@
 #include "treadle/autograd.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // A function that is recorded at its first call with each set of shapes, strides and dtypes, and
@@ -82,3 +83,4 @@ class Lazy {
 void eval();
 
 }  // namespace treadle
+#pragma GCC visibility pop

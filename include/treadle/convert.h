@@ -5,6 +5,7 @@
 
 #include "treadle/options.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Saves `model` in `options.compute_type`, as a folder that every task loads quickly, on any CPU,
@@ -16,3 +17,4 @@ void convert(const std::string& model, const std::filesystem::path& output,
              const ModelOptions& options = {}, const Monitor& monitor = {});
 
 }  // namespace treadle
+#pragma GCC visibility pop

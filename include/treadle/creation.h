@@ -9,6 +9,7 @@
 #include "treadle/scalar.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Uninitialized.
@@ -57,3 +58,4 @@ Tensors meshgrid(const Tensors& vectors, GridIndexing indexing = GridIndexing::x
 Tensor one_hot(const Tensor& indices, int64_t classes, DType dtype = DType::float32);
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "treadle/files.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::data {
 
 // MNIST's format, plain or gzipped. Gzip can expand a thousandfold, so such a file is refused if it
@@ -71,3 +72,4 @@ class Batches {
 };
 
 }  // namespace treadle::data
+#pragma GCC visibility pop

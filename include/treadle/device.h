@@ -9,6 +9,13 @@
 
 #include "treadle/tensor.h"
 
+// Internal: the engine's own, and free to change.
+namespace treadle::gpu {
+struct StreamState;
+struct EventState;
+}  // namespace treadle::gpu
+
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // "cpu", "cuda", "hip", "cuda:N" or "hip:N". The device need not exist.
@@ -26,11 +33,6 @@ struct MemoryUsage {
 MemoryUsage memory_usage(Device device);
 // Gives back what it can of the memory that is kept for reuse.
 void release_cached_memory(Device device);
-
-namespace gpu {
-struct StreamState;
-struct EventState;
-}  // namespace gpu
 
 // A point in a stream's work. Copies stand for the same point.
 class Event {
@@ -90,3 +92,4 @@ class StreamScope {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

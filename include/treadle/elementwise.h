@@ -9,6 +9,7 @@
 #include "treadle/scalar.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // `x` itself if it has that dtype. Floats are truncated, and saturate at 64 bits; NaN gives 0.
@@ -116,3 +117,4 @@ Tensor operator*(Operand left, Operand right);
 Tensor operator/(Operand left, Operand right);
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "treadle/tensor.h"
 #include "treadle/tokenizer.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 struct Classification {
@@ -57,3 +58,4 @@ class Encoder {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // The base of every exception that Treadle throws. The message names the op, file or option and
@@ -89,3 +90,4 @@ class CancelledError : public Error {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -13,9 +13,13 @@
 #include "treadle/module.h"
 #include "treadle/tensor.h"
 
+// Internal: the engine's own, and free to change.
 namespace treadle::fields {
-
 struct Architecture;
+}
+
+#pragma GCC visibility push(default)
+namespace treadle::fields {
 
 struct Options {
   // What a network's products take on a GPU: float16 or float32. A CPU always uses float32.
@@ -155,3 +159,4 @@ class Trainer {
 };
 
 }  // namespace treadle::fields
+#pragma GCC visibility pop

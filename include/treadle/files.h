@@ -9,9 +9,9 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
-using NamedTensors = std::map<std::string, Tensor>;
 // Keys that start with "treadle." are Treadle's own: they can't be saved, and aren't returned.
 using Metadata = std::map<std::string, std::string>;
 
@@ -38,3 +38,4 @@ void save_checkpoint(const std::filesystem::path& path, const CheckpointParts& p
 Metadata load_checkpoint(const std::filesystem::path& path, const CheckpointParts& parts);
 
 }  // namespace treadle
+#pragma GCC visibility pop

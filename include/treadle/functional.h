@@ -12,6 +12,7 @@
 #include "treadle/tensor.h"
 #include "treadle/views.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::nn {
 
 // Activations.
@@ -170,3 +171,4 @@ Attended multi_head_attention(const Tensor& query, const Tensor& key, const Tens
                               const MultiHeadOptions& options = {});
 
 }  // namespace treadle::nn
+#pragma GCC visibility pop

@@ -12,6 +12,7 @@
 #include "treadle/tensor.h"
 #include "treadle/tokenizer.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 struct StreamedToken {
@@ -24,9 +25,6 @@ struct StreamedToken {
 // Text as it is generated. Destroying the stream cancels the rest. For one thread at a time.
 class TextStream {
  public:
-  struct Impl;
-  explicit TextStream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
-
   // The next piece, in whole UTF-8 characters, or nothing at the end. A search with several
   // hypotheses yields the best one's text in one piece.
   std::optional<std::string> next(const Monitor& monitor = {});
@@ -34,6 +32,10 @@ class TextStream {
   const Result& result() const;
   // Those so far but an end token, under `return_log_probs` and with one hypothesis.
   std::span<const StreamedToken> tokens() const;
+
+  // Internal: the engine's own, and free to change.
+  struct Impl;
+  explicit TextStream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
  private:
   std::shared_ptr<Impl> impl_;
@@ -89,3 +91,4 @@ class Generator {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -13,6 +13,7 @@
 #include "treadle/fields.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 inline constexpr int64_t max_image_pixels = int64_t{1} << 27;
@@ -45,3 +46,4 @@ double psnr(const Tensor& image, const Tensor& original);
 
 }  // namespace fields
 }  // namespace treadle
+#pragma GCC visibility pop

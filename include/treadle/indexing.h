@@ -13,6 +13,7 @@
 #include "treadle/scalar.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Python's start:stop:step. Bounds beyond the axis are moved to its ends.
@@ -66,3 +67,4 @@ void put_along_axis(Tensor& target, const Tensor& indices, Operand value, int ax
 Tensors nonzero(const Tensor& x);
 
 }  // namespace treadle
+#pragma GCC visibility pop

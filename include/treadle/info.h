@@ -5,7 +5,11 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace treadle {
+
+// Such as "1.2.3".
+const char* version();
 
 struct SystemInfo {
   std::string version;
@@ -41,3 +45,4 @@ struct ModelInfo {
 ModelInfo inspect(const std::string& model);
 
 }  // namespace treadle
+#pragma GCC visibility pop

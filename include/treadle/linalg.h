@@ -16,6 +16,7 @@
 #include "treadle/tensor.h"
 #include "treadle/views.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::linalg {
 
 using treadle::diagonal;
@@ -98,3 +99,4 @@ Tensor matrix_norm(const Tensor& x, MatrixNorm ord = MatrixNorm::frobenius, bool
 Tensor vector_norm(const Tensor& x, const ReduceOptions& options = {}, double ord = 2);
 
 }  // namespace treadle::linalg
+#pragma GCC visibility pop

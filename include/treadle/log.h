@@ -3,6 +3,7 @@
 #include <functional>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 enum class LogLevel { info, warning };
@@ -14,3 +15,4 @@ using LogHandler = std::function<void(LogLevel level, std::string_view message)>
 LogHandler set_log_handler(LogHandler handler);
 
 }  // namespace treadle
+#pragma GCC visibility pop

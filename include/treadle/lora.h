@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +9,7 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 struct LoraOptions {
@@ -49,7 +49,7 @@ class LoraModel {
   explicit LoraModel(const std::string& model, const LoraOptions& options = {});
 
   // By their names in the adapter's file. They are float32 leaves.
-  std::map<std::string, Tensor> named_parameters() const;
+  NamedTensors named_parameters() const;
   Tensors parameters() const;
 
   // Turns dropout on, as it is at first, or off.
@@ -72,3 +72,4 @@ class LoraModel {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

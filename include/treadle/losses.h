@@ -7,6 +7,7 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::nn {
 
 enum class Reduction : uint8_t { none, mean, sum };
@@ -63,3 +64,4 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const ClassLossOption
 Tensor accuracy(const Tensor& input, const Tensor& labels, int64_t ignore_index = -100);
 
 }  // namespace treadle::nn
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include "treadle/tensor.h"
 #include "treadle/views.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // These join into a new tensor, and promote dtypes. With no axis, `concat` flattens each part.
@@ -68,3 +69,4 @@ Tensor sliding_windows(const Tensor& x, int axis, const WindowOptions& window);
 Tensor view_as(const Tensor& x, DType dtype);
 
 }  // namespace treadle
+#pragma GCC visibility pop

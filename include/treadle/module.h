@@ -17,7 +17,6 @@
 
 #include <concepts>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -26,9 +25,9 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::nn {
 
-using StateDict = std::map<std::string, Tensor>;
 using NamedParameters = std::vector<std::pair<std::string, Tensor>>;
 
 class Module;
@@ -65,9 +64,9 @@ class Module {
   Tensors parameters();
   NamedParameters named_parameters();
   // Parameters and buffers under each of their names: their own memory, with no history.
-  StateDict state_dict();
+  NamedTensors state_dict();
   // See `load_state`.
-  void load_state_dict(const StateDict& state, bool strict = true);
+  void load_state_dict(const NamedTensors& state, bool strict = true);
 
   // These reach the modules within, too. A new module is training.
   void train(bool mode = true);
@@ -116,15 +115,7 @@ class Sequential : public Layer {
 // Copies each tensor of `source` into the memory of its namesake in `target`, converting its dtype
 // and crossing devices. If shapes differ, or with `strict` if names do, it throws and writes
 // nothing.
-void load_state(const StateDict& target, const StateDict& source, bool strict = true);
-
-// A parameter or buffer in a floating-point dtype; a parameter is a new leaf. One that has the
-// dtype already, or holds integers or bools, stays as it is.
-Tensor converted_state(const Tensor& tensor, DType dtype);
-// The same on a device. One that is there already stays as it is.
-Tensor moved_state(const Tensor& tensor, Device device);
-
-// A float32 parameter, uniform within ±1 / √fan_in, as PyTorch starts most weights and biases.
-Tensor fan_in_parameter(const Shape& shape, int64_t fan_in);
+void load_state(const NamedTensors& target, const NamedTensors& source, bool strict = true);
 
 }  // namespace treadle::nn
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include "treadle/functional.h"
 #include "treadle/module.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::nn {
 
 // A layer with a weight and a bias, either of which may be undefined.
@@ -172,3 +173,4 @@ struct LogSoftmax : Lambda {
 };
 
 }  // namespace treadle::nn
+#pragma GCC visibility pop

@@ -15,6 +15,7 @@
 #include "treadle/files.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::optim {
 
 // The factor on every learning rate, from the number of updates done so far. Both are float64
@@ -174,3 +175,4 @@ struct RMSProp : Optimizer {
 };
 
 }  // namespace treadle::optim
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // How a model is loaded and run.
@@ -122,3 +123,4 @@ struct Monitor {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 
 #include "treadle/options.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Starts MPI, unless the program has.
@@ -19,3 +20,4 @@ int parallel_rank();
 void follow(const std::string& model, const ModelOptions& options = {});
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "treadle/tensor.h"
 #include "treadle/views.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Multiplies the matrices in the last two axes; the other axes broadcast. A vector stands for one
@@ -42,3 +43,4 @@ Tensor contract(std::string_view subscripts, const Tensor& left, const Tensor& r
                 const std::function<Tensor(const Tensor&, const Axes&)>& reduce);
 
 }  // namespace treadle
+#pragma GCC visibility pop

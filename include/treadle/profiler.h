@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Times all of Treadle's work in the process, on every thread, from its construction until `stop`
@@ -33,3 +34,4 @@ class Profiler {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "treadle/scalar.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::random {
 
 // A stream of draws. Copies share it. Threads may draw from it at once, in no defined order, except
@@ -87,3 +88,4 @@ Tensor xavier_normal(const Shape& shape, const XavierOptions& options = {},
                      const State& state = default_state());
 
 }  // namespace treadle::random
+#pragma GCC visibility pop

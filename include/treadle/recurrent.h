@@ -9,6 +9,7 @@
 #include "treadle/module.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::nn {
 
 // What each step computes: a plain RNN's activation, or gates. A GRU's are reset, update and new;
@@ -89,3 +90,4 @@ using GRU = RecurrentOf<Cell::gru>;
 using LSTM = RecurrentOf<Cell::lstm>;
 
 }  // namespace treadle::nn
+#pragma GCC visibility pop

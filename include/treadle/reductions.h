@@ -7,6 +7,7 @@
 #include "treadle/tensor.h"
 #include "treadle/views.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 struct ReduceOptions {
@@ -32,3 +33,4 @@ Tensor stddev(const Tensor& x, const ReduceOptions& options = {}, double correct
 Tensor logsumexp(const Tensor& x, const ReduceOptions& options = {});
 
 }  // namespace treadle
+#pragma GCC visibility pop

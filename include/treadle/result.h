@@ -8,6 +8,7 @@
 #include "treadle/options.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 enum class FinishReason { stop, length, cancelled };
@@ -52,3 +53,4 @@ struct Score {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

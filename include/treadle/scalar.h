@@ -7,6 +7,7 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // A number with a kind but no width. Beside a tensor it takes the tensor's dtype, unless its own
@@ -62,3 +63,4 @@ DType result_type(DType left, const Scalar& right);
 DType result_type(const Operand& left, const Operand& right);
 
 }  // namespace treadle
+#pragma GCC visibility pop

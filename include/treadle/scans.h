@@ -6,6 +6,7 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 struct ScanOptions {
@@ -29,3 +30,4 @@ struct DiffOptions {
 Tensor diff(const Tensor& x, const DiffOptions& options = {});
 
 }  // namespace treadle
+#pragma GCC visibility pop

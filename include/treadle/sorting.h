@@ -9,6 +9,7 @@
 #include "treadle/scalar.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 struct SortOptions {
@@ -66,3 +67,4 @@ Unique unique_all(const Tensor& x);
 Tensor unique_values(const Tensor& x);
 
 }  // namespace treadle
+#pragma GCC visibility pop

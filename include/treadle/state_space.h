@@ -11,6 +11,7 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::nn {
 
 struct OutputAndState {
@@ -51,3 +52,4 @@ OutputAndState selective_scan(const Tensor& x, const Tensor& delta, const Tensor
                               const SelectiveScanOptions& options = {});
 
 }  // namespace treadle::nn
+#pragma GCC visibility pop

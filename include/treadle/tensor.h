@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -12,6 +13,18 @@
 
 #include "treadle/dtype.h"
 
+// Internal: the engine's own, and free to change.
+namespace treadle {
+
+class Storage;
+
+namespace autograd {
+class Node;
+}
+
+}  // namespace treadle
+
+#pragma GCC visibility push(default)
 namespace treadle {
 
 std::string_view name_of(DType dtype);
@@ -51,36 +64,14 @@ class Shape {
 
 std::string to_string(const Shape& shape);
 
-class Storage;
-
-namespace autograd {
-class Node;
-}
-
-// Where a tensor came from, for gradients. Empty unless the tensor needs one.
-struct History {
-  std::shared_ptr<autograd::Node> node;
-  int output = 0;
-};
-
 // A strided view of shared storage. Copying a Tensor copies no elements. Strides count elements,
-// and may be zero or negative.
-//
-// The members here deal with memory alone: they are never recorded, and drop the history. Programs
-// make tensors and views with the functions of treadle/creation.h and treadle/views.h.
+// and may be zero or negative. Make tensors and views with the functions of treadle/values.h,
+// treadle/creation.h and treadle/views.h.
 class Tensor {
  public:
   // An undefined tensor, which stands for an absent argument.
   Tensor() = default;
 
-  static Tensor empty(const Shape& shape, DType dtype = DType::float32, Device device = {});
-  static Tensor zeros(const Shape& shape, DType dtype = DType::float32, Device device = {});
-  // These copy `values`, whose count must match `shape`.
-  static Tensor of(std::span<const float> values, const Shape& shape);
-  static Tensor of(std::span<const int32_t> values, const Shape& shape);
-  // A contiguous view of `storage` from `byte_offset` on.
-  static Tensor over(std::shared_ptr<Storage> storage, int64_t byte_offset, const Shape& shape,
-                     DType dtype);
   // A view of someone else's memory, aligned to the dtype's size. `owner` is kept as long as any
   // view of it lives.
   static Tensor wrap(void* data, const Shape& shape, const Shape& strides, DType dtype,
@@ -105,6 +96,25 @@ class Tensor {
   T* data() const {
     return static_cast<T*>(defined() && address_ != nullptr ? address_ : address());
   }
+
+  // Internal: the rest is the engine's own, and free to change. It deals with memory alone, is
+  // never recorded, and drops the history.
+
+  // Where a tensor came from, for gradients. Empty unless the tensor needs one.
+  struct History {
+    std::shared_ptr<autograd::Node> node;
+    int output = 0;
+  };
+
+  static Tensor empty(const Shape& shape, DType dtype = DType::float32, Device device = {});
+  static Tensor zeros(const Shape& shape, DType dtype = DType::float32, Device device = {});
+  // These copy `values`, whose count must match `shape`.
+  static Tensor of(std::span<const float> values, const Shape& shape);
+  static Tensor of(std::span<const int32_t> values, const Shape& shape);
+  // A contiguous view of `storage` from `byte_offset` on.
+  static Tensor over(std::shared_ptr<Storage> storage, int64_t byte_offset, const Shape& shape,
+                     DType dtype);
+
   const std::shared_ptr<Storage>& storage() const { return storage_; }
   int64_t byte_offset() const { return byte_offset_; }
 
@@ -134,5 +144,7 @@ class Tensor {
 };
 
 using Tensors = std::vector<Tensor>;
+using NamedTensors = std::map<std::string, Tensor>;
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -11,6 +11,13 @@
 
 #include "treadle/chat.h"
 
+// Internal: the engine's own, and free to change.
+namespace treadle {
+class StreamDecoder;
+struct ModelTokens;
+}  // namespace treadle
+
+#pragma GCC visibility push(default)
 namespace treadle {
 
 struct EncodeOptions {
@@ -68,3 +75,4 @@ class Tokenizer {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

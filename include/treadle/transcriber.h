@@ -14,6 +14,7 @@
 #include "treadle/tensor.h"
 #include "treadle/transcript.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 inline constexpr const char* default_speech_model = "openai/whisper-small";
@@ -56,15 +57,16 @@ struct TranscriptionOptions {
 // Segments as they finish. Destroying the stream cancels the rest. For one thread at a time.
 class SegmentStream {
  public:
-  struct Impl;
-  explicit SegmentStream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
-
   // The next segment, or nothing at the end.
   std::optional<Segment> next(const Monitor& monitor = {});
   // The segments returned so far. Complete once `next` has returned nothing.
   const Transcript& transcript() const;
 
  private:
+  friend class Transcriber;
+  struct Impl;
+  explicit SegmentStream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
   std::shared_ptr<Impl> impl_;
 };
 
@@ -81,10 +83,11 @@ class Transcriber {
   explicit Transcriber(const std::string& model = default_speech_model,
                        const ModelOptions& options = {});
 
-  Transcript transcribe(const Audio& audio, const TranscriptionOptions& options = {},
-                        const DecodingOptions& decoding = {}, const Monitor& monitor = {}) const;
-  SegmentStream stream(const Audio& audio, const TranscriptionOptions& options = {},
-                       const DecodingOptions& decoding = {}) const;
+  Transcript transcribe(const Audio& audio, const DecodingOptions& decoding = {},
+                        const TranscriptionOptions& options = {},
+                        const Monitor& monitor = {}) const;
+  SegmentStream stream(const Audio& audio, const DecodingOptions& decoding = {},
+                       const TranscriptionOptions& options = {}) const;
 
   // The decoder's output for the first 30 seconds of `audio`: float32, [tokens, vocabulary].
   // `token_ids` is the decoder's whole input, from the start token on. A CTC model takes none, and
@@ -98,3 +101,4 @@ class Transcriber {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

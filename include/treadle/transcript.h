@@ -7,6 +7,7 @@
 
 #include "treadle/result.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Times are seconds from the start of the recording.
@@ -57,3 +58,4 @@ std::string format_transcript(const Transcript& transcript, TranscriptFormat for
                               const SubtitleOptions& subtitles = {});
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -12,6 +12,7 @@
 #include "treadle/losses.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle::transducer {
 
 using nn::Reduction;
@@ -145,3 +146,4 @@ std::vector<std::vector<Hypothesis>> beam_search(const Tensor& encoder, const Te
                                                  const SearchOptions& options = {});
 
 }  // namespace treadle::transducer
+#pragma GCC visibility pop

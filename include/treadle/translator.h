@@ -11,6 +11,7 @@
 #include "treadle/result.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 struct TranslationOptions {
@@ -86,3 +87,4 @@ class Translator {
 };
 
 }  // namespace treadle
+#pragma GCC visibility pop

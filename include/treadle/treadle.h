@@ -1,6 +1,6 @@
 #pragma once
 
-// All of Treadle's public headers.
+// All of Treadle's public headers for C++.
 
 #include "treadle/autograd.h"
 #include "treadle/chat.h"
@@ -29,6 +29,7 @@
 #include "treadle/optim.h"
 #include "treadle/options.h"
 #include "treadle/parallel.h"
+#include "treadle/permissions.h"
 #include "treadle/products.h"
 #include "treadle/profiler.h"
 #include "treadle/random.h"

@@ -11,6 +11,7 @@
 #include "treadle/scalar.h"
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 template <class T>
@@ -62,3 +63,4 @@ std::vector<T> to_vector(const Tensor& x) {
 std::string to_string(const Tensor& x);
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include "treadle/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace treadle {
 
 // Some of a tensor's axes: one, a list, or by default all.
@@ -46,3 +47,4 @@ Tensor slice(const Tensor& x, int axis, int64_t begin, int64_t end, int64_t step
 Tensor select(const Tensor& x, int axis, int64_t position);
 
 }  // namespace treadle
+#pragma GCC visibility pop

@@ -21,7 +21,7 @@ namespace {
 struct ArrayObject {
   PyObject_HEAD PyObject* weak_references;
   alignas(Tensor) std::array<std::byte, sizeof(Tensor)> tensor;
-  History* former_leaf;  // owned; null until `requires_grad` is turned off for a leaf
+  Tensor::History* former_leaf;  // owned; null until `requires_grad` is turned off for a leaf
 };
 
 PyTypeObject* array_type = nullptr;
@@ -128,10 +128,10 @@ PyObject* get(PyObject* array, void* /*closure*/) noexcept {
 // A leaf that is frozen and thawed stays the one that optimizers and compiled functions hold.
 void toggle_requires_grad(PyObject* array) {
   Tensor& own = own_tensor(array);
-  History*& former_leaf = reinterpret_cast<ArrayObject*>(array)->former_leaf;
+  Tensor::History*& former_leaf = reinterpret_cast<ArrayObject*>(array)->former_leaf;
   const Tensor old = own;  // dies last, since that may run Python code
   if (requires_grad(old)) {
-    if (is_leaf(old) && former_leaf == nullptr) former_leaf = new History(old.history());
+    if (is_leaf(old) && former_leaf == nullptr) former_leaf = new Tensor::History(old.history());
     own.set_history({});
   } else if (former_leaf == nullptr) {
     own = parameter(old);
@@ -161,7 +161,7 @@ int set_gradient(PyObject* array, PyObject* value, void* /*closure*/) noexcept {
     }
     Tensor leaf = own_tensor(array);
     // An optimizer would go on applying the last gradient of a leaf that has been frozen.
-    const History* former_leaf = reinterpret_cast<ArrayObject*>(array)->former_leaf;
+    const Tensor::History* former_leaf = reinterpret_cast<ArrayObject*>(array)->former_leaf;
     if (!gradient.defined() && former_leaf != nullptr) leaf.set_history(*former_leaf);
     if (gradient.defined() || requires_grad(leaf)) set_grad(leaf, gradient);
     return 0;

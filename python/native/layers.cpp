@@ -2,6 +2,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "nn/state.h"
 #include "shared_parts.h"
 #include "treadle/error.h"
 #include "treadle/functional.h"
@@ -215,8 +216,8 @@ void bind_losses(nb::handle module) {
          nn::accuracy);
 }
 
-nn::StateDict state_of(const std::vector<std::string>& names, const Tensors& tensors) {
-  nn::StateDict state;
+NamedTensors state_of(const std::vector<std::string>& names, const Tensors& tensors) {
+  NamedTensors state;
   for (size_t i = 0; i < std::min(names.size(), tensors.size()); ++i) state[names[i]] = tensors[i];
   return state;
 }

@@ -1,4 +1,5 @@
 #include "bindings.h"
+#include "treadle/permissions.h"
 
 NB_MODULE(_native, module) {
   using namespace treadle;
@@ -9,7 +10,7 @@ NB_MODULE(_native, module) {
   connect_messages_and_errors();
   prepare_for_forks();
 
-  module.attr("version") = TREADLE_VERSION;
+  module.attr("version") = version();
   module.attr("default_speech_model") = default_speech_model;
   module.def("system_info", [] { return to_python(without_gil(system_info)); });
   module.def("inspect", [](const nb::bytes& model) {
@@ -23,6 +24,9 @@ NB_MODULE(_native, module) {
     const ModelOptions options = model_options(values);
     const Monitor monitor = monitor_of(watch);
     without_gil([&] { convert(location, folder, options, monitor); });
+  });
+  module.def("set_permissions", [](bool downloads, bool subprocesses) {
+    set_permissions({.downloads = downloads, .subprocesses = subprocesses});
   });
   module.def("parallel_rank", [] { return without_gil(parallel_rank); });
   module.def("follow", [](const nb::bytes& model, const nb::dict& values) {

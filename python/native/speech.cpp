@@ -26,14 +26,14 @@ void bind_transcriber(nb::module_& module) {
           [](const Transcriber& self, nb::handle source, const nb::dict& values, nb::handle watch) {
             const Request request(source, values);
             return run(watch, [&](const Monitor& monitor) {
-              return self.transcribe(request.audio, request.options, request.decoding, monitor);
+              return self.transcribe(request.audio, request.decoding, request.options, monitor);
             });
           })
       .def("stream",
            [](const Transcriber& self, nb::handle source, const nb::dict& values) {
              const Request request(source, values);
              SegmentStream segments = without_gil(
-                 [&] { return self.stream(request.audio, request.options, request.decoding); });
+                 [&] { return self.stream(request.audio, request.decoding, request.options); });
              return OwningSegmentStream{nb::borrow(source), std::move(segments)};
            })
       .def("logits", [](const Transcriber& self, nb::handle source, const TokenIds& ids,

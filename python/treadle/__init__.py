@@ -55,6 +55,7 @@ from treadle._options import (
     TranslationOptions,
 )
 from treadle._parallel import follow, parallel_rank
+from treadle._permissions import set_permissions
 from treadle._profiler import Profiler
 from treadle._resources import MemoryUsage, available_devices, memory_usage
 from treadle._results import Result, Score, Segment, TokenEvent, Transcript, Usage, Word
@@ -135,6 +136,7 @@ __all__ = [
     "release_cached_memory",
     "save",
     "save_checkpoint",
+    "set_permissions",
     "set_threads",
     "stop_gradient",
     "synchronize",

@@ -8,6 +8,7 @@
 #include "core/errors.h"
 #include "core/platform/environment.h"
 #include "core/platform/process.h"
+#include "treadle/permissions.h"
 
 namespace treadle {
 namespace {
@@ -24,11 +25,11 @@ constexpr std::string_view input_url = "file:/dev/stdin";
 platform::Command ffmpeg_command(const platform::InputFile& file, const std::string& log_level,
                                  const std::vector<std::string>& output) {
   const std::optional<std::filesystem::path> program = platform::find_program("ffmpeg");
-  if (!program) {
+  if (!program || !permissions().subprocesses) {
     fail<UnsupportedError>(
         "{}: not WAV, FLAC, MP3, Ogg or AIFF audio; other formats need the ffmpeg program, which "
-        "is not installed",
-        file.name());
+        "{}",
+        file.name(), program ? "this program forbids running" : "is not installed");
   }
   std::vector<std::string> arguments{"-nostdin",
                                      "-hide_banner",

@@ -14,6 +14,8 @@
 
 namespace treadle::autograd {
 
+using History = Tensor::History;
+
 class Node {
  public:
   // A leaf. One with no slot accumulates nothing.

@@ -1,2 +1,2 @@
-treadle_layer(core ${CMAKE_DL_LIBS})
-set_property(SOURCE gpu/library.cpp PROPERTY COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")
+treadle_layer(core)
+set_property(SOURCE version.cpp PROPERTY COMPILE_DEFINITIONS TREADLE_VERSION="${PROJECT_VERSION}")

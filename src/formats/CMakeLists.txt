@@ -1,5 +1,2 @@
 find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(PNG REQUIRED)
-find_package(JPEG REQUIRED)
-treadle_layer(formats treadle_ops nlohmann_json::nlohmann_json ZLIB::ZLIB PNG::PNG JPEG::JPEG)
+treadle_layer(formats treadle_ops nlohmann_json::nlohmann_json)

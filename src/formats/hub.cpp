@@ -9,6 +9,7 @@
 #include "formats/hub_download.h"
 #include "formats/hub_plan.h"
 #include "formats/model_folder.h"
+#include "treadle/permissions.h"
 
 namespace treadle {
 namespace {
@@ -25,6 +26,12 @@ constexpr int max_downloads = 6;
 }
 
 void require_online(const HubModel& model, const std::string& file) {
+  if (const Permissions allowed = permissions(); !allowed.downloads || !allowed.subprocesses) {
+    fail<DownloadError>(
+        "{}: no such folder, and the cache in {} lacks its {}; this program forbids {}", model.name,
+        hub_cache_folder().string(), file,
+        allowed.downloads ? "subprocesses, which a download needs" : "downloads");
+  }
   for (const char* variable : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
     if (!platform::environment_flag(variable)) continue;
     fail<DownloadError>(

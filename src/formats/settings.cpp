@@ -79,4 +79,12 @@ void Settings::warn_of_unknown_keys(std::string_view owner) const {
   });
 }
 
+void Settings::reject_unknown_keys(std::string_view owner) const {
+  object_.for_each_member([&](const std::string& key, const Json& value) {
+    if (known_.contains(key)) return;
+    value.reject(
+        fmt::format("is unknown; {} takes {}", owner, known_.empty() ? "none" : listed(known_)));
+  });
+}
+
 }  // namespace treadle

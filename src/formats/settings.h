@@ -37,6 +37,7 @@ class Settings {
   }
 
   void warn_of_unknown_keys(std::string_view owner) const;
+  void reject_unknown_keys(std::string_view owner) const;
 
  private:
   size_t position_of(std::string_view key, std::string_view fallback,

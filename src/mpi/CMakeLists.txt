@@ -1,6 +1,6 @@
 # libtreadle_mpi.so, which links nothing else of Treadle.
 
-if(NOT TREADLE_MPI)
+if(NOT TREADLE_BUILD_MPI)
   return()
 endif()
 set(MPI_CXX_SKIP_MPICXX ON)
@@ -12,6 +12,5 @@ endif()
 
 add_library(treadle_mpi MODULE mpi_collective.cpp)
 target_link_libraries(treadle_mpi PRIVATE treadle_flags MPI::MPI_CXX)
-set_target_properties(treadle_mpi PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
+treadle_exports(treadle_mpi exports.map)
 treadle_loaded_library(treadle_mpi)

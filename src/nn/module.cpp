@@ -1,13 +1,12 @@
 #include "treadle/module.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
+#include "nn/state.h"
 #include "ops/checks.h"
 #include "treadle/autograd.h"
 #include "treadle/elementwise.h"
-#include "treadle/random.h"
 #include "treadle/values.h"
 
 namespace treadle::nn {
@@ -22,7 +21,8 @@ auto identity_of(const Tensor& tensor) {
 using Identity = decltype(identity_of(Tensor()));
 
 // Names some of those that `state` has and `other` lacks. Empty if there are none.
-std::string names_beyond(const StateDict& state, const StateDict& other, std::string_view heading) {
+std::string names_beyond(const NamedTensors& state, const NamedTensors& other,
+                         std::string_view heading) {
   constexpr int most_shown = 8;
   std::string names;
   int64_t count = 0;
@@ -73,9 +73,9 @@ Tensors Module::parameters() {
   return tensors;
 }
 
-StateDict Module::state_dict() {
+NamedTensors Module::state_dict() {
   const Members members(*this);
-  StateDict state;
+  NamedTensors state;
   for (const Members::Entry& entry : members.entries_) {
     if (!state.emplace(entry.name, stop_gradient(*entry.tensor)).second) {
       fail<ArgumentError>("state_dict: the module lists \"{}\" twice", entry.name);
@@ -84,7 +84,7 @@ StateDict Module::state_dict() {
   return state;
 }
 
-void Module::load_state_dict(const StateDict& state, bool strict) {
+void Module::load_state_dict(const NamedTensors& state, bool strict) {
   load_state(state_dict(), state, strict);
 }
 
@@ -133,7 +133,7 @@ Tensor Sequential::forward(const Tensor& x) {
   return result;
 }
 
-void load_state(const StateDict& target, const StateDict& source, bool strict) {
+void load_state(const NamedTensors& target, const NamedTensors& source, bool strict) {
   const std::string faults =
       names_beyond(target, source, "; missing: ") + names_beyond(source, target, "; unexpected: ");
   if (strict && !faults.empty()) {
@@ -153,24 +153,6 @@ void load_state(const StateDict& target, const StateDict& source, bool strict) {
   }
   const NoGrad no_grad;
   for (auto& [tensor, value] : writes) assign(tensor, to_device(value, tensor.device()));
-}
-
-Tensor converted_state(const Tensor& tensor, DType dtype) {
-  if (!is_floating(dtype)) fail<DTypeError>("to: needs a floating-point dtype, not {}", dtype);
-  if (!is_floating(tensor.dtype()) || tensor.dtype() == dtype) return tensor;
-  const Tensor converted = astype(stop_gradient(tensor), dtype);
-  return requires_grad(tensor) ? parameter(converted) : converted;
-}
-
-Tensor moved_state(const Tensor& tensor, Device device) {
-  if (tensor.device() == device) return tensor;
-  const Tensor moved = to_device(stop_gradient(tensor), device);
-  return requires_grad(tensor) ? parameter(moved) : moved;
-}
-
-Tensor fan_in_parameter(const Shape& shape, int64_t fan_in) {
-  const double bound = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(fan_in, 1)));
-  return parameter(random::uniform(shape, -bound, bound));
 }
 
 }  // namespace treadle::nn

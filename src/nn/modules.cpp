@@ -1,5 +1,6 @@
 #include "treadle/modules.h"
 
+#include "nn/state.h"
 #include "ops/checks.h"
 #include "ops/windows.h"
 #include "treadle/autograd.h"

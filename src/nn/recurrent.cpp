@@ -1,5 +1,6 @@
 #include "treadle/recurrent.h"
 
+#include "nn/state.h"
 #include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/layer_checks.h"

@@ -87,7 +87,6 @@ void require_writable(const Op& op, Inputs inputs, const Tensor& target) {
 
 Tensor dispatch(const Op& op, Inputs inputs) {
   OutputTypes types = op.check(inputs);
-  assert(types.size() == 1);
   Recorder* recorder = Recorder::current();
   Tensor output = new_output(types[0], op.device_for(inputs), recorder);
   compute(op, inputs, {&output, 1}, recorder);

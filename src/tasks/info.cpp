@@ -13,7 +13,7 @@
 namespace treadle {
 
 SystemInfo system_info() {
-  SystemInfo info{.version = TREADLE_VERSION,
+  SystemInfo info{.version = version(),
                   .cpu_isa = std::string(cpu::active_isa().name),
                   .threads = thread_count(),
                   .compute_types = {"float32", "float16", "bfloat16", "int16", "int8", "int4"},

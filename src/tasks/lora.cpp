@@ -77,7 +77,7 @@ struct LoraModel::Impl : AdaptedModel {};
 LoraModel::LoraModel(const std::string& model, const LoraOptions& options)
     : impl_(std::make_shared<Impl>(Impl{load_adapted(model, options)})) {}
 
-std::map<std::string, Tensor> LoraModel::named_parameters() const {
+NamedTensors LoraModel::named_parameters() const {
   std::map<std::string, Tensor> named;
   for (const auto& [module, pair] : impl_->adapter.pairs) {
     named[stored_name(module, 'A')] = pair.down;

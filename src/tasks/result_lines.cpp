@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "core/errors.h"
+#include "formats/json.h"
 #include "text/unicode.h"
 
 namespace treadle {
@@ -47,6 +48,12 @@ std::string json_of(const Score& score) {
   return fmt::format(R"({{"log_prob":{},"perplexity":{},"token_ids":[{}],"log_probs":{}}})",
                      json_number(sum), json_number(perplexity), fmt::join(score.token_ids, ","),
                      json_numbers(score.log_probs));
+}
+
+std::string json_of(const Result& result) {
+  return fmt::format(R"({{"text":{},"token_ids":[{}],"score":{},"finish_reason":"{}"}})",
+                     json_quote(result.text), fmt::join(result.token_ids, ","),
+                     json_number(result.score), name_of(result.finish_reason));
 }
 
 std::vector<std::string> matching_lines(const LineReader& sources, LineReader& targets,

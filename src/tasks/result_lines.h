@@ -20,6 +20,7 @@ std::string on_one_line(std::string text);
 // JSON has no infinities, so those are null.
 std::string json_numbers(std::span<const float> values);
 std::string json_of(const Score& score);
+std::string json_of(const Result& result);
 
 // The next `count` lines of `targets`, which go with the last of `sources`. With a count of 0, it
 // checks that only blank ones are left. Files of different lengths are a FormatError.

@@ -129,7 +129,7 @@ TEST(Modules, ListSharedParametersOnceAndKeepThemSharedWhenConverted) {
   EXPECT_EQ(names,
             "body.0.weight body.0.bias body.1.weight body.1.bias body.6.weight body.6.bias "
             "first.weight ");
-  const nn::StateDict state = model.state_dict();
+  const NamedTensors state = model.state_dict();
   EXPECT_EQ(state.at("second.weight").data(), state.at("first.weight").data());
   EXPECT_EQ(state.at("body.1.running_var").dtype(), DType::float64);
   EXPECT_EQ(state.at("body.1.num_batches_tracked").dtype(), DType::int64);
@@ -147,7 +147,7 @@ TEST(Modules, GiveTheSameResultsOnceTheyShareAState) {
   EXPECT_NE(to_vector<float>(model(x)), to_vector<float>(model(x)));  // by dropout
   model.eval();
   other.eval();
-  nn::StateDict state = model.state_dict();
+  NamedTensors state = model.state_dict();
   EXPECT_EQ(item(state.at("body.1.num_batches_tracked")), Scalar(2));
   other.load_state_dict(state);
   EXPECT_EQ(to_vector<float>(other(x)), to_vector<float>(model(x)));

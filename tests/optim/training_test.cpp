@@ -48,7 +48,7 @@ TEST(Optimizer, TakesARuleThatWrapsAnotherBesideAPlainOne) {
 TEST(Recurrent, AModuleHasPyTorchsNamesAndDropsOutOnlyWhileTraining) {
   nn::LSTM layers(3, 4,
                   {.num_layers = 2, .batch_first = true, .dropout = 1, .bidirectional = true});
-  const nn::StateDict state = layers.state_dict();
+  const NamedTensors state = layers.state_dict();
   EXPECT_EQ(state.size(), 16U);
   EXPECT_EQ(state.at("weight_ih_l1_reverse").shape(), (Shape{16, 8}));
 

@@ -19,6 +19,7 @@ ROWS = [
     ["models", "transducer", "fields"],
     ["decoding"],
     ["tasks"],
+    ["c_api"],
 ]
 ROW_OF = {layer: index for index, row in enumerate(ROWS) for layer in row}
 SYSTEM_HEADER = re.compile(
@@ -33,7 +34,7 @@ def fault_in(file, header):
     if ".." in Path(header).parts:
         return "a relative path hides the layer"
     if file.startswith("include/"):
-        standard = re.fullmatch("[a-z_]+", header)
+        standard = re.fullmatch(r"[a-z_]+|stddef\.h", header)
         return None if standard or header.startswith("treadle/") else "not a public header"
     if SYSTEM_HEADER.fullmatch(header) and not file.startswith("src/core/platform/"):
         return "system calls belong in core/platform"

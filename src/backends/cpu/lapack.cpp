@@ -21,6 +21,8 @@ SharedLibrary first_that_loads() {
   if (const auto chosen = platform::environment_variable("TREADLE_LAPACK")) {
     return SharedLibrary(*chosen);
   }
+  // A wheel's own, which its run path leads to.
+  if (SharedLibrary carried("libtreadle_lapack.so"); carried.failure().empty()) return carried;
 #if defined(TREADLE_FOUND_LAPACK)
   if (SharedLibrary found(TREADLE_FOUND_LAPACK); found.failure().empty()) return found;
 #endif

@@ -64,11 +64,9 @@ function(treadle_gpu_library kind)
   treadle_compile_kernels(${kind})
   add_library(treadle_${kind} MODULE ${objects})
   target_link_libraries(treadle_${kind} PRIVATE treadle_${kind}_driver)
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map)
-  target_link_options(treadle_${kind} PRIVATE
-    LINKER:--version-script=${exports},--no-undefined,--enable-new-dtags)
-  set_target_properties(treadle_${kind} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH_USE_LINK_PATH ON)
+  target_link_options(treadle_${kind} PRIVATE LINKER:--no-undefined,--enable-new-dtags)
+  set_property(TARGET treadle_${kind} PROPERTY LINKER_LANGUAGE CXX)
+  treadle_exports(treadle_${kind} driver/exports.map)
   treadle_loaded_library(treadle_${kind})
 endfunction()
 

@@ -8,6 +8,7 @@
 #include "core/platform/environment.h"
 #include "core/platform/fork.h"
 #include "core/platform/shared_library.h"
+#include "treadle/info.h"
 
 namespace treadle::gpu {
 namespace {
@@ -46,7 +47,7 @@ Driver* open(Device::Kind kind) {
     if (entry == nullptr) {
       fail<UnsupportedError>("{} is no backend of Treadle's", (folder / name).string());
     }
-    return entry(TREADLE_VERSION);
+    return entry(version());
   }
   if (const auto chosen = platform::environment_variable(folder_variable)) {
     fail<UnsupportedError>(

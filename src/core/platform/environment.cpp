@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstdlib>
@@ -20,6 +21,38 @@ fs::path own_binary() {
   static const char anchor = 0;
   Dl_info info{};
   return dladdr(&anchor, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
+}
+
+// The folders of the running executable and of that binary, where known.
+std::vector<fs::path> own_folders() {
+  std::error_code ignored;
+  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path(),
+                                own_binary().parent_path()};
+  // Either is empty or relative if it is unknown, and must not stand for the working folder.
+  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
+  return folders;
+}
+
+// Where the dynamic loader looks on that binary's behalf: its run path, and the system's folders.
+std::vector<fs::path> loader_folders() {
+  std::vector<fs::path> folders;
+#ifdef __GLIBC__
+  static const char anchor = 0;
+  Dl_info ignored{};
+  void* binary = nullptr;
+  Dl_serinfo sizes{};
+  if (dladdr1(&anchor, &ignored, &binary, RTLD_DL_LINKMAP) == 0 ||
+      dlinfo(binary, RTLD_DI_SERINFOSIZE, &sizes) != 0) {
+    return folders;
+  }
+  std::vector<Dl_serinfo> list(sizes.dls_size / sizeof(Dl_serinfo) + 1, sizes);
+  if (dlinfo(binary, RTLD_DI_SERINFO, list.data()) != 0) return folders;
+  const Dl_serpath* entries = list.front().dls_serpath;
+  for (unsigned index = 0; index < sizes.dls_cnt; ++index) {
+    if (entries[index].dls_name[0] == '/') folders.emplace_back(entries[index].dls_name);
+  }
+#endif
+  return folders;
 }
 
 std::vector<fs::path> program_folders() {
@@ -61,15 +94,6 @@ fs::path home_folder() {
   return found != nullptr ? found->pw_dir : "";
 }
 
-std::vector<fs::path> own_folders() {
-  std::error_code ignored;
-  std::vector<fs::path> folders{fs::read_symlink("/proc/self/exe", ignored).parent_path(),
-                                own_binary().parent_path()};
-  // Either is empty or relative if it is unknown, and must not stand for the working folder.
-  std::erase_if(folders, [](const fs::path& folder) { return !folder.is_absolute(); });
-  return folders;
-}
-
 std::optional<fs::path> find_program(std::string_view name) {
   for (const fs::path& folder : program_folders()) {
     const fs::path program = folder / name;
@@ -79,11 +103,12 @@ std::optional<fs::path> find_program(std::string_view name) {
   return std::nullopt;
 }
 
-std::vector<std::filesystem::path> library_folders() {
-  std::vector<std::filesystem::path> folders;
+std::vector<fs::path> library_folders() {
+  std::vector<fs::path> folders;
   for (const auto& own : own_folders()) {
     folders.insert(folders.end(), {own, own.parent_path() / "lib"});
   }
+  std::ranges::copy(loader_folders(), std::back_inserter(folders));
   return folders;
 }
 

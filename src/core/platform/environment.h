@@ -17,10 +17,8 @@ bool environment_flag(const char* name);
 // $HOME, or else the account's home folder. Empty if there is neither.
 std::filesystem::path home_folder();
 
-// The folders of the running executable and of the library that holds this code, where known.
-std::vector<std::filesystem::path> own_folders();
-
-// Where the libraries that are loaded on demand lie: in those, or in the `lib` beside them.
+// Where the libraries that are loaded on demand lie: beside the running executable or the library
+// that holds this code, in the `lib` beside those folders, or where the dynamic loader looks.
 std::vector<std::filesystem::path> library_folders();
 
 // Looks beside the running executable, then beside the library that holds this code and in the

@@ -43,15 +43,16 @@ const Transcript& SegmentStream::transcript() const {
 Transcriber::Transcriber(const std::string& model, const ModelOptions& options)
     : impl_(std::make_shared<Impl>(model, options)) {}
 
-Transcript Transcriber::transcribe(const Audio& audio, const TranscriptionOptions& options,
-                                   const DecodingOptions& decoding, const Monitor& monitor) const {
-  SegmentStream segments = stream(audio, options, decoding);
+Transcript Transcriber::transcribe(const Audio& audio, const DecodingOptions& decoding,
+                                   const TranscriptionOptions& options,
+                                   const Monitor& monitor) const {
+  SegmentStream segments = stream(audio, decoding, options);
   while (segments.next(monitor)) continue;
   return segments.transcript();
 }
 
-SegmentStream Transcriber::stream(const Audio& audio, const TranscriptionOptions& options,
-                                  const DecodingOptions& decoding) const {
+SegmentStream Transcriber::stream(const Audio& audio, const DecodingOptions& decoding,
+                                  const TranscriptionOptions& options) const {
   const auto segments = std::make_shared<SegmentStream::Impl>();
   if (impl_->ctc) {
     segments->ctc.emplace(impl_->ctc, audio, options, decoding);

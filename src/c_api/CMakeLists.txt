@@ -1,0 +1,1 @@
+treadle_layer(c_api treadle_tasks)

@@ -1,0 +1,9 @@
+#include "treadle/info.h"
+
+namespace treadle {
+
+const char* version() {
+  return TREADLE_VERSION;
+}
+
+}  // namespace treadle
