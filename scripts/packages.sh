@@ -12,10 +12,13 @@ debian_packages() {
     case $group in
       run)
         echo ca-certificates ccache cmake ffmpeg g++ ninja-build patchelf pkgconf python3-venv
+        debian_packages libraries
+        if [[ $(uname -m) == x86_64 ]]; then echo libxbyak-dev; fi
+        ;;
+      libraries)
         echo libcli11-dev libfmt-dev libhwy-dev libmpg123-dev libonig-dev libsentencepiece-dev
         echo libsndfile1-dev libsoxr-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
         echo libboost-dev libjpeg62-turbo-dev libopenblas-dev libpng-dev
-        if [[ $(uname -m) == x86_64 ]]; then echo libxbyak-dev; fi
         ;;
       test)
         echo dataset-fashion-mnist libboost-context-dev libgmock-dev libgtest-dev libsimde-dev
@@ -23,7 +26,9 @@ debian_packages() {
         ;;
       hip) echo hipcc libamdhip64-dev ;;
       lint) echo clang-format-19 clang-tidy-19 git shellcheck ;;
-      emulate) echo g++-aarch64-linux-gnu qemu-user ;;
+      emulate) echo g++-aarch64-linux-gnu mmdebstrap qemu-user ;;
+      clang) echo clang-19 ;;
+      fuzz) echo clang-19 libclang-rt-19-dev ;;
     esac
   done | tr ' ' '\n'
 }
@@ -79,6 +84,18 @@ install_with_conda() {
   if [[ " ${*:2} " == *" lint "* ]]; then
     once "$prefix/lint.stamp" "${lint[*]}" conda_forge install "$prefix" "${lint[@]}"
   fi
+  if [[ " ${*:2} " == *" mkl "* ]]; then
+    once "$prefix/mkl.stamp" mkl-devel conda_forge install "$prefix" mkl-devel
+  fi
+}
+
+# use_conda GROUP...
+use_conda() {
+  local toolchain=$cache/toolchain
+  find_conda >/dev/null || die "conda-forge's packages need micromamba, mamba or conda on PATH"
+  locked "$toolchain.lock" install_with_conda "$toolchain" "$@"
+  export PATH=$toolchain/bin:$PATH CC=$toolchain/bin/cc CXX=$toolchain/bin/c++
+  export CMAKE_PREFIX_PATH=$toolchain LDFLAGS=-Wl,-rpath,$toolchain/lib
 }
 
 choose_provider() {
@@ -99,17 +116,12 @@ choose_provider() {
 # Sets `provider`, and the variables that let CMake find its packages. A checkout stays with conda
 # or the system once it has used them, so that its builds remain valid.
 install_packages() {
-  local record=$root/build/provider toolchain=$cache/toolchain
+  local record=$root/build/provider
   provider=${TREADLE_PACKAGES:-$(cat "$record" 2>/dev/null || true)}
   [[ -n $provider ]] || provider=$(choose_provider "$@")
   case $provider in
     apt) locked "$cache/apt.lock" install_with_apt "$@" ;;
-    conda)
-      find_conda >/dev/null || die "conda-forge's packages need micromamba, mamba or conda on PATH"
-      locked "$toolchain.lock" install_with_conda "$toolchain" "$@"
-      export PATH=$toolchain/bin:$PATH CXX=$toolchain/bin/c++ CMAKE_PREFIX_PATH=$toolchain
-      export LDFLAGS=-Wl,-rpath,$toolchain/lib
-      ;;
+    conda) use_conda "$@" ;;
     system) ;;
     *) die "TREADLE_PACKAGES must be apt, conda or system, not \"$provider\"" ;;
   esac

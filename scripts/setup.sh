@@ -9,16 +9,22 @@ source "$(dirname "${BASH_SOURCE[0]}")/python.sh"
 # Makes paths relative in ccache's keys, so that checkouts share their objects.
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
-# configure PRESET [CMAKE_OPTION...]
-# Starts afresh if the checkout has moved or its tools have changed.
-configure() {
+# configure_in NAME PRESET [CMAKE_OPTION...]
+# Configures build/NAME, and starts afresh if the checkout has moved or its tools have changed.
+configure_in() {
   local folder=$root/build/$1
+  shift
   locked "$folder.lock" once "$folder/configure.stamp" \
     "$root $provider $* $(cksum <"$root/CMakePresets.json")" \
-    cmake --fresh --log-level=WARNING -S "$root" --preset "$@"
+    cmake --fresh --log-level=WARNING -S "$root" -B "$folder" --preset "$@"
 }
 
-# build PRESET [TARGET...]
+# configure PRESET [CMAKE_OPTION...]
+configure() {
+  configure_in "$1" "$@"
+}
+
+# build NAME [TARGET...]
 build() {
   locked "$root/build/$1.lock" cmake --build "$root/build/$1" ${2:+--target} "${@:2}"
 }

@@ -2,13 +2,14 @@ treadle_layer(backends treadle_core)
 add_subdirectory(gpu)
 
 # LAPACK is not linked, but loaded on first use. BLA_VENDOR chooses the one that is tried first.
+set(chosen_vendor "${BLA_VENDOR}")
 find_package(LAPACK QUIET)
 if(LAPACK_FOUND AND LAPACK_LIBRARIES)
   list(GET LAPACK_LIBRARIES 0 lapack)
   message(STATUS "LAPACK: ${lapack}")
   set_property(GLOBAL PROPERTY TREADLE_LAPACK ${lapack})
   set_property(SOURCE cpu/lapack.cpp PROPERTY COMPILE_DEFINITIONS TREADLE_FOUND_LAPACK="${lapack}")
-elseif(BLA_VENDOR)
+elseif(chosen_vendor)
   message(FATAL_ERROR "BLA_VENDOR is ${BLA_VENDOR}, but no such LAPACK was found")
 endif()
 

@@ -1,7 +1,7 @@
 # Builds the GPU backend's sources with the host's compiler. See docs/gpu-testing.md.
 
 find_package(Boost CONFIG QUIET COMPONENTS context)
-if(NOT Boost_FOUND)
+if(NOT TARGET Boost::context)
   add_custom_target(treadle_emulator
     COMMAND ${CMAKE_COMMAND} -E echo "The GPU emulator needs Boost.Context"
     COMMAND ${CMAKE_COMMAND} -E false)
