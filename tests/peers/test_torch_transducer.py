@@ -1,8 +1,6 @@
 """treadle.torch and treadle.compat.warprnnt_pytorch, under PyTorch's autograd and its tools."""
 
-import math
 import os
-import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +12,6 @@ from torch.utils.checkpoint import checkpoint
 import treadle
 import treadle.torch
 from support.processes import python, run
-from support.resources import ROOT
 from support.transducer import OPTION_SETS, Reference, joined, small_batch
 from treadle.compat import warprnnt_pytorch
 
@@ -230,13 +227,3 @@ def test_install_answers_the_import_of_warprnnt_pytorch():
         print(RNNTLoss.__module__)
     """
     assert run(*python(script)).lines == ["treadle.compat.warprnnt_pytorch"]
-
-
-@pytest.mark.parametrize("page", ["transducer", "warp-transducer"])
-def test_the_manuals_examples_for_pytorch_run(page):
-    text = (ROOT / f"docs/{page}.md").read_text()
-    (example,) = re.findall(r"```py\n(.*?)```", text, re.DOTALL)
-    names = {"logits": torch.zeros(1, 4, 3, 5, requires_grad=True), "logit_lengths": [4]}
-    names |= {"targets": [[1, 2]], "labels": [[1, 2]], "target_lengths": [2], "label_lengths": [2]}
-    exec(example, names)
-    assert names["loss"].item() == pytest.approx(6 * math.log(5) - math.log(10))

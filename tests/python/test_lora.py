@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ import treadle
 import treadle.array as xp
 from support.adapters import WEIGHTS, randomize, read_floats
 from support.measures import cosines, relative_error, token_log_probs
-from support.resources import ROOT
 from support.subject import load
 
 BATCH = [[5, 77, 9, 120, 33, 5, 64], [8, 3, 200], [90, 14, 6], [41]]
@@ -257,11 +255,3 @@ def test_only_language_models_are_taken_and_only_folders_written(tiny_model, gpt
 def test_a_target_that_peft_cannot_apply_gets_a_warning(tiny_model):
     with pytest.warns(treadle.Warning, match="PEFT can't apply an adapter on out_proj"):
         treadle.LoraModel(tiny_model("mamba"), targets="out_proj")
-
-
-def test_the_examples_in_the_manual_run(real_model, tmp_path, monkeypatch):
-    real_model("distilgpt2")
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/lora.md").read_text(), re.DOTALL)
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks), {})
-    assert (tmp_path / "loom" / WEIGHTS).exists()

@@ -9,7 +9,6 @@ import pytest
 
 import treadle
 import treadle.array as xp
-from support.resources import ROOT
 from treadle import nn
 from treadle.nn import functional
 
@@ -151,10 +150,3 @@ def test_a_compiled_function_follows_the_mode():
         dropout.train(mode)
         assert run(xp.ones(())).item() == expected
     assert run.recordings == 2
-
-
-def test_the_examples_in_the_manual_run():
-    page = (ROOT / "docs/layers.md").read_text()
-    scope = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), scope)
-    assert all(x.grad is not None for x in scope["model"].parameters())

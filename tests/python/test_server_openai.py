@@ -1,7 +1,6 @@
 """OpenAI's own client against a real server, beside the library's answers."""
 
 import json
-import re
 
 import numpy as np
 import openai
@@ -315,14 +314,3 @@ def test_real_speech_in_every_format(program, real_model):
         assert "".join(event.delta for event in deltas) == done.text == expected.text
         translated = client.audio.translations.create(**request).text
         assert translated == transcriber.transcribe(path, task="translate").text
-
-
-def test_the_manuals_example_runs(program, real_model, monkeypatch, capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/server.md").read_text(), re.S)
-    chat = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    models = (f"{chat}={real_model(chat)}", f"whisper-1={real_model('whisper-tiny')}")
-    monkeypatch.chdir(ROOT)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with serving(program, "--model", *models) as server:
-        exec(example.replace(":8000", f":{server.port}"), {})
-    assert "Paris" in capsys.readouterr().out

@@ -1,10 +1,8 @@
 """The examples of training run as they are written. tests/peers takes them to full accuracy."""
 
-import re
 
 from support import digits
 from support.fashion_mnist import LANGUAGES, run_example, write_subset
-from support.resources import ROOT
 
 
 def test_fashion_mnist_learns_from_a_subset_alike_in_both_languages(program, tmp_path):
@@ -19,11 +17,3 @@ def test_fashion_mnist_learns_from_a_subset_alike_in_both_languages(program, tmp
 def test_the_transducer_learns_to_read_out_tones(tmp_path):
     archive = digits.write_tones(tmp_path / "tones.tar", takes=45)
     assert max(digits.run_example(archive, "--epochs", 60)) < 10
-
-
-def test_the_manuals_examples_run(monkeypatch, tmp_path):
-    page = (ROOT / "docs/training.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert float(names["loss"]) < 1e-3

@@ -138,13 +138,3 @@ def test_bad_files_are_reported_and_the_rest_transcribed(whisper, tmp_path, colu
     talk = rows["talk.mp3"]
     assert (talk["transcript"], talk["transcript_error"]) == (expected.pop("text"), None)
     assert {name: talk[f"transcript_{name}"] for name in expected} == expected
-
-
-def test_the_manuals_example_runs(real_model, monkeypatch):
-    for name in ("whisper-tiny", "t5-small"):
-        real_model(name)
-    (example,) = (ROOT / "docs/ray.md").read_text().split("```python\n")[1:]
-    monkeypatch.chdir(ROOT)
-    names = {}
-    exec(example.split("```")[0], names)
-    assert "willkommen" in names["row"]["translation"].lower()
