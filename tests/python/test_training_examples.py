@@ -1,6 +1,5 @@
 """The examples of training run as they are written. tests/peers takes them to full accuracy."""
 
-
 from support import digits
 from support.fashion_mnist import LANGUAGES, run_example, write_subset
 

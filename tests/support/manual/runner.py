@@ -20,7 +20,8 @@ from support.resources import MODELS, ROOT, MissingResourceError, model_folder
 # For all of a page's examples. Only a hang reaches it.
 _TIMEOUT = 300
 # PATH has only these and the wrappers, so a block that installs or builds something fails.
-_TOOLS = "bash cat cmp cp cut diff echo ffmpeg grep head ln ls mkdir mv rm sed sort tail tr wc"
+_TOOLS = """
+    bash cat cmp cp cut diff ffmpeg grep head ln ls mkdir mv rm sed sort tail tee touch tr wc"""
 _PEERS_TOOLS = "ct2-transformers-converter"
 # The emulator runs these to compile kernels.
 _GPU_TOOLS = "as ld"
