@@ -30,6 +30,7 @@ dependencies:
   - xbyak
   - zlib
 
+  - curl
   - gmock
   - gtest
   - openmpi

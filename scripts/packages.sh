@@ -11,7 +11,8 @@ debian_packages() {
   for group; do
     case $group in
       run)
-        echo ca-certificates ccache cmake ffmpeg g++ ninja-build patchelf pkgconf python3-venv
+        echo ca-certificates ccache cmake ffmpeg g++ ninja-build patchelf pkgconf
+        echo python3-dev python3-venv
         debian_packages libraries
         if [[ $(uname -m) == x86_64 ]]; then echo libxbyak-dev; fi
         ;;
@@ -22,7 +23,7 @@ debian_packages() {
         ;;
       test)
         echo dataset-fashion-mnist libboost-context-dev libgmock-dev libgtest-dev libsimde-dev
-        echo libopenmpi-dev openmpi-bin python3-dev
+        echo curl libopenmpi-dev openmpi-bin
         ;;
       hip) echo hipcc libamdhip64-dev ;;
       lint) echo clang-format-19 clang-tidy-19 git shellcheck ;;
