@@ -1,6 +1,5 @@
 """Describes the machine and the software that figures were measured on."""
 
-import ctypes
 import os
 import platform
 import re
@@ -15,13 +14,6 @@ from harness.job import THREADS, Job
 def keep_to_cores() -> None:
     """Holds this process and its children, helper threads included, to as many cores as threads."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
-
-
-def keep_freed_memory() -> None:
-    """glibc would give large blocks back to the system, and PyTorch would pay for fresh pages."""
-    trim_threshold, mmap_max = -1, -4
-    ctypes.CDLL(None).mallopt(trim_threshold, -1)
-    ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def processor() -> str:

@@ -1,5 +1,6 @@
 """Results as tables that read well both in a terminal and as Markdown."""
 
+import statistics
 import textwrap
 from collections.abc import Callable, Iterable
 
@@ -105,6 +106,13 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds * 1e9:.3g} ns"
+
+
+def ratio_of_rounds(uppers: list[float], lowers: list[float], decimals: int = 2) -> str:
+    """The median of each round's ratio, and their range."""
+    ratios = [upper / lower for upper, lower in zip(uppers, lowers, strict=True)]
+    median, least, most = (f"{of(ratios):.{decimals}f}" for of in (statistics.median, min, max))
+    return f"{median}× ({least}–{most})"
 
 
 def _arrays(row: Result) -> Cells:

@@ -1,14 +1,11 @@
-"""An engine in a process of its own, so that its threads and its memory are its alone."""
+"""An engine in a process of its own."""
 
-import multiprocessing
-import re
 import time
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from harness.engines import engine_named
 from harness.job import Job, Loaded, Settings
+from harness.processes import OwnProcess, peak_megabytes
 
 _loaded: Loaded  # in a worker's process
 
@@ -29,19 +26,13 @@ def _score(texts: list[str]) -> list[list[float]]:
     return _loaded.score(texts)
 
 
-def peak_megabytes() -> float:
-    # getrusage would count the memory that the parent had when it started this process.
-    [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kilobytes) * 1024 / 1e6
-
-
 class Worker:
     """Loads the model and runs it once on `warm_up`, untimed."""
 
     def __init__(self, engine: str, job: Job, settings: Settings, warm_up: list[Any]) -> None:
         self._job = job
         folder = engine_named(engine).prepare(job)
-        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self._process = OwnProcess()
         self._process.submit(_load, engine, job, folder, settings).result()
         self.run(warm_up)
 

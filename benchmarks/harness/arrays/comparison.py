@@ -1,8 +1,6 @@
 """The rows of the `arrays` suite, and how each is measured."""
 
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -13,9 +11,9 @@ import numpy as np
 from harness.arrays import work
 from harness.comparison import side_by_side
 from harness.job import Settings
+from harness.processes import OwnProcess, peak_megabytes
 from harness.results import Result
 from harness.turns import take_turns
-from harness.worker import peak_megabytes
 from support.resources import MissingResourceError
 
 
@@ -88,16 +86,12 @@ def _first_call_seconds() -> float:
     return float(import_module("harness.arrays.with_treadle").first_call_seconds())
 
 
-def _new_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-
-
 class _Side:
     """A library with its settings, prepared and warmed up in a process of its own."""
 
     def __init__(self, stack: ExitStack, row: Row, library: str, settings: Settings) -> None:
         self.settings = settings
-        self.process = stack.enter_context(_new_process())
+        self.process = stack.enter_context(OwnProcess())
         prepared = self.process.submit(_prepare, library, row.function, settings)
         self.release, self.values = prepared.result()
         self.repeat(_sample(row))
@@ -151,7 +145,7 @@ def _compare(name: str, quick: bool, rounds: int) -> Result:
 def _time_compiling(rounds: int) -> Result:
     seconds = []
     for _ in range(rounds):
-        with _new_process() as process:
+        with OwnProcess() as process:
             seconds.append(process.submit(_first_call_seconds).result())
     median = statistics.median(seconds)
     return {

@@ -11,14 +11,11 @@ from torch import nn
 
 from harness.arrays import work
 from harness.job import THREADS
+from harness.processes import keep_freed_memory
 
 RELEASE = f"torch {torch.__version__}"
 torch.set_num_threads(THREADS)
-
-# glibc would give large blocks back to the system, and PyTorch would pay for fresh pages each time.
-_TRIM_THRESHOLD, _MMAP_MAX = -1, -4
-ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2**31 - 1)
-ctypes.CDLL(None).mallopt(_MMAP_MAX, 0)
+keep_freed_memory()
 
 
 def _compile(function: Callable[..., Any], fullgraph: bool = True) -> Any:

@@ -2,10 +2,8 @@
 
 import argparse
 import json
-import multiprocessing
 import os
 import statistics
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from importlib.metadata import version
 
@@ -14,7 +12,8 @@ from harness.fields import sides
 from harness.fields.work import OPERATIONS_PER_SAMPLE
 from harness.job import THREADS
 from harness.machine import keep_to_cores, processor
-from harness.report import Cells, duration, table
+from harness.processes import OwnProcess
+from harness.report import Cells, duration, ratio_of_rounds, table
 from harness.results import Result
 from harness.turns import take_turns
 
@@ -28,8 +27,7 @@ _PSNR_TOLERANCE = 1.0
 
 def measure(rounds: int) -> Result:
     with ExitStack() as stack:
-        context = multiprocessing.get_context("spawn")
-        processes = {side: stack.enter_context(ProcessPoolExecutor(1, context)) for side in _SIDES}
+        processes = {side: stack.enter_context(OwnProcess()) for side in _SIDES}
         found = {
             side: processes[side].submit(sides.prepare, side, _STEPS).result() for side in _SIDES
         }
@@ -54,8 +52,7 @@ def _cells(row: Result) -> Cells:
     ours = row["seconds"]["treadle"]
 
     def peer(side: str) -> str:
-        ratios = [a / b for a, b in zip(row["seconds"][side], ours, strict=True)]
-        spread = f"{statistics.median(ratios):.1f}× ({min(ratios):.1f}–{max(ratios):.1f})"
+        spread = ratio_of_rounds(row["seconds"][side], ours, decimals=1)
         return f"{duration(statistics.median(row['seconds'][side]))}, {spread}"
 
     rate = row["operations"] / statistics.median(ours)

@@ -10,7 +10,7 @@ import numpy as np
 import treadle
 from harness.fields.work import CONFIG, Side, batch, psnr_after
 from harness.job import THREADS
-from harness.machine import keep_freed_memory
+from harness.processes import keep_freed_memory
 
 if TYPE_CHECKING:
     from harness.fields.with_torch import Way

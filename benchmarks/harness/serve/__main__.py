@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import re
 import statistics
 import tempfile
 from contextlib import AbstractContextManager, ExitStack
@@ -14,7 +13,8 @@ import numpy as np
 import treadle
 from harness.job import THREADS, Job
 from harness.machine import keep_to_cores, processor, release
-from harness.report import Cells, duration, table
+from harness.processes import memory_bytes
+from harness.report import Cells, duration, ratio_of_rounds, table
 from harness.results import Result
 from harness.serve import peers
 from harness.serve.clients import run_clients
@@ -96,8 +96,7 @@ def soak() -> Result:
         clients = Soak(server)
         for first in range(0, 10_000, 1000):
             clients.run(range(first, first + 1000))
-            status = Path(f"/proc/{server.process.pid}/status").read_text()
-            megabytes.append(round(int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024, 1))
+            megabytes.append(round(memory_bytes("VmRSS", server.process.pid) / 2**20, 1))
         return {
             "resident_megabytes": megabytes,
             "preemptions": server.metric("treadle_preemptions_total"),
@@ -105,14 +104,13 @@ def soak() -> Result:
 
 
 def _cells(row: Result) -> Cells:
-    ratios = [own / many for own, many in zip(row["seconds"], row["many_seconds"], strict=True)]
     waits = row["first_token_seconds"]
     return {
         f"{_REQUESTS} requests": peers.NAMES.get(row["side"]) or row["side"],
         "New tokens/s": f"{_REQUESTS * _JOB.new_tokens / statistics.median(row['seconds']):.0f}",
         f"{_CLIENTS} clients get": ""
         if row["side"] == _MANY
-        else f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
+        else ratio_of_rounds(row["seconds"], row["many_seconds"]),
         "First token: median, 99%": ", ".join(map(duration, np.percentile(waits, [50, 99])))
         if waits
         else "",

@@ -1,12 +1,11 @@
 """The peers' batched decoding. They get all the requests at once, and speak no HTTP."""
 
-import multiprocessing
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 
 from harness.engines import engine_named
 from harness.job import Job, Loaded, Settings, Tuning
+from harness.processes import OwnProcess
 
 NAMES = {"ctranslate2": "CTranslate2", "llama_cpp_python": "llama.cpp"}
 
@@ -28,11 +27,11 @@ def _seconds(prompts: list[str], new_tokens: int) -> float:
     return seconds
 
 
-class Peer(ProcessPoolExecutor):
+class Peer(OwnProcess):
     """An engine, loaded in a process of its own."""
 
     def __init__(self, engine: str, job: Job, settings: Settings, prompts: list[str]) -> None:
-        super().__init__(1, multiprocessing.get_context("spawn"))
+        super().__init__()
         self._work = (prompts, job.new_tokens)
         self.submit(
             _load, engine, job, engine_named(engine).prepare(job), settings, prompts

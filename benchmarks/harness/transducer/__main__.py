@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 
@@ -12,7 +10,8 @@ import numpy as np
 
 from harness.job import THREADS
 from harness.machine import keep_to_cores, processor
-from harness.report import Cells, duration, table
+from harness.processes import OwnProcess
+from harness.report import Cells, duration, ratio_of_rounds, table
 from harness.results import Result
 from harness.transducer import sides
 from harness.transducer.sides import Work
@@ -32,19 +31,15 @@ _ROUND_SECONDS = 0.5
 _TOLERANCE = 5e-3
 
 
-def _new_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-
-
 def _added_megabytes(side: str, work: Work) -> float:
-    with _new_process() as process:
+    with OwnProcess() as process:
         return process.submit(sides.added_megabytes, side, work).result()
 
 
 def measure(name: str, work: Work, rounds: int) -> Result:
     names = _JOINER_SIDES if work.hidden else _LOSS_SIDES
     with ExitStack() as stack:
-        processes = {side: stack.enter_context(_new_process()) for side in names}
+        processes = {side: stack.enter_context(OwnProcess()) for side in names}
         values = {
             side: processes[side].submit(sides.prepare, side, work).result() for side in names
         }
@@ -65,13 +60,8 @@ def measure(name: str, work: Work, rounds: int) -> Result:
     return {"name": name, **asdict(work), **found}
 
 
-def _ratios(row: Result, upper: str, lower: str) -> list[float]:
-    return [a / b for a, b in zip(row["seconds"][upper], row["seconds"][lower], strict=True)]
-
-
 def _ratio(row: Result, upper: str, lower: str) -> str:
-    ratios = _ratios(row, upper, lower)
-    return f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
+    return ratio_of_rounds(row["seconds"][upper], row["seconds"][lower])
 
 
 def _time(row: Result, side: str) -> str:

@@ -1,6 +1,5 @@
 """Each side's step, forward and backward, in a process of its own."""
 
-import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ import treadle
 import treadle.array as xp
 import treadle.torch
 from harness.job import THREADS
-from harness.machine import keep_freed_memory
+from harness.processes import keep_freed_memory, memory_bytes
 
 Step = Callable[[], list[Any]]  # gives the loss, and then the gradients
 RELEASES = f"torch {torch.__version__}, torchaudio {torchaudio.__version__}"
@@ -137,10 +136,6 @@ def seconds(least: float) -> float:
 
 def added_megabytes(side: str, work: Work) -> float:
     """How far one step raises the memory in use, in a new process whose code has been loaded."""
-
-    def kilobytes(name: str) -> int:
-        return int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
     _step_of(side, Work(1, 2, 1, 3, min(work.hidden, 3), work.device))()
     step = _step_of(side, work)
     treadle.release_cached_memory(work.device)
@@ -150,6 +145,6 @@ def added_megabytes(side: str, work: Work) -> float:
         step()
         return float(free - torch.cuda.mem_get_info()[0]) / 1e6
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = kilobytes("VmRSS")
+    before = memory_bytes("VmRSS")
     step()
-    return (kilobytes("VmHWM") - before) * 1024 / 1e6
+    return (memory_bytes("VmHWM") - before) / 1e6
