@@ -125,4 +125,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except treadle.Error as error:
+        raise SystemExit(str(error)) from None

@@ -9,10 +9,10 @@ from transducer_checks import assert_all_close, host, joiner_operands, plain, ru
 
 import treadle
 import treadle.array as xp
+from support.measures import log_softmax
 from support.transducer import (
     LABELS,
     Reference,
-    log_softmax,
     small_batch,
 )
 from treadle import transducer

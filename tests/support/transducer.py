@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from support.measures import log_softmax
+
 Floats = NDArray[np.float64]
 
 
@@ -15,12 +17,6 @@ class Step(NamedTuple):
     label: int
     columns: tuple[int, ...]  # whose log-probabilities add up to the step's
     emits: bool
-
-
-def log_softmax(x: Floats) -> Floats:
-    shifted = x - x.max(-1, keepdims=True)
-    result: Floats = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
-    return result
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,6 @@ def whisper_tokens(size: int = 0) -> dict[str, int]:
     return _ids([*BYTE_PAIRS, *_fillers(size - len(BYTE_PAIRS) - len(added)), *added])
 
 
-WHISPER_TOKENS = whisper_tokens()
-
-
 def _template(before: list[str], after: list[str], ids: dict[str, int]) -> Json:
     def sequence(name: str) -> list[Json]:
         marks = [{"SpecialToken": {"id": token, "type_id": 0}} for token in before + after]
