@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "fields.h"
+#include "dict_keys.h"
 #include "interpreter.h"
 
 namespace treadle::python {

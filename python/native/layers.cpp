@@ -67,8 +67,8 @@ void bind_products(nb::handle module) {
          });
   define(module,
          "multi_head_attention(query, key, value, num_heads, in_proj_weight, in_proj_bias, "
-         "out_proj_weight, out_proj_bias, key_padding_mask=None, attn_mask=None, is_causal=False, "
-         "dropout=0.0, batch_first=False)",
+         "out_proj_weight, out_proj_bias, *, key_padding_mask=None, attn_mask=None, "
+         "is_causal=False, dropout=0.0, batch_first=False)",
          "The output of nn.MultiheadAttention, and each head's weights. A true bool hides a key.",
          [](In query, In key, In value, int64_t heads, In in_weight, Maybe in_bias, In out_weight,
             Maybe out_bias, Maybe padding, Maybe mask, bool is_causal, double dropout,
@@ -211,7 +211,7 @@ void bind_losses(nb::handle module) {
                input, target,
                {reduction_of("nll_loss", reduction), weight, sample_weight, ignored, smoothing});
          });
-  define(module, "accuracy(input, labels, ignore_index=-100)",
+  define(module, "accuracy(input, labels, *, ignore_index=-100)",
          "The share of the labels, of those not ignored, whose class has the top score.",
          nn::accuracy);
 }

@@ -2,6 +2,7 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "dict_keys.h"
 
 namespace treadle::python {
 namespace {
@@ -12,10 +13,10 @@ LoraOptions lora_options(const nb::dict& values) {
   const ModelOptions loading = model_options(values);
   LoraOptions options{
       .adapter = loading.adapter, .compute_type = loading.compute_type, .device = loading.device};
-  if (values.contains("rank")) options.rank = nb::cast<int>(values["rank"]);
-  if (values.contains("alpha")) options.alpha = nb::cast<double>(values["alpha"]);
-  if (values.contains("dropout")) options.dropout = nb::cast<double>(values["dropout"]);
-  if (values.contains("targets")) options.targets = nb::cast<Texts>(values["targets"]);
+  read(values, "rank", options.rank);
+  read(values, "alpha", options.alpha);
+  read(values, "dropout", options.dropout);
+  read(values, "targets", options.targets);
   return options;
 }
 

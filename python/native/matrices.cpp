@@ -18,9 +18,14 @@ Tensor contract_with(const std::string& subscripts, const Tensor& left, const Te
   };
   return contract(
       subscripts, left, right,
-      [&](const Tensor& a, const Tensor& b) { return result_of("combine", combine(a, b)); },
+      [&](const Tensor& a, const Tensor& b) {
+        return result_of("combine", call(combine, nb::make_tuple(a, b)));
+      },
       [&](const Tensor& x, const Axes& axes) {
-        return result_of("reduce", reduce(x, nb::arg("axis") = object_of(axes.list())));
+        const nb::tuple values = nb::make_tuple(x, axes.list());
+        const nb::tuple keywords = nb::make_tuple("axis");
+        return result_of("reduce",
+                         call(reduce, PySequence_Fast_ITEMS(values.ptr()), 1, keywords.ptr()));
       });
 }
 

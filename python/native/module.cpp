@@ -1,4 +1,5 @@
 #include "bindings.h"
+#include "dict_keys.h"
 #include "treadle/permissions.h"
 
 NB_MODULE(_native, module) {
@@ -25,8 +26,11 @@ NB_MODULE(_native, module) {
     const Monitor monitor = monitor_of(watch);
     without_gil([&] { convert(location, folder, options, monitor); });
   });
-  module.def("set_permissions", [](bool downloads, bool subprocesses) {
-    set_permissions({.downloads = downloads, .subprocesses = subprocesses});
+  module.def("set_permissions", [](const nb::dict& changes) {
+    Permissions allowed = permissions();
+    read(changes, "downloads", allowed.downloads);
+    read(changes, "subprocesses", allowed.subprocesses);
+    set_permissions(allowed);
   });
   module.def("parallel_rank", [] { return without_gil(parallel_rank); });
   module.def("follow", [](const nb::bytes& model, const nb::dict& values) {

@@ -4,7 +4,7 @@
 
 #include "arrays.h"
 #include "conversions.h"
-#include "fields.h"
+#include "dict_keys.h"
 
 namespace treadle::python {
 namespace {

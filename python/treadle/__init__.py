@@ -6,8 +6,8 @@
 Models are safe to share between threads, release the GIL and answer Ctrl-C.
 """
 
-import importlib as _importlib
-from types import ModuleType as _ModuleType
+import importlib
+from types import ModuleType
 
 from treadle import _native, array, gpu
 from treadle._autograd import (
@@ -57,6 +57,7 @@ from treadle._options import (
 from treadle._parallel import follow, parallel_rank
 from treadle._permissions import set_permissions
 from treadle._profiler import Profiler
+from treadle._public import publish
 from treadle._resources import MemoryUsage, available_devices, memory_usage
 from treadle._results import Result, Score, Segment, TokenEvent, Transcript, Usage, Word
 from treadle._stream import Stream
@@ -143,16 +144,13 @@ __all__ = [
     "value_and_grad",
 ]
 
-# Tracebacks, help and pickles then use the public names.
-for _name in __all__:
-    if _name not in ("array", "gpu"):
-        globals()[_name].__module__ = __name__
-
-# These load on first use.
-_SUBMODULES = ("data", "fields", "nn", "optim", "random", "ray", "torch", "transducer")
+# These load on first use. `dir` leaves out the two that need another package, since tools such as
+# `help` load all that it lists.
+_SUBMODULES = ("compat", "data", "fields", "nn", "optim", "random", "transducer")
+__dir__ = publish(__name__, *_SUBMODULES)
 
 
-def __getattr__(name: str) -> _ModuleType:
-    if name in _SUBMODULES:
-        return _importlib.import_module(f"{__name__}.{name}")
+def __getattr__(name: str) -> ModuleType:
+    if name in (*_SUBMODULES, "ray", "torch"):
+        return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

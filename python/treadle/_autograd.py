@@ -25,14 +25,14 @@ def require_callable(name: str, function: object) -> None:
 class _GradMode(threading.local):
     """A context manager and a decorator. Its state is each thread's own."""
 
-    enabled: bool
+    _enabled: bool
 
     def __init__(self) -> None:
         self._before: list[bool] = []
 
     def __enter__(self) -> None:
         self._before.append(transforms.is_grad_enabled())
-        transforms.set_grad_enabled(self.enabled)
+        transforms.set_grad_enabled(self._enabled)
 
     def __exit__(self, *exception: object) -> None:
         transforms.set_grad_enabled(self._before.pop())
@@ -67,13 +67,13 @@ class _GradMode(threading.local):
 class no_grad(_GradMode):
     """Inside `with no_grad():`, or a function under `@no_grad()`, results need no gradient."""
 
-    enabled = False
+    _enabled = False
 
 
 class enable_grad(_GradMode):
     """Undoes an enclosing `no_grad`."""
 
-    enabled = True
+    _enabled = True
 
 
 def _listed(arrays: Any) -> list[Any]:

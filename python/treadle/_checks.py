@@ -17,6 +17,7 @@ from treadle._errors import ArgumentError, ArgumentTypeError
 T = TypeVar("T")
 Key = TypeVar("Key")
 Check = Callable[[str, Any], T]
+Location = str | os.PathLike[str]
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 

@@ -1,8 +1,8 @@
 """Saving a model in a compute type."""
 
 from treadle import _checks, _native
+from treadle._checks import Location
 from treadle._options import ModelOptions, checked
-from treadle._task import Location
 from treadle._watch import Event, Progress, watch
 
 

@@ -9,7 +9,7 @@ import numpy as np
 class DType(enum.Enum):
     """The type of an array's elements."""
 
-    # Numbered as in treadle/tensor.h.
+    # Numbered as in treadle/dtype.h.
     bool = 0
     int8 = 1
     int16 = 2

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from treadle import _checks, _native
-from treadle._task import Location
+from treadle._checks import Location
 
 
 @dataclass(frozen=True, slots=True)

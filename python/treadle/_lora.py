@@ -7,12 +7,12 @@ import numpy as np
 import numpy.typing as npt
 
 from treadle import _checks
+from treadle._checks import Location
 from treadle._compile import record_again
 from treadle._errors import ArgumentError
 from treadle._native import lora
 from treadle._native.arrays import Array
 from treadle._options import LoraOptions, checked
-from treadle._task import Location
 
 Values: TypeAlias = Array | npt.NDArray[Any]
 Tokens: TypeAlias = Values | Sequence[int] | Sequence[Sequence[int]]

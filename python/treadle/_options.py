@@ -2,12 +2,11 @@
 
 import difflib
 import functools
-import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, TypedDict, get_type_hints
 
 from treadle import _checks
-from treadle._checks import flag, integer, number, one_of, text
+from treadle._checks import Location, flag, integer, number, one_of, text
 from treadle._errors import ArgumentTypeError
 from treadle._results import TokenEvent
 
@@ -22,15 +21,20 @@ class ModelOptions(TypedDict, total=False):
     device: Annotated[str, text]
     compute_type: Annotated[str, text]
     threads: Annotated[int | None, integer]
-    adapter: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
-    tokenizer: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
+    adapter: Annotated[Location | None, _checks.name_or_path]
+    tokenizer: Annotated[Location | None, _checks.name_or_path]
     files: Annotated[Mapping[str, bytes] | None, _checks.file_contents]
     cache_bytes: Annotated[int | None, _checks.byte_count]
+
+
+class AllModelOptions(ModelOptions, total=False):
+    """With those that only a `Generator` can use."""
+
     adapters: Annotated[
-        Mapping[str, str | os.PathLike[str]] | None,
+        Mapping[str, Location] | None,
         _checks.mapping(text, _checks.name_or_path, "a dict from names to adapters"),
     ]
-    draft_model: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
+    draft_model: Annotated[Location | None, _checks.name_or_path]
     tensor_parallel: Annotated[bool | None, flag]
 
 
@@ -39,7 +43,7 @@ class LoraOptions(TypedDict, total=False):
     alpha: Annotated[float | None, number]
     dropout: Annotated[float | None, number]
     targets: Annotated[str | Iterable[str] | None, _checks.texts]
-    adapter: Annotated[str | os.PathLike[str] | None, _checks.name_or_path]
+    adapter: Annotated[Location | None, _checks.name_or_path]
     compute_type: Annotated[str, text]
     device: Annotated[str, text]
 

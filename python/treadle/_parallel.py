@@ -1,8 +1,8 @@
 """One generator, with each layer shared out among the processes that `mpirun` starts."""
 
 from treadle import _checks, _native
+from treadle._checks import Location
 from treadle._options import ModelOptions, checked
-from treadle._task import Location
 
 
 def parallel_rank() -> int:

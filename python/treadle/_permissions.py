@@ -3,11 +3,13 @@
 from treadle import _checks, _native
 
 
-def set_permissions(*, downloads: bool = True, subprocesses: bool = True) -> None:
-    """Forbids, for the whole process, downloading models, or running `hf` and `ffmpeg`.
+def set_permissions(*, downloads: bool | None = None, subprocesses: bool | None = None) -> None:
+    """Allows or forbids, for the whole process, downloading models, or running `hf` and `ffmpeg`.
 
-    A model that would need either is then a DownloadError, and such audio an UnsupportedError.
+    Both are allowed at first, and one that is left out stays as it is. A model that would need what
+    is forbidden is a DownloadError, and such audio an UnsupportedError.
     """
+    given = {"downloads": downloads, "subprocesses": subprocesses}
     _native.set_permissions(
-        _checks.flag("downloads", downloads), _checks.flag("subprocesses", subprocesses)
+        {name: _checks.flag(name, value) for name, value in given.items() if value is not None}
     )

@@ -1,6 +1,5 @@
 """Time for each op, and a trace of the ops."""
 
-import os
 from typing import Self
 
 from treadle import _checks, _native
@@ -27,7 +26,7 @@ class Profiler:
         """The time of each op, for people to read; the layout may change."""
         return self._recording().table()
 
-    def write_trace(self, path: str | os.PathLike[str]) -> None:
+    def write_trace(self, path: _checks.Location) -> None:
         """Writes the first 250,000 events in the Trace Event format, which Perfetto opens."""
         self._recording().write_trace(_checks.path("path", path))
 

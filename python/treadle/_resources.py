@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from treadle._native import arrays, devices
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class MemoryUsage:
     """Bytes of Treadle's allocator. Mapped files and other libraries' arrays are not counted."""
 

@@ -17,6 +17,7 @@ class Stream(Generic[Piece, Whole]):
     """Yields text or segments as they are ready. Closing or dropping it cancels the rest.
 
     It is also a context manager, which closes it. Like a generator, it ends at an exception.
+    Only the tasks make one.
     """
 
     def __init__(

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
 from treadle import _checks, _native
-from treadle._options import ModelOptions, checked
+from treadle._checks import Location
+from treadle._options import AllModelOptions, checked
 
 Native = TypeVar("Native")
-Location = str | os.PathLike[str]
 
 
 class Task(Generic[Native]):
@@ -63,7 +63,7 @@ class Task(Generic[Native]):
             "adapters": adapters,
             "tensor_parallel": tensor_parallel or None,
         }
-        self._options = checked(ModelOptions, options)
+        self._options = checked(AllModelOptions, options)
         self._native = self._load(location, self._options)
         self._options |= {name: os.fsdecode(at) for name, at in places.items() if at is not None}
         if adapters is not None:

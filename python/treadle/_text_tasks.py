@@ -14,6 +14,7 @@ from treadle import _checks, _native
 from treadle._background import in_background
 from treadle._batches import BATCH_SIZE, counting_from, in_batches, reusable
 from treadle._chat import Messages, native_chat
+from treadle._checks import Location
 from treadle._options import (
     AllTranslationOptions,
     GenerationOptions,
@@ -23,7 +24,7 @@ from treadle._options import (
 )
 from treadle._results import Result, Score, result_of
 from treadle._stream import Stream
-from treadle._task import Location, ReloadableTask
+from treadle._task import ReloadableTask
 from treadle._watch import Event, Progress, watch
 
 T = TypeVar("T")

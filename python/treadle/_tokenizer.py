@@ -8,8 +8,8 @@ import numpy.typing as npt
 
 from treadle import _checks, _native
 from treadle._chat import Messages, native_chat
+from treadle._checks import Location
 from treadle._options import EncodeOptions, checked
-from treadle._task import Location
 
 
 class Tokenizer:

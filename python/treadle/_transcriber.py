@@ -9,11 +9,12 @@ import numpy as np
 import numpy.typing as npt
 
 from treadle import _checks, _native
+from treadle._checks import Location
 from treadle._errors import ArgumentError, ArgumentTypeError
 from treadle._options import SpeechOptions, TranscriptionOptions, checked
 from treadle._results import Segment, Transcript, segment_of, transcript_of
 from treadle._stream import Stream
-from treadle._task import Location, Task
+from treadle._task import Task
 from treadle._watch import Event, Progress, watch
 
 
@@ -83,8 +84,10 @@ class Transcriber(Task[_native.Transcriber]):
         device: str = "auto",
         compute_type: str = "auto",
         threads: int | None = None,
+        adapter: Location | None = None,
         tokenizer: Location | None = None,
         files: Mapping[str, bytes] | None = None,
+        cache_bytes: int | None = None,
     ) -> None:
         """Takes the arguments of the other tasks, and has a default model."""
         super().__init__(
@@ -92,8 +95,10 @@ class Transcriber(Task[_native.Transcriber]):
             device=device,
             compute_type=compute_type,
             threads=threads,
+            adapter=adapter,
             tokenizer=tokenizer,
             files=files,
+            cache_bytes=cache_bytes,
         )
 
     def transcribe(

@@ -6,24 +6,25 @@ from typing import Any
 from numpy.typing import NDArray
 
 from treadle import _checks
-from treadle._files import Path
+from treadle._checks import Location
 from treadle._native import training as _native
 from treadle._native.arrays import Array
+from treadle._public import publish
 
 __all__ = ["Batches", "read_idx", "read_npy", "read_tokens", "token_windows"]
 
 
-def read_idx(path: Path, max_bytes: int = 4 << 30) -> Array:
+def read_idx(path: Location, *, max_bytes: int = 4 << 30) -> Array:
     """Reads MNIST's format, plain or gzipped. A gzipped file may expand to at most `max_bytes`."""
     return _native.read_idx(_checks.path("path", path), max_bytes)
 
 
-def read_npy(path: Path) -> Array:
+def read_npy(path: Location) -> Array:
     """Reads NumPy's format, with bools, integers or floats. Nothing is ever unpickled."""
     return _native.read_npy(_checks.path("path", path))
 
 
-def read_tokens(path: Path) -> Array:
+def read_tokens(path: Location) -> Array:
     """Maps a file of little-endian uint32 ids, read-only. It may be larger than memory."""
     return _native.read_tokens(_checks.path("path", path))
 
@@ -87,3 +88,6 @@ class Batches:
     def state_dict(self) -> dict[str, Array]:
         """The seed and the position, not copies: writing to them restores it."""
         return self._native.state_dict()
+
+
+__dir__ = publish(__name__)

@@ -11,10 +11,9 @@ from typing import Self
 
 from treadle._native import devices as _native
 from treadle._native.devices import Event
+from treadle._public import publish
 
 __all__ = ["Event", "Stream"]
-
-Event.__module__ = __name__
 
 
 class Stream:
@@ -79,3 +78,6 @@ class Stream:
 
     def __repr__(self) -> str:
         return f"<treadle.gpu.Stream {self.handle:#x} on {self.device}>"
+
+
+__dir__ = publish(__name__)

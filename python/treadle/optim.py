@@ -24,6 +24,7 @@ from treadle._native.training import (
     warmup_cosine,
     warmup_linear,
 )
+from treadle._public import publish
 
 __all__ = [
     "SGD",
@@ -88,7 +89,10 @@ def _groups(params: Parameters) -> list[dict[str, Any]]:
 
 
 class Optimizer:
-    """Updates leaves in place. It leaves out arrays that require no gradient when it is made."""
+    """Updates leaves in place. It leaves out arrays that require no gradient when it is made.
+
+    Only the classes below and `from_config` make one.
+    """
 
     def __init__(
         self,
@@ -249,3 +253,6 @@ def clip_grad_norm_each(parameters: Iterable[Array], max_norm: float) -> None:
 def clip_grad_value(parameters: Iterable[Array], max_value: float) -> None:
     """Keeps each element of the gradients within ±`max_value`."""
     _native.clip_grad_value(_listed("parameters", parameters), max_value)
+
+
+__dir__ = publish(__name__)

@@ -22,6 +22,7 @@ from treadle._native.random import (
     xavier_normal,
     xavier_uniform,
 )
+from treadle._public import publish
 
 __all__ = [
     "State",
@@ -55,3 +56,6 @@ def get_state() -> Array:
 def set_state(saved: Array) -> None:
     """Makes the default state go on from what `get_state` returned."""
     default_state().set_state(saved)
+
+
+__dir__ = publish(__name__)

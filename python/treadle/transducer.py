@@ -15,6 +15,7 @@ from treadle import _checks, _trees
 from treadle import _transducer_settings as _settings
 from treadle._autograd import require_callable
 from treadle._native import transducer as _native
+from treadle._public import publish
 from treadle._transducer_settings import (
     Activation,
     AlignmentOptions,
@@ -271,3 +272,6 @@ def beam_search(
         encoder, _integers(lengths), own.predict, own.join, size, limit, settings
     )
     return [[Hypothesis(*each) for each in group] for group in found]
+
+
+__dir__ = publish(__name__)

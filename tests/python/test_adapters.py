@@ -12,7 +12,7 @@ import pytest
 import treadle
 from support.adapters import WEIGHTS, read_floats, write_adapter
 from support.measures import relative_error
-from support.recordings import sketch
+from support.recordings import siren, sketch
 from support.resources import ROOT
 from support.subject import load
 from support.tiny.weights import write_safetensors
@@ -64,6 +64,18 @@ def test_an_adapter_gives_the_logits_of_merged_weights(tiny_model, tmp_path, nam
     expected = logits(merged_by_numpy(tiny_model(name), adapter, dict.fromkeys(shapes, 2)))
     assert relative_error(logits(model, adapter=adapter), expected) < 1e-5
     assert relative_error(logits(model), expected) > 1e-4
+
+
+def test_a_speech_model_takes_an_adapter_too(tiny_model, tmp_path):
+    shapes = {"model.decoder.layers.0.fc1": (53, 42, 3)}
+    model, adapter = tiny_model("whisper"), write_adapter(tmp_path, shapes)
+
+    def heard(folder, **options):
+        return load("Transcriber", folder, **options).logits(siren(1), TOKENS)
+
+    expected = heard(merged_by_numpy(tiny_model("whisper"), adapter, dict.fromkeys(shapes, 2)))
+    assert relative_error(heard(model, adapter=adapter, cache_bytes=1 << 24), expected) < 1e-5
+    assert relative_error(heard(model), expected) > 1e-4
 
 
 def test_patterns_and_rank_stabilization_set_each_modules_scale(gpt2, tiny_model, tmp_path):

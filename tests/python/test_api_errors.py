@@ -129,3 +129,15 @@ def test_each_kind_of_bad_model_has_its_own_error(tiny_model, monkeypatch, tmp_p
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(treadle.DownloadError, match="HF_HUB_OFFLINE"):
         treadle.Generator("owner/model")
+
+
+def test_a_permission_that_is_left_out_stays_as_it_is(monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    try:
+        treadle.set_permissions(downloads=False)
+        treadle.set_permissions(subprocesses=True)
+        with pytest.raises(treadle.DownloadError, match="forbids downloads"):
+            treadle.Tokenizer("nobody/nothing")
+    finally:
+        treadle.set_permissions(downloads=True)

@@ -95,7 +95,7 @@ def test_shards_load_by_their_index_or_their_folder(tmp_path):
     [
         ({"__metadata__": np.ones(1)}, None, "can't be named __metadata__"),
         ({"x": [1]}, None, r"arrays\['x'\] must be an array, not list"),
-        ({1: np.ones(1)}, None, "each key of arrays must be a string"),
+        ({1: np.ones(1)}, None, "a key of arrays must be a string"),
         ({}, {"epoch": 3}, r"metadata\['epoch'\] must be a string, not int"),
         ({}, {"treadle.version": "9"}, "reserved"),
         ({}, {"long": "x" * (8 << 20)}, "the limit is 8388608"),

@@ -110,7 +110,7 @@ def test_a_reserved_gpu_that_treadle_cannot_use_ends_the_job(t5):
         ("translate", {"num_hypotheses": 2}, "no column holds"),
         ("translate", {"return_logits": True}, "no column holds"),
         ("transcribe", {"word_timestamps": "yes"}, "True or False"),
-        ("transcribe", {"adapter": "folder"}, "no adapter"),
+        ("transcribe", {"draft_model": "folder"}, "unknown keyword 'draft_model'"),
         ("embed", {"beam_size": 2}, "unknown keyword 'beam_size'"),
         ("embed", {"actors": 0}, "actors must be 1 or more"),
         ("embed", {"actors": (3, 2)}, "the most actors must be 3 or more"),

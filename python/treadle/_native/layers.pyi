@@ -41,6 +41,7 @@ def multi_head_attention(
     in_proj_bias: Values | None,
     out_proj_weight: Values,
     out_proj_bias: Values | None,
+    *,
     key_padding_mask: Values | None = None,
     attn_mask: Values | None = None,
     is_causal: bool = False,
@@ -172,7 +173,7 @@ def nll_loss(
     label_smoothing: float = 0.0,
     sample_weight: Values | None = None,
 ) -> Array: ...
-def accuracy(input: Values, labels: Values, ignore_index: int = -100) -> Array: ...
+def accuracy(input: Values, labels: Values, *, ignore_index: int = -100) -> Array: ...
 def fan_in_parameter(shape: Shape, fan_in: int) -> Array: ...
 def load_state(
     target_names: Sequence[str],

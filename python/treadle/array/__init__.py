@@ -8,7 +8,7 @@ xp.sum(x * x).backward()
 print(x.grad)
 """
 
-import math as _math
+import math
 
 from treadle._dtypes import DType
 from treadle._native.arrays import (
@@ -153,6 +153,7 @@ from treadle._native.arrays import (
     zeros_like,
 )
 from treadle._native.matrices import contract, dot, einsum, matmul, outer, vecdot
+from treadle._public import publish
 from treadle.array import _methods, linalg
 from treadle.array._creation import (
     array,
@@ -207,10 +208,10 @@ from treadle.array.linalg import tensordot
 
 __array_api_version__ = _methods.API_VERSIONS[-1]
 
-e = _math.e
-inf = _math.inf
-nan = _math.nan
-pi = _math.pi
+e = math.e
+inf = math.inf
+nan = math.nan
+pi = math.pi
 newaxis = None
 
 bool = DType.bool
@@ -227,7 +228,6 @@ bfloat16 = DType.bfloat16
 float32 = DType.float32
 float64 = DType.float64
 
-# fmt: off
 __all__ = [
     "Array",
     "DType",
@@ -440,4 +440,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
-# fmt: on
+
+__dir__ = publish(__name__)

@@ -223,6 +223,7 @@ def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(self, *arguments, **options)
 
     method.__name__, method.__doc__ = function.__name__, function.__doc__
+    method.__dict__["__wrapped__"] = function  # for inspect.signature
     return method
 
 

@@ -30,6 +30,7 @@ from treadle._native.matrices import (
     vecdot,
     vector_norm,
 )
+from treadle._public import publish
 
 if TYPE_CHECKING:
     from treadle._native.arrays import Shape, Values
@@ -132,3 +133,6 @@ def tensordot(x1: Values, x2: Values, /, *, axes: int | Sequence[Shape] = 2) -> 
     if len(axes) != 2:
         raise ArgumentError(f"tensordot: axes must be a number or two lists, not {len(axes)} lists")
     return _native.tensordot_pairs(x1, x2, axes[0], axes[1])
+
+
+__dir__ = publish(__name__)

@@ -5,11 +5,14 @@
 For code that you can't change, call `install()` first, or use `python -m treadle.compat`.
 """
 
+import importlib
 import os
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from treadle._errors import UnsupportedError
+from treadle._public import publish
 from treadle.compat import _aliases
 
 __all__ = ["install"]
@@ -32,3 +35,12 @@ def install() -> None:
     folders = os.environ.get("PYTHONPATH", "")
     if startup not in folders.split(os.pathsep):
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [startup, folders]))
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _aliases.PACKAGES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__dir__ = publish(__name__)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 import treadle.torch
+from treadle._public import publish
 from treadle._transducer_settings import Reduction
 
 __all__ = ["RNNTLoss", "rnnt_loss"]
@@ -34,3 +35,6 @@ class RNNTLoss(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, acts: Tensor, labels: Tensor, act_lens: Tensor, label_lens: Tensor) -> Tensor:
         return rnnt_loss(acts, labels, act_lens, label_lens, self.blank, self.reduction)
+
+
+__dir__ = publish(__name__)

@@ -8,6 +8,7 @@ Configs and parameters are tiny-cuda-nn's. See docs/fields.md.
 """
 
 from treadle._native.fields import loss, psnr
+from treadle._public import publish
 from treadle.fields._field import Field, Options
 from treadle.fields._images import fit_image, read_image, render_image, write_png
 from treadle.fields._layers import Encoding, Network, NetworkWithInputEncoding
@@ -28,3 +29,5 @@ __all__ = [
     "render_image",
     "write_png",
 ]
+
+__dir__ = publish(__name__)

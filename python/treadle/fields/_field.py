@@ -85,7 +85,7 @@ class Field:
     def n_params(self) -> int:
         return self._native.parameter_count
 
-    def initial_params(self, seed: int = DEFAULT_SEED, device: str = "cpu") -> Array:
+    def initial_params(self, seed: int = DEFAULT_SEED, *, device: str = "cpu") -> Array:
         return self._native.initial_parameters(seed, device)
 
     def __call__(self, inputs: Data, params: Data) -> Array:

@@ -4,20 +4,20 @@ from collections.abc import Callable
 from typing import Unpack
 
 from treadle import _checks, _configs
+from treadle._checks import Location
 from treadle._configs import Config
-from treadle._files import Path
 from treadle._native import fields as _native
 from treadle._native.arrays import Array
 from treadle.fields._field import DEFAULT_SEED, Data, Options, choices_of
 from treadle.fields._trainer import Trainer
 
 
-def read_image(path: Path) -> Array:
+def read_image(path: Location) -> Array:
     """A PNG or a JPEG file, as grey, grey and alpha, RGB or RGBA."""
     return _native.read_image(_checks.path("path", path))
 
 
-def write_png(path: Path, image: Data) -> None:
+def write_png(path: Location, image: Data) -> None:
     _native.write_png(_checks.path("path", path), image)
 
 
@@ -43,7 +43,7 @@ def fit_image(
     )
 
 
-def render_image(trainer: Trainer, width: int, height: int, samples: int = 1) -> Array:
+def render_image(trainer: Trainer, width: int, height: int, *, samples: int = 1) -> Array:
     """Each pixel is the mean of `samples` × `samples` values."""
     if not isinstance(trainer, Trainer):
         raise _checks.wrong_type("trainer", "a Trainer", trainer)

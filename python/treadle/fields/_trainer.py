@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self, Unpack
 
 from treadle import _checks, _configs
+from treadle._checks import Location
 from treadle._configs import Config
-from treadle._files import Path
+from treadle._files import checked_metadata
 from treadle._native import fields as _native
 from treadle._native.arrays import Array
 from treadle.fields._field import DEFAULT_SEED, Data, Field, Options, choices_of
@@ -44,7 +45,7 @@ class Trainer:
         return trainer
 
     @classmethod
-    def load(cls, path: Path, *, device: str = "cpu", **options: Unpack[Options]) -> Self:
+    def load(cls, path: Location, *, device: str = "cpu", **options: Unpack[Options]) -> Self:
         """Reads what `save` or `treadle fit` wrote."""
         return cls._of(_native.load(_checks.path("path", path), choices_of(options), device))
 
@@ -105,11 +106,15 @@ class Trainer:
         self._native.set_max_level(share)
 
     def save(
-        self, path: Path, *, with_optimizer: bool = False, metadata: Mapping[str, str] | None = None
+        self,
+        path: Location,
+        *,
+        with_optimizer: bool = False,
+        metadata: Mapping[str, str] | None = None,
     ) -> None:
         """Writes a safetensors file. With the optimizer's state, training goes on exactly."""
-        self._native.save(_checks.path("path", path), with_optimizer, dict(metadata or {}))
+        self._native.save(_checks.path("path", path), with_optimizer, checked_metadata(metadata))
 
-    def import_snapshot(self, path: Path) -> None:
+    def import_snapshot(self, path: Location) -> None:
         """Takes the parameters of a tiny-cuda-nn snapshot, and Adam's state if it has that."""
         self._native.import_snapshot(_checks.path("path", path))

@@ -4,8 +4,9 @@ model = nn.Sequential(nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10))
 nn.functional.cross_entropy(model(images), labels).backward()
 """
 
+from treadle._public import publish
 from treadle.nn import functional
-from treadle.nn._module import Module, ModuleList, Parameter, Sequential, fan_in_parameter
+from treadle.nn._module import Module, ModuleList, Parameter, Sequential
 from treadle.nn._recurrent import GRU, LSTM, RNN
 from treadle.nn._stateless import (
     ELU,
@@ -88,6 +89,7 @@ __all__ = [
     "Softmax",
     "Softplus",
     "Tanh",
-    "fan_in_parameter",
     "functional",
 ]
+
+__dir__ = publish(__name__)

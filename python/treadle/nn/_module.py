@@ -8,10 +8,7 @@ from treadle._compile import record_again
 from treadle._dtypes import DType
 from treadle._native import layers
 from treadle._native.arrays import Array, device_named
-from treadle._native.layers import fan_in_parameter
 from treadle.array import asarray, isdtype
-
-__all__ = ["Module", "ModuleList", "Parameter", "Sequential", "fan_in_parameter"]
 
 
 def Parameter(values: Any, requires_grad: bool = True) -> Array:

@@ -7,8 +7,9 @@ from treadle import _checks
 from treadle._errors import ArgumentError
 from treadle._native import recurrent as _native
 from treadle._native.arrays import Array
+from treadle._native.layers import fan_in_parameter
 from treadle.array import asarray
-from treadle.nn._module import Module, fan_in_parameter
+from treadle.nn._module import Module
 
 # For each layer and direction: weight_ih and weight_hh, and then bias_ih and bias_hh if it has any.
 Weights: TypeAlias = Sequence[Sequence[Array | None]]

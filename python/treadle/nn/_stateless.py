@@ -1,6 +1,6 @@
 """Modules with no parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from treadle._native.arrays import Array, flatten
@@ -19,7 +19,7 @@ class _MaxPool(Module):
     stride: Shape | None = None
     padding: Shape = 0
     dilation: Shape = 1
-    ceil_mode: bool = False
+    ceil_mode: bool = field(default=False, kw_only=True)  # PyTorch has another in this place
 
     def forward(self, x: Array) -> Array:
         pool = _MAX_POOLS[self._axes - 1]

@@ -7,8 +7,9 @@ from treadle import _checks, random
 from treadle._dtypes import DType
 from treadle._errors import ArgumentError, IndexError
 from treadle._native.arrays import Array, ones, zeros
+from treadle._native.layers import fan_in_parameter
 from treadle.nn import functional
-from treadle.nn._module import Module, Parameter, fan_in_parameter
+from treadle.nn._module import Module, Parameter
 from treadle.nn._windows import Padding, Shape, per_axis
 
 _CONVS = (functional.conv1d, functional.conv2d, functional.conv3d)
@@ -297,11 +298,11 @@ class MultiheadAttention(Module):
             self.in_proj_bias,
             self.out_proj.weight,
             self.out_proj.bias,
-            key_padding_mask,
-            attn_mask,
-            is_causal,
-            self.dropout if self.training else 0.0,
-            self.batch_first,
+            key_padding_mask=key_padding_mask,
+            attn_mask=attn_mask,
+            is_causal=is_causal,
+            dropout=self.dropout if self.training else 0.0,
+            batch_first=self.batch_first,
         )
         if not need_weights:
             return output, None

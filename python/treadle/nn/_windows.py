@@ -34,6 +34,7 @@ def conv(
     padding: Padding = 0,
     dilation: Shape = 1,
     groups: int = 1,
+    *,
     end_padding: Shape = 0,
 ) -> Array:
     """Convolves [batch, inputs, spatial...] with [outputs, inputs / groups, kernel...].
@@ -71,7 +72,6 @@ def with_axes(
         return function(x[None], *arguments, **keywords)[0]
 
     fixed.__name__ = fixed.__qualname__ = name
-    fixed.__module__ = "treadle.nn.functional"
     fixed.__doc__ = f"`{function.__name__}` of a {axes}-D input, with or without a batch axis."
     fixed.__dict__["__wrapped__"] = function  # for inspect.signature
     return fixed

@@ -39,6 +39,7 @@ from treadle._native.layers import (
     softplus,
     z_score_normalize,
 )
+from treadle._public import publish
 from treadle.nn._recurrent import gru, lstm, lstm_cell, rnn, slstm, tree_lstm
 from treadle.nn._state_space import causal_conv1d, selective_scan
 from treadle.nn._windows import conv, with_axes
@@ -117,3 +118,5 @@ __all__ = [
     "tree_lstm",
     "z_score_normalize",
 ]
+
+__dir__ = publish(__name__)

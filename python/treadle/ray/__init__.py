@@ -7,17 +7,20 @@
 Each function adds columns to the set. A row that fails gets a message in one, and the rest go on.
 """
 
-import importlib as _importlib
+import importlib
 
 try:
-    _importlib.import_module("ray.data")
-except ImportError as _error:
+    importlib.import_module("ray.data")
+except ImportError as error:
     raise ModuleNotFoundError(
-        f"treadle.ray needs Ray Data, which can't be imported ({_error}); "
+        f"treadle.ray needs Ray Data, which can't be imported ({error}); "
         'install Treadle with its extra "ray", or run: pip install "ray[data]"',
         name="ray",
-    ) from _error
+    ) from error
 
+from treadle._public import publish
 from treadle.ray._datasets import JobOptions, embed, transcribe, translate
 
 __all__ = ["JobOptions", "embed", "transcribe", "translate"]
+
+__dir__ = publish(__name__)

@@ -10,9 +10,9 @@ from ray.data import ActorPoolStrategy, Dataset
 
 from treadle import _checks, _native
 from treadle._batches import reusable
-from treadle._errors import ArgumentError, ArgumentTypeError
+from treadle._checks import Location
+from treadle._errors import ArgumentError
 from treadle._options import AllTranslationOptions, ModelOptions, SpeechOptions, checked
-from treadle._task import Location
 from treadle.ray._workers import Embed, Job, Transcribe, Translate, Worker
 
 _DEFAULTS = {"actors": (1, None), "cpus_per_actor": 1, "gpus_per_actor": 0, "retries": 3}
@@ -110,8 +110,6 @@ def transcribe(
     column: The bytes of files, as `read_binary_files` gives, or paths that every actor can open.
     options: See `JobOptions` and `Transcriber.transcribe`.
     """
-    if options.get("adapter") is not None:
-        raise ArgumentTypeError("a speech model takes no adapter")
     return _mapped(dataset, Transcribe, model, column, output, _Transcribing, options)
 
 

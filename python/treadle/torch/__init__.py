@@ -5,6 +5,7 @@
 The functions are those of treadle.transducer. The blank is 0 by default, where torchaudio's is -1.
 """
 
+from treadle._public import publish
 from treadle.torch._transducer import (
     forced_align,
     joiner_loss,
@@ -24,3 +25,5 @@ __all__ = [
     "rnnt_loss",
     "simple_loss",
 ]
+
+__dir__ = publish(__name__)

@@ -1,5 +1,6 @@
 """CTranslate2's runtime interface, on Treadle. docs/ctranslate2.md lists what differs."""
 
+from treadle._public import publish
 from treadle.compat.ctranslate2 import converters, models, specs
 from treadle.compat.ctranslate2._encoder import Encoder
 from treadle.compat.ctranslate2._generator import Generator
@@ -60,3 +61,5 @@ __all__ = [
     "set_random_seed",
     "specs",
 ]
+
+__dir__ = publish(__name__)

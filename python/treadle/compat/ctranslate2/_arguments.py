@@ -4,7 +4,6 @@ Whether a value makes sense is the library's to say.
 """
 
 import operator
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -13,7 +12,6 @@ from treadle._checks import Check, number, wrong_type
 from treadle._errors import ArgumentError, ArgumentTypeError
 
 T = TypeVar("T")
-Location = str | os.PathLike[str]
 Tokens = Sequence[str]
 Ids = Sequence[int]
 EndToken = str | Tokens | Ids | None

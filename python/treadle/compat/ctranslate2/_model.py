@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any, ClassVar, TypeVar
 
 from treadle import _checks, release_cached_memory
+from treadle._checks import Location
 from treadle._errors import ArgumentError, UnsupportedError
 from treadle._native import tokens as native
 from treadle._watch import Watch
 from treadle.compat.ctranslate2 import _arguments, _process
-from treadle.compat.ctranslate2._arguments import Location, Options, count, flag
+from treadle.compat.ctranslate2._arguments import Options, count, flag
 from treadle.compat.ctranslate2._calls import Calls
 from treadle.compat.ctranslate2._errors import RunError, as_its_errors
 from treadle.compat.ctranslate2._results import AsyncResult, Fields, GenerationStepResult

@@ -47,7 +47,7 @@ def shows_warnings() -> bool:
     return _log_level <= logging.WARNING
 
 
-def contains_model(path: _arguments.Location) -> bool:
+def contains_model(path: _checks.Location) -> bool:
     """Whether a folder has a model.bin."""
     return Path(os.fsdecode(_checks.path("path", path)), "model.bin").is_file()
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from treadle import _checks
+from treadle._checks import Location
 from treadle._errors import ArgumentError
 from treadle.compat.ctranslate2 import _arguments, _streams
-from treadle.compat.ctranslate2._arguments import EndToken, Location, Options, Tokens
+from treadle.compat.ctranslate2._arguments import EndToken, Options, Tokens
 from treadle.compat.ctranslate2._errors import require_pairs
 from treadle.compat.ctranslate2._model import WATCH, Callback, Model
 from treadle.compat.ctranslate2._results import (

@@ -5,6 +5,7 @@ from typing import Any
 
 from treadle._errors import ArgumentError
 from treadle._native import tokens as native
+from treadle._public import publish
 from treadle.compat.ctranslate2 import _arguments
 from treadle.compat.ctranslate2._arguments import Ids, Tokens
 from treadle.compat.ctranslate2._errors import RunError
@@ -33,13 +34,16 @@ class _SpeechModel(Model):
 
     def encode(self, features: StorageView, to_cpu: bool = False) -> StorageView:
         """The encoder's output, [batch, time, width]."""
-        values = checked_view("features", features)._array
+        view = checked_view("features", features)
         on_cpu = _arguments.flag("to_cpu", to_cpu)
-        model = self._copy(values.device if values.device != "cpu" else None)
-        states = self._calls.run(lambda: model.encode_audio(values, WATCH))
-        view = StorageView(states.to_device("cpu") if on_cpu else states)
-        view._derived = {}
-        return view
+        model = self._copy_for(view)
+        states = self._calls.run(lambda: model.encode_audio(view._array, WATCH))
+        output = StorageView(states.to_device("cpu") if on_cpu else states)
+        output._derived = {}
+        return output
+
+    def _copy_for(self, view: StorageView) -> native.Model:
+        return self._copy(view._array.device if view.device != "cpu" else None)
 
 
 class Wav2Vec2(_SpeechModel):
@@ -141,9 +145,6 @@ class Whisper(_SpeechModel):
         )
         return [WhisperAlignmentResult(*result) for result in results]
 
-    def _copy_for(self, view: StorageView) -> native.Model:
-        return self._copy(view._array.device if view.device != "cpu" else None)
-
     @staticmethod
     def _heard(model: native.Model, view: StorageView) -> native.Heard:
         """The keys and values of cross-attention, made once for each output of `encode`."""
@@ -151,3 +152,6 @@ class Whisper(_SpeechModel):
         if model.number not in known:
             known[model.number] = model.listen(view._array, WATCH)
         return known[model.number]
+
+
+__dir__ = publish(__name__)

@@ -1,5 +1,6 @@
 """tiny-cuda-nn's PyTorch modules, on the CPU or a GPU. See docs/tiny-cuda-nn.md."""
 
+from treadle._public import publish
 from treadle.compat.tinycudann.modules import (
     Encoding,
     Network,
@@ -15,3 +16,5 @@ __all__ = [
     "free_temporary_memory",
     "supports_jit_fusion",
 ]
+
+__dir__ = publish(__name__, "modules")

@@ -9,10 +9,20 @@ import torch
 from torch import Tensor
 
 import treadle
+from treadle._public import publish
 from treadle.fields import Field
 from treadle.fields._field import DEFAULT_SEED, whole_config
 from treadle.torch._exchange import given
 from treadle.torch._fields import evaluate
+
+__all__ = [
+    "Encoding",
+    "Module",
+    "Network",
+    "NetworkWithInputEncoding",
+    "free_temporary_memory",
+    "supports_jit_fusion",
+]
 
 Config = Mapping[str, Any]
 
@@ -164,3 +174,6 @@ class Encoding(Module):
 
     def _recipe(self) -> tuple[None, Config]:
         return None, self.encoding_config
+
+
+__dir__ = publish(__name__)
