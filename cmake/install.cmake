@@ -3,6 +3,15 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
+# Otherwise CMake pads a built file's run path with empty entries, which mean the working folder.
+get_property(loaded TARGET treadle_loaded_libraries PROPERTY TREADLE_TARGETS)
+foreach(target treadle_shared treadle_cli warprnnt ${loaded})
+  if(TARGET ${target})
+    set_target_properties(${target} PROPERTIES
+      BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
+endforeach()
+
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/treadle)
 foreach(kind shared static)
   install(TARGETS treadle_${kind} EXPORT treadle_${kind}
@@ -14,7 +23,6 @@ target_link_directories(treadle_static INTERFACE $<INSTALL_INTERFACE:${CMAKE_INS
 install(DIRECTORY include/treadle TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
-get_property(loaded TARGET treadle_loaded_libraries PROPERTY TREADLE_TARGETS)
 install(TARGETS ${loaded} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 if(TARGET treadle_cli)
   file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

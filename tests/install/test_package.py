@@ -54,6 +54,14 @@ def test_the_program_translates(prefix, real_model):
     assert output_of(*command, input=SENTENCE) == TRANSLATION + "\n"
 
 
+def test_no_run_path_leads_to_the_working_folder(prefix, program):
+    folders = [prefix, Path(program).parents[1]]
+    binaries = [path for top in folders for path in [top / "bin/treadle", *top.glob("lib*/*.so")]]
+    paths = re.findall(r"\(R\w*PATH\).*\[(.*)\]", output_of("readelf", "--dynamic", *binaries))
+    assert len(paths) >= 2
+    assert all(entry.startswith(("/", "$ORIGIN")) for path in paths for entry in path.split(":"))
+
+
 def test_the_examples_build_against_the_shared_library(prefix, tmp_path, real_model):
     example = built(EXAMPLES, tmp_path, prefix, "translate_example") / "translate_example"
     assert f"=> {prefix}" in output_of("ldd", example)
