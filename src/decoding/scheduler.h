@@ -18,15 +18,18 @@ void refuse_recording();
 // What a model's caches may take: on a GPU, half of what its tensors leave free now.
 int64_t cache_budget(Device device);
 
-// A caller's hold on a submitted request. Destroying it cancels the request. For one thread at a
-// time.
+class RequestQueue;
+struct Submission;
+
+// A caller's hold on a submitted request, which must not outlive the scheduler. Destroying it
+// cancels the request and frees its cache. For one thread at a time.
 class Ticket {
  public:
-  struct Entry;
-  explicit Ticket(std::shared_ptr<Entry> entry) : entry_(std::move(entry)) {}
+  Ticket(RequestQueue& queue, std::shared_ptr<Submission> entry)
+      : queue_(&queue), entry_(std::move(entry)) {}
   Ticket(Ticket&&) noexcept = default;
   Ticket& operator=(Ticket&& other) noexcept;
-  ~Ticket() { cancel(); }
+  ~Ticket();
 
   // The request ends at the next step, with the reason `cancelled` and what it has so far.
   void cancel() const;
@@ -35,13 +38,16 @@ class Ticket {
   std::vector<int32_t> tokens_from(size_t first) const;
   // Calls the request's `on_token`, with no lock held, for the tokens that it hasn't heard of, and
   // lets the request go on. A caller of `run_until` does this in `ready`, and once more when done.
-  // The events have `input` as their input.
+  // The events have `input` as their input. If the callback throws, the request is cancelled.
   void deliver_tokens(size_t input = 0);
   // Once done. Throws what made the request fail.
   Outcome take_outcome();
 
  private:
-  std::shared_ptr<Entry> entry_;
+  void require_same_process() const;
+
+  RequestQueue* queue_;
+  std::shared_ptr<Submission> entry_;
 };
 
 // Runs requests in one continuous batch, which they join and leave between steps. It has no thread
@@ -71,13 +77,12 @@ class Scheduler {
   std::vector<Outcome> run(std::vector<Request> requests, const Monitor& monitor);
 
  private:
-  class Queue;
-  Queue& queue();
+  RequestQueue& queue();
 
   const Model& model_;
   int threads_;
   int64_t max_cache_bytes_;
-  std::atomic<Queue*> queue_;
+  std::atomic<RequestQueue*> queue_;
 };
 
 }  // namespace treadle

@@ -105,6 +105,59 @@ TEST(Scheduler, AStreamGoesOnWhileALongPromptIsRead) {
   EXPECT_EQ(scheduler.run({long_one}, {}).front().score, beside.score);
 }
 
+TEST(Scheduler, ADroppedTicketFreesItsCacheWithNoFurtherStep) {
+  constexpr int64_t length = 500;
+  const Model model = testing::random_model(1, WeightType::float32);
+  Scheduler scheduler(model, 1, cache_budget({}));
+  const Request request{.prompt = std::vector<int32_t>(length, 5),
+                        .search = {.max_new_tokens = 100}};
+  std::optional<Ticket> dropped = scheduler.submit(request);
+  Ticket other = scheduler.submit(request);
+  scheduler.run_until([&] { return !other.tokens_from(0).empty(); }, {});
+
+  const int64_t before = memory_usage({}).in_use;
+  dropped.reset();
+  EXPECT_GE(before - memory_usage({}).in_use, model.cache_bytes(length));
+  scheduler.run_until([&] { return other.done(); }, {});
+  EXPECT_EQ(other.take_outcome().tokens, scheduler.run({request}, {}).front().tokens);
+}
+
+// `stops` is called within a step, so here it stands for another thread.
+TEST(Scheduler, ATicketThatIsDroppedDuringAStepIsFreedAtItsEnd) {
+  constexpr int64_t length = 400;
+  const Model model = testing::random_model(1, WeightType::float32);
+  Scheduler scheduler(model, 1, cache_budget({}));
+  std::optional<Ticket> dropped = scheduler.submit(
+      {.prompt = std::vector<int32_t>(length, 5), .search = {.max_new_tokens = 100}});
+  scheduler.run_until([&] { return !dropped->tokens_from(0).empty(); }, {});
+
+  const int64_t before = memory_usage({}).in_use;
+  const auto drop = [&](std::span<const int32_t> /*generated*/) {
+    dropped.reset();
+    return true;
+  };
+  scheduler.run({{.prompt = {1}, .stops = drop}}, {});
+  EXPECT_GE(before - memory_usage({}).in_use, model.cache_bytes(length));
+}
+
+TEST(Scheduler, ARequestWhoseCallbackThrowsEndsAsCancelled) {
+  const Model model = testing::random_model(1, WeightType::float32);
+  Scheduler scheduler(model, 1, cache_budget({}));
+  const auto refuse = [](const TokenEvent& /*event*/) -> bool { throw std::logic_error("no"); };
+  Ticket ticket = scheduler.submit({.prompt = {1}, .on_token = refuse});
+  const auto ready = [&] {
+    ticket.deliver_tokens();
+    return ticket.done();
+  };
+  EXPECT_THROW(scheduler.run_until(ready, {}), std::logic_error);
+
+  int polls = 0;
+  ASSERT_TRUE(scheduler.run_until(ready, {.cancelled = [&] { return ++polls > 10; }}));
+  const Outcome outcome = ticket.take_outcome();
+  EXPECT_EQ(outcome.finish_reason, FinishReason::cancelled);
+  EXPECT_EQ(outcome.tokens.size(), 1);
+}
+
 TEST(PrefixCache, TheLeastRecentlyUsedGoFirst) {
   const Model model = testing::random_model(1, WeightType::float32);
   PrefixCache prefixes(2 * model.cache_bytes(3));
