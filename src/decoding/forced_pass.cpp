@@ -4,6 +4,7 @@
 
 #include "core/errors.h"
 #include "core/profile/events.h"
+#include "decoding/request_checks.h"
 #include "ops/rows.h"
 #include "treadle/values.h"
 #include "treadle/views.h"
@@ -31,12 +32,8 @@ ForcedPass forced_pass(const Model& model, const Memory& memory, std::span<const
     fail<ArgumentError>("the decoder takes 2 to {} tokens, not {}", spec.max_positions,
                         tokens.size());
   }
-  for (const auto [layer, head] : heads) {
-    if (layer < 0 || layer >= spec.decoder_layers || head < 0 || head >= spec.heads) {
-      fail<ArgumentError>("head [{}, {}] is outside a decoder of {} layers with {} heads", layer,
-                          head, spec.decoder_layers, spec.heads);
-    }
-  }
+  check_heads(heads, spec);
+
   const profile::Stage stage("align");
   std::ranges::sort(heads);
   const auto scope = model.use_stream();

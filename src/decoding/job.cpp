@@ -1,108 +1,37 @@
 #include "decoding/job.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/errors.h"
-#include "core/transfer.h"
-#include "ops/rows.h"
+#include "decoding/request_checks.h"
+#include "treadle/error.h"
 #include "treadle/views.h"
 
 namespace treadle {
 namespace {
 
-// Bounds the logits that are held at once while a prompt is scored.
-constexpr int64_t scoring_rows = 128;
-
-void check_sequence(std::span<const int32_t> tokens, std::string_view what,
-                    const Transformer& stack, const ModelSpec& spec, int64_t unread = 0) {
-  if (tokens.empty()) fail<ArgumentError>("the {} has no tokens", what);
-  if (!spec.relative_positions && std::ssize(tokens) - unread > spec.max_positions) {
-    fail<ArgumentError>("the {} has {} tokens, but the model takes at most {}", what, tokens.size(),
-                        spec.max_positions);
-  }
-  for (const int32_t token : tokens) {
-    if (token < 0 || token >= stack.token_table.outputs) {
-      fail<ArgumentError>("the {} holds token {}, but the model's tokens are 0 to {}", what, token,
-                          stack.token_table.outputs - 1);
-    }
-  }
-}
-
-void check_features(const Request& request, const Model& model) {
-  const SearchOptions& options = request.search;
-  const int64_t size = std::min(model.spec.vocabulary_size, model.decoder.token_table.outputs);
-  for (const int32_t token : request.prefix) {
-    if (token < 0 || token >= size) {
-      fail<ArgumentError>("the prefix holds token {}, but the model's tokens are 0 to {}", token,
-                          size - 1);
-    }
-  }
-  if (request.on_token && !options.keeps_one_candidate()) {
-    fail<ArgumentError>("on_token needs a beam_size of 1, and in CTranslate2's policy no bias");
-  }
-  if (options.needs_attention() && model.spec.encoder_layers == 0) {
-    fail<ArgumentError>("attention and the coverage penalty need a model with an encoder");
-  }
-  if (request.static_length < 0 || request.static_length >= std::ssize(request.prompt)) {
-    fail<ArgumentError>("a static prompt of {} tokens leaves nothing of a prompt of {}",
-                        request.static_length, request.prompt.size());
-  }
-}
-
 std::vector<HeadIndex> attention_heads_for(const SearchOptions& options, const ModelSpec& spec) {
   if (!options.needs_attention()) return {};
   std::vector<HeadIndex> heads = options.attention_heads;
-  for (const auto [layer, head] : heads) {
-    if (layer < 0 || layer >= spec.decoder_layers || head < 0 || head >= spec.heads) {
-      fail<ArgumentError>("head [{}, {}] is outside a decoder of {} layers with {} heads", layer,
-                          head, spec.decoder_layers, spec.heads);
-    }
-  }
+  check_heads(heads, spec);
   for (int32_t head = 0; options.attention_heads.empty() && head < spec.heads; ++head) {
     heads.push_back({static_cast<int32_t>(spec.decoder_layers - 1), head});
   }
   return heads;
 }
 
-Request checked(Request request, const Model& model) {
-  check_options(request.search, model.spec.vocabulary_size);
-  const bool last_is_unread = request.search.follows_ctranslate2() && request.logits_at.empty();
-  check_sequence(request.prompt, "prompt", model.decoder, model.spec, last_is_unread ? 1 : 0);
-  if (model.spec.encoder_layers > 0 && !request.memory) {
-    check_sequence(request.source, "source", model.encoder, model.spec);
-  }
-  const auto& wanted = request.logits_at;
-  if (request.score_from.value_or(1) < 1 ||
-      std::ranges::adjacent_find(wanted, std::greater_equal()) != wanted.end() ||
-      (!wanted.empty() && (wanted.front() < 0 || wanted.back() >= std::ssize(request.prompt)))) {
-    fail<ArgumentError>("scores or logits are wanted outside a prompt of {} tokens",
-                        request.prompt.size());
-  }
-  check_features(request, model);
-  // A kept cache gives no states to score, knows no source, and is rotated as a short sequence is.
-  if (request.score_from || !wanted.empty() || model.spec.encoder_layers > 0 ||
-      !model.rotates_alike(std::ssize(request.prompt) + std::ssize(request.prefix))) {
-    request.static_length = 0;
-    request.reuses_prefix = false;
-  }
-  return request;
-}
-
 }  // namespace
 
 Job::Job(Request request, const Model& model)
-    : request_(checked(std::move(request), model)),
+    : request_(checked_request(std::move(request), model)),
       model_(request_.adapted != nullptr ? *request_.adapted : model),
       search_(request_, model.spec),
       attention_heads_(attention_heads_for(request_.search, model.spec)),
       generates_(search_.lengths().most > search_.length()),
       prompt_end_(search_.length()),
-      usage_{.prompt_tokens = std::ssize(request_.prompt)} {
+      usage_{.prompt_tokens = std::ssize(request_.prompt)},
+      scores_(request_, model_) {
   if (generates_) return;
-  const auto& wanted = request_.logits_at;
-  prompt_end_ = std::max(request_.score_from ? std::ssize(request_.prompt) - 1 : 0,
-                         wanted.empty() ? 0 : wanted.back() + 1);
+  prompt_end_ = scores_.needed_length();
   if (prompt_end_ == 0) search_.stop(FinishReason::length);
 }
 
@@ -146,7 +75,7 @@ void Job::preempt() {
   behind_ = prompt_left() == 0;
   if (behind_) return;
   prompt_read_ = usage_.cached_tokens = 0;
-  prompt_log_probs_.clear();
+  scores_.restart();
 }
 
 int64_t Job::unread() const {
@@ -238,10 +167,9 @@ void Job::add_beams(Step& step) {
 void Job::read_states(const Tensor& states, std::vector<int32_t>& rows,
                       std::vector<TokenRules>& rules) {
   choosing_rows_ = 0;
-  for (int64_t row = 0; row < prompt_rows_; row += scoring_rows) {
-    const int64_t end = std::min(row + scoring_rows, prompt_rows_);
-    read_prompt_states(slice(states, 0, first_row_ + row, first_row_ + end),
-                       prompt_read_ - prompt_rows_ + row);
+  if (prompt_rows_ > 0 && !scores_.read(slice(states, 0, first_row_, first_row_ + prompt_rows_),
+                                        prompt_read_ - prompt_rows_)) {
+    return fail_on_numbers();
   }
   if (unread() > 0 || behind_) return;
   if (!generates_) return search_.stop(FinishReason::length);
@@ -286,43 +214,6 @@ int64_t Job::observe(std::span<const int32_t> rows, int64_t first, const Tensor&
   return first;
 }
 
-void Job::read_prompt_states(const Tensor& states, int64_t first_position) {
-  const int64_t end = first_position + states.size(0);
-  const int64_t size = model_.spec.vocabulary_size;
-  const auto check_numbers = [&](std::span<const float> values) {
-    if (!std::ranges::all_of(values, [](float value) { return value < HUGE_VALF; })) {
-      fail_on_numbers();
-    }
-  };
-
-  const auto& wanted = request_.logits_at;
-  const auto first = std::ranges::lower_bound(wanted, first_position);
-  std::vector<int32_t> rows;
-  for (auto position = first; position != wanted.end() && *position < end; ++position) {
-    rows.push_back(static_cast<int32_t>(*position - first_position));
-  }
-  if (!rows.empty()) {
-    if (!logits_.defined()) logits_ = Tensor::empty({std::ssize(wanted), size});
-    const Tensor logits = model_.head(take_rows(states, Tensor::of(rows, {std::ssize(rows)})));
-    const std::span target(logits_.data<float>() + (first - wanted.begin()) * size,
-                           logits.element_count());
-    copy_memory({std::as_writable_bytes(target).data()}, {logits.data(), logits.device()},
-                static_cast<int64_t>(target.size_bytes()));
-    check_numbers(target);
-  }
-
-  // The row at a position predicts the token after it.
-  const int64_t from = std::max(first_position, request_.score_from.value_or(end + 1) - 1);
-  const int64_t to = std::min(end, std::ssize(request_.prompt) - 1);
-  if (from >= to) return;
-  // A logit that is NaN or +infinity makes all its row's log-probabilities NaN.
-  const std::vector<float> log_probs = read_columns(
-      log_softmax(model_.head(slice(states, 0, from - first_position, to - first_position))),
-      std::span(request_.prompt).subspan(from + 1, to - from));
-  check_numbers(log_probs);
-  prompt_log_probs_.insert(prompt_log_probs_.end(), log_probs.begin(), log_probs.end());
-}
-
 std::span<const TokenChoice> Job::take_choices(std::span<const TokenChoice> choices) {
   const std::span own = choices.first(choosing_rows_);
   if (!draft_.tokens.empty()) {
@@ -357,8 +248,7 @@ void Job::fail_on_numbers() {
 Outcome Job::outcome() const {
   Outcome outcome = search_.outcome();
   outcome.usage = usage_;
-  outcome.prompt_log_probs = prompt_log_probs_;
-  outcome.logits = logits_;
+  scores_.add_to(outcome);
   return outcome;
 }
 

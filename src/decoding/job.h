@@ -5,6 +5,7 @@
 #include "decoding/drafts.h"
 #include "decoding/observer.h"
 #include "decoding/prefix_cache.h"
+#include "decoding/prompt_scores.h"
 #include "decoding/search.h"
 
 namespace treadle {
@@ -77,7 +78,6 @@ class Job {
   int64_t read_again(Step& step, int64_t prompt_room);
   void add_beams(Step& step);
   void advance_through_draft(std::span<const TokenChoice> choices);
-  void read_prompt_states(const Tensor& states, int64_t first_position);
   void fail_on_numbers();
 
   Request request_;
@@ -96,8 +96,7 @@ class Job {
   int64_t prompt_rows_ = 0;
   int64_t choosing_rows_ = 0;
 
-  std::vector<float> prompt_log_probs_;
-  Tensor logits_;
+  PromptScores scores_;
   std::exception_ptr error_;
 };
 

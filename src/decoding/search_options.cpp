@@ -15,18 +15,9 @@ void require(bool valid, std::string_view option, T value, std::string_view rang
   if (!valid) fail<ArgumentError>("{} must be {}, not {}", option, range, value);
 }
 
-void check_ids(std::string_view option, std::span<const int32_t> tokens, int64_t vocabulary_size) {
-  for (const int32_t token : tokens) {
-    if (token < 0 || token >= vocabulary_size) {
-      fail<ArgumentError>("{} holds token {}, but the model's tokens are 0 to {}", option, token,
-                          vocabulary_size - 1);
-    }
-  }
-}
-
 void check_tokens(const SearchOptions& options, int64_t vocabulary_size) {
   const auto check = [&](std::string_view option, std::span<const int32_t> tokens) {
-    check_ids(option, tokens, vocabulary_size);
+    check_token_ids(option, tokens, vocabulary_size);
   };
   check("eos_token_id", options.end_tokens);
   check("suppress_tokens", options.suppress_tokens);
@@ -78,12 +69,12 @@ void set_tokens(const DecodingOptions& chosen, int64_t vocabulary_size, SearchOp
   if (chosen.suppress_sequences) {
     options.bad_words = *chosen.suppress_sequences;
     for (const auto& word : options.bad_words) {
-      check_ids("suppress_sequences", word, vocabulary_size);
+      check_token_ids("suppress_sequences", word, vocabulary_size);
     }
   }
   if (chosen.end_tokens) {
     options.end_tokens = *chosen.end_tokens;
-    check_ids("end_tokens", options.end_tokens, vocabulary_size);
+    check_token_ids("end_tokens", options.end_tokens, vocabulary_size);
     if (options.forced_last_token && !options.is_end(*options.forced_last_token)) {
       options.forced_last_token.reset();
     }
@@ -102,6 +93,16 @@ bool SearchOptions::is_end(int32_t token) const {
 int SearchOptions::enough_hypotheses() const {
   return std::max(
       1, static_cast<int>(std::lround(static_cast<float>(beam_size) * patience.value_or(1))));
+}
+
+void check_token_ids(std::string_view what, std::span<const int32_t> tokens,
+                     int64_t vocabulary_size) {
+  for (const int32_t token : tokens) {
+    if (token < 0 || token >= vocabulary_size) {
+      fail<ArgumentError>("{} holds token {}, but the model's tokens are 0 to {}", what, token,
+                          vocabulary_size - 1);
+    }
+  }
 }
 
 void check_options(const SearchOptions& options, int64_t vocabulary_size) {

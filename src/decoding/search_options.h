@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/token_rules.h"
@@ -87,6 +89,10 @@ struct SearchOptions {
   // How many finished hypotheses use up the patience.
   int enough_hypotheses() const;
 };
+
+// Throws an ArgumentError that names `what` and the first token outside the vocabulary.
+void check_token_ids(std::string_view what, std::span<const int32_t> tokens,
+                     int64_t vocabulary_size);
 
 // Throws an ArgumentError that names the option.
 void check_options(const SearchOptions& options, int64_t vocabulary_size);
