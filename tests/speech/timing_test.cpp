@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <random>
 
-#include "tasks/speech/alignment.h"
-#include "tasks/speech/segments.h"
+#include "tasks/speech/whisper/alignment.h"
+#include "tasks/speech/whisper/segments.h"
 #include "treadle/views.h"
 
 namespace treadle {

@@ -16,7 +16,7 @@ int64_t character_count(std::string_view text) {
 
 // Shares the segment's time among its characters.
 std::vector<Word> estimate_words(const Segment& segment) {
-  const std::string text = on_one_line(segment.text);
+  const std::string text = single_spaced(segment.text);
   const auto time_at = [&](size_t offset) {
     return segment.start + (segment.end - segment.start) * static_cast<double>(offset) /
                                static_cast<double>(text.size());
@@ -45,14 +45,14 @@ struct Layout {
 Layout fill_cue(std::span<const Word> words, const SubtitleOptions& options) {
   Layout layout{.lines = {""}};
   for (const Word& word : words) {
-    std::string longer = on_one_line(layout.lines.back() + word.text);
+    std::string longer = single_spaced(layout.lines.back() + word.text);
     if (options.max_line_width == 0 || layout.lines.back().empty() ||
         character_count(longer) <= options.max_line_width) {
       layout.lines.back() = std::move(longer);
     } else if (std::ssize(layout.lines) == options.max_lines) {
       break;
     } else {
-      layout.lines.push_back(on_one_line(word.text));
+      layout.lines.push_back(single_spaced(word.text));
     }
     ++layout.words;
   }
@@ -81,7 +81,7 @@ std::vector<Cue> make_cues(const std::vector<Segment>& segments, const SubtitleO
   std::vector<Cue> cues;
   for (const Segment& segment : segments) {
     std::vector<Word> words = segment.words.empty() ? estimate_words(segment) : segment.words;
-    std::erase_if(words, [](const Word& word) { return on_one_line(word.text).empty(); });
+    std::erase_if(words, [](const Word& word) { return single_spaced(word.text).empty(); });
     for (std::span<const Word> rest = words; !rest.empty();) {
       const std::span<const Word> shown = rest.first(words_for_cue(rest, options));
       const double start = std::max(shown.front().start, cues.empty() ? 0 : cues.back().end);
@@ -93,7 +93,7 @@ std::vector<Cue> make_cues(const std::vector<Segment>& segments, const SubtitleO
   return cues;
 }
 
-std::string on_one_line(std::string_view text) {
+std::string single_spaced(std::string_view text) {
   std::string line;
   bool after_space = false;
   while (!text.empty()) {

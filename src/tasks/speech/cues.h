@@ -19,6 +19,6 @@ std::vector<Cue> make_cues(const std::vector<Segment>& segments, const SubtitleO
 
 // Valid UTF-8 with no space at either end, and one space for each run of spaces, tabs, line breaks
 // and control characters.
-std::string on_one_line(std::string_view text);
+std::string single_spaced(std::string_view text);
 
 }  // namespace treadle

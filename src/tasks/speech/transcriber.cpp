@@ -5,7 +5,7 @@
 #include "core/thread_pool.h"
 #include "tasks/results.h"
 #include "tasks/speech/ctc/transcription.h"
-#include "tasks/speech/transcription.h"
+#include "tasks/speech/whisper/transcription.h"
 
 namespace treadle {
 
@@ -18,17 +18,17 @@ struct Transcriber::Impl {
     if (found.spec.ctc) {
       ctc = std::make_shared<CtcModel>(found, name, options, device);
     } else {
-      whisper = std::make_shared<SpeechModel>(found, name, options, device);
+      whisper = std::make_shared<WhisperModel>(found, name, options, device);
     }
   }
 
-  std::shared_ptr<SpeechModel> whisper;
+  std::shared_ptr<WhisperModel> whisper;
   std::shared_ptr<const CtcModel> ctc;
 };
 
 // Likewise.
 struct SegmentStream::Impl {
-  std::optional<Transcription> whisper;
+  std::optional<WhisperTranscription> whisper;
   std::optional<CtcTranscription> ctc;
 };
 

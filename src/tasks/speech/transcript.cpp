@@ -64,7 +64,7 @@ std::string to_vtt(const std::vector<Cue>& cues) {
 
 std::string to_txt(const Transcript& transcript) {
   std::string file;
-  for (const Segment& segment : transcript.segments) file += on_one_line(segment.text) + '\n';
+  for (const Segment& segment : transcript.segments) file += single_spaced(segment.text) + '\n';
   return file;
 }
 
@@ -72,7 +72,7 @@ std::string to_tsv(const Transcript& transcript) {
   std::string file = "start\tend\ttext\n";
   for (const Segment& segment : transcript.segments) {
     file += fmt::format("{}\t{}\t{}\n", milliseconds(segment.start), milliseconds(segment.end),
-                        on_one_line(segment.text));
+                        single_spaced(segment.text));
   }
   return file;
 }

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "tasks/speech/alignment.h"
+#include "tasks/speech/whisper/alignment.h"
 #include "tasks/tokens/searching.h"
 
 namespace treadle::tokens {
