@@ -6,7 +6,7 @@
 #include "core/thread_pool.h"
 #include "formats/converted.h"
 #include "tasks/devices.h"
-#include "tasks/runtime.h"
+#include "tasks/found_model.h"
 #include "tasks/stored_models.h"
 #include "treadle/device.h"
 

@@ -1,10 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <span>
-#include <string>
-#include <vector>
 
-#include "decoding/scheduler.h"
+#include "decoding/request.h"
 #include "tasks/stop_strings.h"
 
 namespace treadle {
@@ -13,24 +12,12 @@ namespace treadle {
 Result result_of(Outcome outcome, const Tokenizer& tokenizer, std::span<const int32_t> context,
                  const StopStrings& stop);
 
-// Has the options' `on_token`, if there is one, hear of a complete request's tokens with their
-// text, as those of `input`. The output continues `context`.
-void report_tokens(Request& request, const DecodingOptions& decoding, const Tokenizer& tokenizer,
-                   std::span<const int32_t> context, size_t input);
+// Has `on_token`, if it is set, hear of a complete request's tokens with their text, as those of
+// `input`. The output continues `context`.
+void report_tokens(Request& request, const std::function<bool(const TokenEvent&)>& on_token,
+                   const Tokenizer& tokenizer, std::span<const int32_t> context, size_t input);
 
-// Runs requests that only read their prompts. Throws CancelledError if the monitor cancels.
-std::vector<Outcome> read_prompts(Scheduler& scheduler, std::vector<Request> requests,
-                                  const Monitor& monitor);
-
-// The logits after each token of the request's prompt.
-Tensor prompt_logits(Scheduler& scheduler, Request request, const Monitor& monitor);
-
-// Throws an ArgumentError that names the first text that isn't UTF-8.
-void check_texts(const std::vector<std::string>& texts);
-
-// Reports the progress of requests as that of the `inputs` that they came from.
-Monitor counting_inputs(const Monitor& monitor, size_t inputs);
-// Reports the progress of a part of some work, which follows `before` of `total`.
-Monitor as_share(const Monitor& monitor, size_t before, size_t total);
+// Throws NumericError unless a model's contiguous output, on the CPU, is finite.
+void check_finite(const Tensor& values);
 
 }  // namespace treadle

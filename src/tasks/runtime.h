@@ -1,45 +1,24 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/profile/events.h"
 #include "decoding/generation_config.h"
 #include "decoding/scheduler.h"
-#include "formats/json.h"
+#include "tasks/found_model.h"
+#include "tasks/monitors.h"
 #include "treadle/options.h"
 #include "treadle/tokenizer.h"
 
 namespace treadle {
-
-namespace ctranslate2 {
-struct StoredModel;
-}
 
 // Throws if an option other than the device is invalid, or if this thread is recording. Returns the
 // compute type, or nothing for auto.
 std::optional<WeightType> check_options(const ModelOptions& options);
 // Checks them too, so that what can be refused is before the weights are fetched.
 Device checked_device(const ModelOptions& options);
-
-// A model whose files are all at hand.
-struct FoundModel {
-  std::filesystem::path folder;
-  Json config;
-  ModelSpec spec;
-  // Set for a CTranslate2 model. Its `config` then says in Transformers' terms what its files do.
-  std::shared_ptr<const ctranslate2::StoredModel> stored;
-};
-
-// Refuses an unknown architecture, or a model that isn't for `task`, before fetching its weights.
-// Of the options, it takes the files.
-FoundModel find_model(const std::string& name, std::optional<Task> task = {},
-                      const ModelOptions& options = {});
-// The same, for what needs a checkpoint: a CTranslate2 model is refused as one that can't `action`.
-FoundModel find_checkpoint(const std::string& name, std::string_view action,
-                           std::optional<Task> task = {}, const ModelOptions& options = {});
 
 Model load_found(const FoundModel& found, const std::string& name, const ModelOptions& options,
                  Device device);
@@ -66,8 +45,7 @@ struct Runtime : FoundModel {
           const profile::Stage& loading);
 };
 
-[[noreturn]] void fail_as_cancelled();
-// Throws CancelledError if the monitor says so.
-void check_cancelled(const Monitor& monitor);
+// Throws an ArgumentError that names the first text that isn't UTF-8.
+void check_texts(const std::vector<std::string>& texts);
 
 }  // namespace treadle

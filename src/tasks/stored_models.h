@@ -6,9 +6,11 @@
 #include <string>
 #include <string_view>
 
+#include "decoding/generation_config.h"
 #include "formats/ctranslate2/files.h"
-#include "tasks/runtime.h"
+#include "tasks/found_model.h"
 #include "treadle/info.h"
+#include "treadle/tokenizer.h"
 
 namespace treadle {
 

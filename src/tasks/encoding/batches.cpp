@@ -3,19 +3,16 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cmath>
 
 #include "core/thread_pool.h"
-#include "treadle/error.h"
+#include "tasks/results.h"
 #include "treadle/values.h"
 
 namespace treadle {
 namespace {
 
-// Enough rows for the products' full speed, and few enough that the activations stay in cache.
-constexpr int64_t shared_batch_tokens = 720;
+// For a batch that one thread runs by itself.
 constexpr int64_t own_batch_tokens = 160;
-constexpr int64_t gpu_batch_tokens = 8192;
 // For each thread, so that little time is lost while the last batches finish.
 constexpr int64_t min_own_batches = 8;
 constexpr auto report_interval = std::chrono::milliseconds(500);
@@ -55,8 +52,9 @@ void encode_in_batches(const Model& model, std::span<const TypedTokens> sequence
                        int64_t width, float* rows, FunctionRef<void(int64_t)> report) {
   const bool on_cpu = model.device.is_cpu();
   const int available = on_cpu ? thread_count() : 1;
+  const int64_t shared_batch_tokens = encoder_batch_tokens(model.device);
   std::vector<int64_t> bounds =
-      batch_bounds(sequences, on_cpu ? own_batch_tokens : gpu_batch_tokens);
+      batch_bounds(sequences, on_cpu ? own_batch_tokens : shared_batch_tokens);
   const int workers = std::ssize(bounds) > min_own_batches * available ? available : 1;
   if (workers < available) bounds = batch_bounds(sequences, shared_batch_tokens);
   const int64_t batches = std::ssize(bounds) - 1;
@@ -70,13 +68,6 @@ void encode_in_batches(const Model& model, std::span<const TypedTokens> sequence
         if (workers == 1 || std::chrono::steady_clock::now() > pause) return;
       }
     });
-  }
-}
-
-void check_finite(const Tensor& values) {
-  if (!std::ranges::all_of(std::span(values.data<float>(), values.element_count()),
-                           [](float value) { return std::isfinite(value); })) {
-    throw NumericError("the model's output is not finite; its weights may be damaged");
   }
 }
 

@@ -8,6 +8,12 @@
 
 namespace treadle {
 
+// Enough rows for the products' full speed, and on a CPU few enough that the activations stay in
+// cache.
+inline int64_t encoder_batch_tokens(Device device) {
+  return device.is_cpu() ? 720 : 8192;
+}
+
 // From the states of some sequences, one after another, a row for each.
 using EncoderHead = FunctionRef<Tensor(const Tensor& states, std::span<const int64_t> lengths)>;
 
@@ -16,8 +22,5 @@ using EncoderHead = FunctionRef<Tensor(const Tensor& states, std::span<const int
 // is at work.
 void encode_in_batches(const Model& model, std::span<const TypedTokens> sequences, EncoderHead head,
                        int64_t width, float* rows, FunctionRef<void(int64_t)> report);
-
-// Throws NumericError unless a model's contiguous output, on the CPU, is finite.
-void check_finite(const Tensor& values);
 
 }  // namespace treadle

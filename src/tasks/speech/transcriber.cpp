@@ -3,9 +3,10 @@
 #include "audio/units.h"
 #include "core/errors.h"
 #include "core/thread_pool.h"
-#include "tasks/results.h"
+#include "tasks/prompts.h"
 #include "tasks/speech/ctc/transcription.h"
 #include "tasks/speech/whisper/transcription.h"
+#include "text/unicode.h"
 
 namespace treadle {
 
@@ -26,18 +27,40 @@ struct Transcriber::Impl {
   std::shared_ptr<const CtcModel> ctc;
 };
 
-// Likewise.
 struct SegmentStream::Impl {
-  std::optional<WhisperTranscription> whisper;
-  std::optional<CtcTranscription> ctc;
+  void end() {
+    transcription.reset();
+    transcript.text.resize(trim_end(transcript.text).size());
+  }
+
+  Transcript transcript;
+  std::unique_ptr<Transcription> transcription;  // null once it has ended, or has thrown
 };
 
 std::optional<Segment> SegmentStream::next(const Monitor& monitor) {
-  return impl_->ctc ? impl_->ctc->next(monitor) : impl_->whisper->next(monitor);
+  refuse_recording();
+  Transcript& transcript = impl_->transcript;
+  try {
+    while (impl_->transcription) {
+      check_cancelled(monitor);
+      if (std::optional<Segment> segment = impl_->transcription->take()) {
+        transcript.text += transcript.text.empty() ? trim_start(segment->text) : segment->text;
+        return transcript.segments.emplace_back(*std::move(segment));
+      }
+      if (!impl_->transcription->work(monitor)) impl_->end();
+    }
+  } catch (const CancelledError&) {
+    transcript.finish_reason = FinishReason::cancelled;
+    impl_->end();
+  } catch (...) {
+    impl_->end();
+    throw;
+  }
+  return std::nullopt;
 }
 
 const Transcript& SegmentStream::transcript() const {
-  return impl_->ctc ? impl_->ctc->transcript() : impl_->whisper->transcript();
+  return impl_->transcript;
 }
 
 Transcriber::Transcriber(const std::string& model, const ModelOptions& options)
@@ -55,9 +78,11 @@ SegmentStream Transcriber::stream(const Audio& audio, const DecodingOptions& dec
                                   const TranscriptionOptions& options) const {
   const auto segments = std::make_shared<SegmentStream::Impl>();
   if (impl_->ctc) {
-    segments->ctc.emplace(impl_->ctc, audio, options, decoding);
+    segments->transcription = std::make_unique<CtcTranscription>(impl_->ctc, audio, options,
+                                                                 decoding, segments->transcript);
   } else {
-    segments->whisper.emplace(impl_->whisper, audio, options, decoding);
+    segments->transcription = std::make_unique<WhisperTranscription>(
+        impl_->whisper, audio, options, decoding, segments->transcript);
   }
   return SegmentStream(segments);
 }

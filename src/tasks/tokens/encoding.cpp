@@ -5,7 +5,8 @@
 #include "core/errors.h"
 #include "core/thread_pool.h"
 #include "models/acoustic_model.h"
-#include "tasks/runtime.h"
+#include "tasks/encoding/batches.h"
+#include "tasks/monitors.h"
 #include "treadle/elementwise.h"
 #include "treadle/manipulation.h"
 #include "treadle/values.h"
@@ -13,11 +14,6 @@
 
 namespace treadle::tokens {
 namespace {
-
-// Enough rows for the products' full speed, and on a CPU few enough to stay in cache.
-int64_t batch_tokens(Device device) {
-  return device.is_cpu() ? 720 : 8192;
-}
 
 struct Batch {
   std::vector<int64_t> places;
@@ -84,7 +80,7 @@ Encoded encode(const TokenModel& model, std::span<const Sequence> sequences,
     batch.rows += std::ssize(ids);
     batch.places.push_back(index);
     batch.sequences.push_back(std::move(ids));
-    if (batch.rows < batch_tokens(encoder.device)) continue;
+    if (batch.rows < encoder_batch_tokens(encoder.device)) continue;
     check_cancelled(monitor);
     encode_into(encoder, std::exchange(batch, {}), encoded.states);
   }

@@ -1,10 +1,10 @@
 #include "tasks/tokens/generation.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/errors.h"
 #include "core/thread_pool.h"
+#include "tasks/prompts.h"
 #include "treadle/elementwise.h"
 #include "treadle/values.h"
 #include "treadle/views.h"
@@ -77,13 +77,10 @@ Tensor forward(TokenModel& model, std::span<const Sequence> sequences, int64_t w
   for (int64_t index = 0; index < std::ssize(sequences); ++index) {
     Request request{.prompt = as_ids(model.vocabulary(), sequences[index])};
     if (request.prompt.empty()) continue;
-    request.search.max_new_tokens = 0;
-    request.logits_at.resize(request.prompt.size());
-    std::iota(request.logits_at.begin(), request.logits_at.end(), 0);
     places.push_back(index);
-    requests.push_back(std::move(request));
+    requests.push_back(with_all_logits(std::move(request)));
   }
-  std::vector<Outcome> outcomes = model.run(std::move(requests), monitor);
+  std::vector<Outcome> outcomes = read_prompts(model.scheduler, std::move(requests), monitor);
 
   const ThreadLimit limit(model.threads);
   const Tensor padded = zeros({std::ssize(sequences), width, model.model().spec.vocabulary_size});

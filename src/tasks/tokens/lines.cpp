@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <chrono>
 #include <numeric>
 
@@ -56,16 +55,6 @@ Totals answer_all(LineReader& sources, LineReader* targets, Write write, Options
 }
 
 }  // namespace
-
-Tokens split_at(std::string_view text, std::string_view separator) {
-  Tokens parts;
-  for (size_t begin = 0; begin < text.size();) {
-    const size_t end = std::min(text.find(separator, begin), text.size());
-    if (end > begin) parts.emplace_back(text.substr(begin, end - begin));
-    begin = end + separator.size();
-  }
-  return parts;
-}
 
 Totals translate_lines(TokenModel& model, LineReader& sources, LineReader* prefixes, Write write,
                        const Options& options, const LineFormat& format, const Monitor& monitor) {

@@ -8,9 +8,6 @@
 
 namespace treadle::tokens {
 
-// The parts that aren't empty.
-Tokens split_at(std::string_view text, std::string_view separator);
-
 // A function that is unset splits at spaces, or joins with them.
 struct LineFormat {
   std::function<Tokens(const std::string& line)> tokenize_source;

@@ -58,12 +58,7 @@ void add_bans(const TokenModel& model, const Options& options, SearchOptions& se
 
 void add_hypothesis(const TokenModel& model, const Options& options, const SearchOptions& search,
                     const Outcome& outcome, Hypotheses& hypotheses) {
-  Ids& ids = hypotheses.ids.emplace_back(outcome.tokens);
-  // A prefix too may end with end tokens.
-  while (!options.return_end_token && !ids.empty() &&
-         std::ranges::count(search.end_tokens, ids.back()) > 0) {
-    ids.pop_back();
-  }
+  const Ids& ids = hypotheses.ids.emplace_back(outcome.tokens);
   hypotheses.tokens.push_back(tokens_of(model.vocabulary(), ids));
   if (options.return_scores) hypotheses.scores.push_back(outcome.score);
   if (options.return_logits_vocab) {

@@ -1,11 +1,12 @@
 #include "tasks/tokens/token_model.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/errors.h"
 #include "core/profile/events.h"
 #include "core/thread_pool.h"
-#include "tasks/runtime.h"
+#include "tasks/monitors.h"
 
 namespace treadle::tokens {
 namespace {
@@ -74,9 +75,18 @@ TokenModel::TokenModel(const ctranslate2::Files& files, Kind kind, const LoadSet
       scheduler(loaded.model, threads, cache_budget(settings.device)) {}
 
 std::vector<Outcome> TokenModel::run(std::vector<Request> requests, const Monitor& monitor) {
-  std::vector<Outcome> outcomes = scheduler.run(std::move(requests), monitor);
-  check_cancelled(monitor);
-  return outcomes;
+  check_cancelled(monitor);  // there may be no requests
+  return scheduler.run(std::move(requests), throwing(monitor));
+}
+
+Tokens split_at(std::string_view text, std::string_view separator) {
+  Tokens parts;
+  for (size_t begin = 0; begin < text.size();) {
+    const size_t end = std::min(text.find(separator, begin), text.size());
+    if (end > begin) parts.emplace_back(text.substr(begin, end - begin));
+    begin = end + separator.size();
+  }
+  return parts;
 }
 
 Ids ids_of(const Vocabulary& vocabulary, std::span<const std::string> tokens) {

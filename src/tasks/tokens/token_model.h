@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -47,6 +48,9 @@ struct TokenModel {
   ctranslate2::LoadedModel loaded;
   Scheduler scheduler;
 };
+
+// The parts that aren't empty.
+Tokens split_at(std::string_view text, std::string_view separator);
 
 // A token that the vocabulary lacks becomes the unknown token.
 Ids ids_of(const Vocabulary& vocabulary, std::span<const std::string> tokens);

@@ -6,7 +6,6 @@
 #include "core/errors.h"
 #include "core/log.h"
 #include "core/thread_pool.h"
-#include "tasks/tokens/lines.h"
 
 namespace treadle::tokens {
 namespace {

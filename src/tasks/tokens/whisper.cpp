@@ -5,8 +5,11 @@
 #include "core/errors.h"
 #include "core/thread_pool.h"
 #include "decoding/forced_pass.h"
+#include "decoding/request_checks.h"
+#include "tasks/monitors.h"
+#include "tasks/prompts.h"
+#include "tasks/speech/whisper/control_tokens.h"
 #include "tasks/speech/whisper/segments.h"
-#include "tasks/speech/whisper/window_search.h"
 #include "tasks/tokens/encoding.h"
 #include "treadle/elementwise.h"
 #include "treadle/values.h"
@@ -73,7 +76,7 @@ void check_alignment_heads(const TokenModel& model) {
                       model.stored.file.origin, spec.decoder_layers * spec.heads, count);
   }
   for (const auto [layer, head] : model.stored.alignment_heads) {
-    if (layer >= 0 && layer < spec.decoder_layers && head >= 0 && head < spec.heads) continue;
+    if (decoder_has({layer, head}, spec)) continue;
     fail<FormatError>(
         "{}: \"alignment_heads\" in the model's config.json holds [{}, {}], but the decoder has {} "
         "layers of {} heads",
@@ -135,12 +138,11 @@ std::vector<Languages> detect_language(TokenModel& model, const Heard& heard,
                       model.stored.file.origin);
   }
   Request request{.prompt = {control_tokens(model).start}, .logits_at = {0}};
-  request.search.max_new_tokens = 0;
   std::vector<Request> requests;
   for (const Memory& window : heard.windows) requests.emplace_back(request).memory = window;
 
   std::vector<Languages> results;
-  for (const Outcome& outcome : model.run(std::move(requests), monitor)) {
+  for (const Outcome& outcome : read_prompts(model.scheduler, std::move(requests), monitor)) {
     std::vector<float> logits;
     for (const int32_t id : ids) logits.push_back(outcome.logits.data<float>()[id]);
     const Tensor shares = softmax(Tensor::of(logits, {1, std::ssize(ids)}));

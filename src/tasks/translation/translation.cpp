@@ -7,6 +7,7 @@
 #include "core/errors.h"
 #include "core/log.h"
 #include "models/ctranslate2/stored_model.h"
+#include "tasks/prompts.h"
 #include "tasks/results.h"
 #include "tasks/translation/joined_results.h"
 #include "tasks/translation/task_marks.h"
@@ -164,7 +165,7 @@ Request Translation::request_for(const Part& part) const {
   if (options_.use_vocabulary_map) {
     request.search.allowed_tokens = mapped_candidates(*model_.stored, request);
   }
-  report_tokens(request, decoding_, model_.tokenizer, {}, part.input);
+  report_tokens(request, decoding_.on_token, model_.tokenizer, {}, part.input);
   return request;
 }
 

@@ -2,9 +2,9 @@
 
 #include "core/errors.h"
 #include "core/platform/write_file.h"
+#include "tasks/prompts.h"
 #include "tasks/reloadable.h"
 #include "tasks/result_lines.h"
-#include "tasks/results.h"
 #include "tasks/translation/translation.h"
 #include "text/unicode.h"
 
@@ -17,11 +17,12 @@ using Answer = FunctionRef<std::string(const Lines& lines, size_t first, const M
 // Writes the answers to the reader's lines, a batch at a time. The last batch is empty.
 void answer_lines(LineReader& reader, const std::filesystem::path& output, const Monitor& monitor,
                   Answer answer) {
+  const Monitor all_or_nothing = throwing(monitor);
   platform::write_file(output, [&](platform::Append append) {
     for (bool more = true; more;) {
       const size_t first = reader.line_number();
       const Lines lines = reader.read_lines(batch_lines);
-      append(answer(lines, first, as_share(monitor, first, 0)));
+      append(answer(lines, first, as_share(all_or_nothing, first, 0)));
       more = !lines.empty();
     }
   });
@@ -69,7 +70,6 @@ int64_t Translator::translate_file(const std::filesystem::path& source,
     if (lines.empty()) translation.check_count(first);
     std::string text;
     for (const Result& result : translation.translate(lines, first, part)) {
-      if (result.finish_reason == FinishReason::cancelled) check_cancelled(monitor);
       text += on_one_line(result.text) + '\n';
       for (const Result& other : result.others) text += on_one_line(other.text) + '\n';
       text.append(decoding.num_hypotheses - 1 - result.others.size(), '\n');

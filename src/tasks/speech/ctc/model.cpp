@@ -9,7 +9,7 @@
 #include "models/acoustic_model.h"
 #include "models/config.h"
 #include "models/ctranslate2/stored_model.h"
-#include "tasks/encoding/batches.h"
+#include "tasks/results.h"
 #include "treadle/values.h"
 
 namespace treadle {

@@ -8,7 +8,6 @@
 #include "ops/normalization.h"
 #include "tasks/speech/ctc/options.h"
 #include "text/unicode.h"
-#include "treadle/error.h"
 
 namespace treadle {
 namespace {
@@ -38,33 +37,23 @@ int64_t quietest_frame(const Alphabet& alphabet, std::span<const CtcFrame> frame
 
 CtcTranscription::CtcTranscription(std::shared_ptr<const CtcModel> model, Audio audio,
                                    const TranscriptionOptions& options,
-                                   const DecodingOptions& decoding)
+                                   const DecodingOptions& decoding, Transcript& transcript)
     : model_(std::move(model)),
       audio_(std::move(audio)),
       skip_silence_(options.skip_silence),
-      segmenter_(model_->alphabet(), options) {
+      segmenter_(model_->alphabet(), options),
+      transcript_(transcript) {
   check_ctc_options(options, decoding);
 }
 
-std::optional<Segment> CtcTranscription::next(const Monitor& monitor) {
-  refuse_recording();
-  try {
-    while (!ended_) {
-      check_cancelled(monitor);
-      if (std::optional<Segment> segment = segmenter_.take()) {
-        transcript_.text += transcript_.text.empty() ? trim_start(segment->text) : segment->text;
-        return transcript_.segments.emplace_back(*std::move(segment));
-      }
-      all_read_ ? end() : read_chunk(monitor);
-    }
-  } catch (const CancelledError&) {
-    transcript_.finish_reason = FinishReason::cancelled;
-    end();
-  } catch (...) {
-    end();
-    throw;
-  }
-  return std::nullopt;
+std::optional<Segment> CtcTranscription::take() {
+  return segmenter_.take();
+}
+
+bool CtcTranscription::work(const Monitor& monitor) {
+  if (all_read_) return false;
+  read_chunk(monitor);
+  return true;
 }
 
 void CtcTranscription::read_chunk(const Monitor& monitor) {
@@ -123,12 +112,6 @@ std::vector<CtcFrame> CtcTranscription::label_frames(std::span<const float> samp
     frames[frame].log_prob = *best;
   }
   return frames;
-}
-
-void CtcTranscription::end() {
-  ended_ = true;
-  reader_.reset();
-  buffer_ = std::vector<float>();
 }
 
 }  // namespace treadle

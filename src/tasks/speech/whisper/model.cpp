@@ -1,12 +1,12 @@
 #include "tasks/speech/whisper/model.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "audio/mel.h"
 #include "audio/units.h"
 #include "core/errors.h"
 #include "core/thread_pool.h"
+#include "decoding/request_checks.h"
 #include "tasks/speech/whisper/segments.h"
 
 namespace treadle {
@@ -53,8 +53,7 @@ std::string read_alignment_heads(const Json& list, const ModelSpec& spec,
                                  std::vector<HeadIndex>& heads) {
   for (const Json& entry : list.elements()) {
     const std::vector<int32_t> pair = entry.as_vector<int32_t>();
-    if (pair.size() != 2 || pair[0] < 0 || pair[0] >= spec.decoder_layers || pair[1] < 0 ||
-        pair[1] >= spec.heads) {
+    if (pair.size() != 2 || !decoder_has({pair[0], pair[1]}, spec)) {
       return fmt::format("holds {}, but the decoder has {} layers of {} heads", entry.dump(),
                          spec.decoder_layers, spec.heads);
     }
@@ -65,28 +64,6 @@ std::string read_alignment_heads(const Json& list, const ModelSpec& spec,
 }
 
 }  // namespace
-
-ControlTokens find_control_tokens(const std::string& origin, const ModelSpec& spec,
-                                  FunctionRef<std::optional<int32_t>(std::string_view)> find) {
-  // By any of the names that Whisper's versions give it.
-  const auto token = [&](std::initializer_list<std::string_view> names) {
-    for (const std::string_view name : names) {
-      const std::optional<int32_t> id = find(name);
-      if (id && *id < spec.vocabulary_size) return *id;
-    }
-    fail<FormatError>("{}: the model lacks the token {}; its tokenizer may be another model's",
-                      origin, *names.begin());
-  };
-  const int32_t no_timestamps = token({"<|notimestamps|>"});
-  return {.end = token({"<|endoftext|>"}),
-          .start = token({"<|startoftranscript|>"}),
-          .translate = token({"<|translate|>"}),
-          .transcribe = token({"<|transcribe|>"}),
-          .previous_text = token({"<|startofprev|>"}),
-          .no_speech = token({"<|nospeech|>", "<|nocaptions|>"}),
-          .no_timestamps = no_timestamps,
-          .first_timestamp = no_timestamps + 1};
-}
 
 WhisperModel::WhisperModel(const FoundModel& found, const std::string& name,
                            const ModelOptions& options, Device device)

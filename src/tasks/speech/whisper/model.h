@@ -6,27 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "core/function_ref.h"
 #include "tasks/runtime.h"
+#include "tasks/speech/whisper/control_tokens.h"
 #include "treadle/transcriber.h"
 
 namespace treadle {
-
-// Whisper's vocabulary is text, then `end`, then these and the languages, then the timestamps.
-struct ControlTokens {
-  int32_t end = 0;
-  int32_t start = 0;
-  int32_t translate = 0;
-  int32_t transcribe = 0;
-  int32_t previous_text = 0;
-  int32_t no_speech = 0;
-  int32_t no_timestamps = 0;
-  int32_t first_timestamp = 0;
-};
-
-// `find` gives a token's id. One that the model lacks is a FormatError, which names `origin`.
-ControlTokens find_control_tokens(const std::string& origin, const ModelSpec& spec,
-                                  FunctionRef<std::optional<int32_t>(std::string_view)> find);
 
 // A loaded Whisper model, and what its files say of its prompts.
 struct WhisperModel {

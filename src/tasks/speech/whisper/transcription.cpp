@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "audio/units.h"
-#include "core/errors.h"
 #include "core/log.h"
 #include "core/thread_pool.h"
-#include "tasks/results.h"
-#include "text/unicode.h"
+#include "tasks/prompts.h"
 
 namespace treadle {
 namespace {
@@ -20,8 +18,7 @@ constexpr float hottest_context = 0.5F;
 int64_t most_searches(const Runtime& runtime) {
   const Model& model = runtime.model;
   if (model.device.is_cpu()) return 4;
-  const int64_t window_bytes = divide_up(model.spec.audio_positions, KvLayout::page_positions) *
-                               model.cache_layout.page_bytes();
+  const int64_t window_bytes = model.cache_bytes(model.spec.audio_positions);
   return std::clamp<int64_t>(runtime.scheduler.max_cache_bytes() / 2 / window_bytes, 1, 32);
 }
 
@@ -29,55 +26,39 @@ int64_t most_searches(const Runtime& runtime) {
 
 WhisperTranscription::WhisperTranscription(std::shared_ptr<WhisperModel> model, Audio audio,
                                            const TranscriptionOptions& options,
-                                           const DecodingOptions& decoding)
+                                           const DecodingOptions& decoding, Transcript& transcript)
     : model_(std::move(model)),
       settings_(*model_, options, decoding),
       audio_(std::move(audio)),
       language_(settings_.options.language),
-      transcript_{.language = language_} {}
+      transcript_(transcript) {
+  transcript_.language = language_;
+}
 
-std::optional<Segment> WhisperTranscription::next(const Monitor& monitor) {
-  refuse_recording();
-  try {
-    const ThreadLimit limit(model_->runtime.threads);
-    while (!ended_) {
-      check_cancelled(monitor);
-      if (!finished_.empty()) break;
-      work(monitor);
-    }
-  } catch (const CancelledError&) {
-    transcript_.finish_reason = FinishReason::cancelled;
-    end();
-  } catch (...) {
-    end();
-    throw;
-  }
-  if (ended_) return std::nullopt;
-  const Segment& segment = transcript_.segments.emplace_back(std::move(finished_.front()));
+std::optional<Segment> WhisperTranscription::take() {
+  if (finished_.empty()) return std::nullopt;
+  Segment segment = std::move(finished_.front());
   finished_.pop_front();
-  transcript_.text += transcript_.text.empty() ? trim_start(segment.text) : segment.text;
   return segment;
 }
 
-// Does the most urgent piece of work, which takes no longer than a pass of the encoder, or else
-// runs the scheduler until there is some.
-void WhisperTranscription::work(const Monitor& monitor) {
+// Does the most urgent piece of work, or else runs the scheduler until there is some.
+bool WhisperTranscription::work(const Monitor& monitor) {
+  const ThreadLimit limit(model_->runtime.threads);
   if (!cutter_) cutter_.emplace(audio_, settings_.options.skip_silence);
   report_progress(monitor);
+  if (windows_.empty() && cutter_->ended()) return false;
   if (!windows_.empty() && windows_.front().result) {
     deliver(windows_.front());
     windows_.pop_front();
-  } else if (windows_.empty() && cutter_->ended()) {
-    end();
   } else if (!advance_searches() && !start_search(monitor)) {
     const auto any_ready = [&] {
       return std::ranges::any_of(
           windows_, [](const Window& window) { return window.search && window.search->ready(); });
     };
-    if (!model_->runtime.scheduler.run_until(any_ready, monitor)) {
-      fail_as_cancelled();
-    }
+    model_->runtime.scheduler.run_until(any_ready, throwing(monitor));
   }
+  return true;
 }
 
 // Returns whether one finished.
@@ -163,13 +144,6 @@ void WhisperTranscription::report_progress(const Monitor& monitor) {
   if (!monitor.progress || done <= reported_) return;
   reported_ = done;
   monitor.progress(done, reader.duration());
-}
-
-void WhisperTranscription::end() {
-  ended_ = true;
-  windows_.clear();
-  cutter_.reset();
-  transcript_.text.resize(trim_end(transcript_.text).size());
 }
 
 }  // namespace treadle

@@ -5,20 +5,21 @@
 #include <memory>
 #include <optional>
 
+#include "tasks/speech/transcription.h"
 #include "tasks/speech/whisper/window_result.h"
 
 namespace treadle {
 
-// One recording on its way through a model. Several of its windows are decoded side by side, but
-// what each gives does not depend on how many, nor on the order in which they finish.
-class WhisperTranscription {
+// Several of the recording's windows are decoded side by side, but what each gives does not depend
+// on how many, nor on the order in which they finish.
+class WhisperTranscription final : public Transcription {
  public:
   WhisperTranscription(std::shared_ptr<WhisperModel> model, Audio audio,
-                       const TranscriptionOptions& options, const DecodingOptions& decoding);
+                       const TranscriptionOptions& options, const DecodingOptions& decoding,
+                       Transcript& transcript);
 
-  // After an exception, there are no more segments.
-  std::optional<Segment> next(const Monitor& monitor);
-  const Transcript& transcript() const { return transcript_; }
+  std::optional<Segment> take() override;
+  bool work(const Monitor& monitor) override;
 
  private:
   // It waits for its search, then has one, and then has a result in its place.
@@ -29,25 +30,22 @@ class WhisperTranscription {
     std::optional<WindowResult> result;
   };
 
-  void work(const Monitor& monitor);
   bool advance_searches();
   bool start_search(const Monitor& monitor);
   std::string detect_language(const Memory& memory, const Monitor& monitor);
   void deliver(Window& window);
   void report_progress(const Monitor& monitor);
-  void end();
 
   std::shared_ptr<WhisperModel> model_;
   WhisperSettings settings_;
   Audio audio_;
-  std::optional<WindowCutter> cutter_;  // from the first `next` to the end
+  std::optional<WindowCutter> cutter_;  // from the first `work` on
   std::string language_;                // empty until it is certain
   std::list<Window> windows_;           // in order of time
   std::vector<int32_t> previous_tokens_;
   std::deque<Segment> finished_;
-  Transcript transcript_;
+  Transcript& transcript_;
   double reported_ = -1;
-  bool ended_ = false;
 };
 
 }  // namespace treadle

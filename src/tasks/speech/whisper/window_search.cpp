@@ -4,7 +4,6 @@
 #include <tuple>
 #include <utility>
 
-#include "ops/normalization.h"
 #include "tasks/speech/compression.h"
 #include "tasks/speech/whisper/segments.h"
 #include "text/unicode.h"
@@ -109,10 +108,6 @@ bool WindowSearch::take_continuation() {
   }
   best_ = std::move(longer);
   return true;
-}
-
-float probability_of(int32_t token, const Tensor& logits) {
-  return softmax(logits).data<float>()[token];
 }
 
 }  // namespace treadle

@@ -58,7 +58,4 @@ class WindowSearch {
   float no_speech_prob_ = 0;
 };
 
-// The probability of a token, given one row of logits.
-float probability_of(int32_t token, const Tensor& logits);
-
 }  // namespace treadle
