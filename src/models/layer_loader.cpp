@@ -2,12 +2,24 @@
 
 #include <fmt/core.h>
 
+#include "core/errors.h"
 #include "models/positions.h"
 
 namespace treadle {
 namespace {
 
 using Parts = std::vector<Weights::Part>;
+
+// A layer's outputs are listed before its tensors are looked at, so no file bounds those lists.
+void check_widths(const LayerConfig& config) {
+  constexpr int64_t widest = int64_t{1} << 20;
+  for (const auto& [part, width] : {std::pair{"attention", config.attention.query_width()},
+                                    {"feed-forward layers", config.inner_width}}) {
+    if (width <= widest) continue;
+    fail<FormatError>("config.json calls for {} of width {}, and the limit is {}", part, width,
+                      widest);
+  }
+}
 
 // Where a fused module stores each query, then each key, then each value.
 std::vector<int32_t> unfused_order(const AttentionShape& shape, FusedLayout layout) {
@@ -201,6 +213,7 @@ class LayerLoader {
 
 TransformerLayer load_layer(const Weights& weights, const LayerNames& names,
                             const LayerConfig& config, int64_t index) {
+  check_widths(config);
   return LayerLoader(weights, names, config, index).load();
 }
 

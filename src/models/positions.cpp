@@ -68,6 +68,11 @@ Tensor alibi_slopes(int64_t heads, float scale, double max_bias) {
   return slopes;
 }
 
+int64_t most_bucket_reach(int64_t heads) {
+  constexpr int64_t over_all_heads = int64_t{1} << 22;
+  return std::min(max_bucket_reach, over_all_heads / heads);
+}
+
 Tensor spread_buckets(const Tensor& table, int64_t reach, bool two_sided) {
   const int64_t buckets = table.size(0);
   const int64_t heads = table.size(1);

@@ -24,8 +24,9 @@ Tensor fairseq_sinusoids(int64_t positions, int64_t width, int64_t first);
 Tensor alibi_slopes(int64_t heads, float scale = 1, double max_bias = 8);
 
 // T5's biases [buckets, heads], spread over distances as attention takes them. There must be 4 or
-// more buckets, and `reach` must be above half of them and at most `max_bucket_reach`.
+// more buckets. `reach` must be above half of them, and at most `most_bucket_reach`.
 Tensor spread_buckets(const Tensor& table, int64_t reach, bool two_sided);
+int64_t most_bucket_reach(int64_t heads);
 
 // Where a rotary embedding turns neighbouring elements together, a head's elements must be stored
 // in this order: the even ones of the first `turned`, the odd ones, and then the rest.

@@ -13,8 +13,13 @@ namespace {
 using Frequencies = std::vector<float>;
 
 void check(const RotarySettings& settings, std::string_view origin) {
+  constexpr int64_t max_size = 65536;
   if (settings.size < 2 || settings.size % 2 != 0) {
     fail<FormatError>("{}: rotary heads need an even size, not {}", origin, settings.size);
+  }
+  if (settings.size > max_size) {
+    fail<FormatError>("{}: rotary heads have the size {}, and the limit is {}", origin,
+                      settings.size, max_size);
   }
   const auto is_positive = [](float value) { return value > 0 && std::isfinite(value); };
   const auto are_factors = [&](const std::vector<float>& factors) {

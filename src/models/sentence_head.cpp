@@ -14,6 +14,9 @@
 namespace treadle {
 namespace {
 
+// Any number of them could name one large file.
+constexpr int64_t max_modules = 16;
+
 struct PoolingName {
   Pooling pooling;
   std::string_view flag;  // older files have a flag for each
@@ -32,6 +35,9 @@ constexpr std::array<PoolingName, 6> pooling_names{{
 std::vector<Pooling> poolings_in(const Json& config) {
   std::vector<Pooling> poolings;
   const Json modes = config["pooling_mode"];
+  if (modes.is_array() && modes.size() > std::ssize(pooling_names)) {
+    modes.reject(fmt::format("may list up to {} poolings", pooling_names.size()));
+  }
   for (const Json& mode : modes.is_string() ? std::vector{modes} : modes.elements()) {
     const auto* name = std::ranges::find(pooling_names, mode.as<std::string>(), &PoolingName::mode);
     if (name == pooling_names.end()) mode.reject("names the unknown pooling " + mode.dump());
@@ -70,7 +76,12 @@ SentenceHead::SentenceHead(const std::filesystem::path& folder, int64_t model_wi
     prompt_ = prompts["prompts"][name.as<std::string>()].as<std::string>();
   }
 
-  for (const Json& module : Json::read_if_present(folder / "modules.json").elements()) {
+  const Json modules = Json::read_if_present(folder / "modules.json");
+  if (modules.size() > max_modules) {
+    fail<FormatError>("{}: it lists {} modules, and the limit is {}", modules.origin(),
+                      modules.size(), max_modules);
+  }
+  for (const Json& module : modules.elements()) {
     const std::string type = class_name(module["type"].as<std::string>());
     const auto path = module["path"].value_or<std::string>("");
     if (!path.empty() && !is_inner_path(path)) module["path"].reject("leaves the model's folder");

@@ -266,6 +266,10 @@ Linear Weights::convolution(const std::string& module, const Shape& shape, Weigh
 
 Norm Weights::norm(const std::string& module, int64_t width, NormKind kind, float epsilon,
                    NormWeights form) const {
+  if (epsilon < 0) {
+    fail<FormatError>("{}: config.json gives the norms a negative epsilon, {}", checkpoint_.origin,
+                      epsilon);
+  }
   const bool from_tensorflow = has(module + ".gamma");
   Norm layer{{.kind = kind, .epsilon = epsilon}};
   if (form == NormWeights::none) return layer;

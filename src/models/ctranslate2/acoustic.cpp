@@ -3,8 +3,6 @@
 
 #include "models/ctranslate2/acoustic.h"
 
-#include <cmath>
-
 #include "core/errors.h"
 #include "models/acoustic_model.h"
 #include "models/config.h"
@@ -99,7 +97,7 @@ struct Conformer {
     SelfAttention layer{
         .project = reader.linear(scope + "/linear_0", 3 * spec.width, spec.width, true),
         .output = reader.linear(scope + "/linear_1", spec.width, spec.width, true),
-        .shape = {spec.heads, spec.heads, size, 1 / std::sqrt(static_cast<float>(size))}};
+        .shape = {spec.heads, spec.heads, size, inverse_root(size)}};
     const std::string table = scope + "/relative_asymmetric_position_keys";
     if (!reader.file().has(table)) return layer;
     const int64_t rows = matrix_shape(reader.stored(), table)[0];

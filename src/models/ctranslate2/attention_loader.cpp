@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "formats/elements.h"
 #include "models/config.h"
@@ -52,7 +51,7 @@ AttentionShape AttentionLoader::read_shape(const std::string& scope, bool with_k
                                    projected, stated_size ? "the stated" : "one"));
   }
   const int64_t scaled_size = stated_size.value_or(std::max<int64_t>(width_ / heads_, 1));
-  const float usual_scale = 1 / std::sqrt(static_cast<float>(scaled_size));
+  const float usual_scale = inverse_root(scaled_size);
   return {heads_, key_heads, size, reader_.number(scope + "/queries_scale").value_or(usual_scale),
           std::max(reader_.number(scope + "/attn_logit_softcapping").value_or(0), 0.0F)};
 }
@@ -165,8 +164,7 @@ Tensor AttentionLoader::read_relative_bias(int64_t layers) {
   if (!file.has(name(0, "bias"))) return {};
   const int64_t buckets = matrix_shape(reader_.stored(), name(0, "bias"))[0];
   const int64_t reach = file.integer(name(0, "max_distance")).value_or(0);
-  if (buckets < 4 || reach <= buckets / 2 || reach > max_bucket_reach ||
-      reach * heads_ > max_config_size) {
+  if (buckets < 4 || reach <= buckets / 2 || reach > most_bucket_reach(heads_)) {
     file.reject(name(0, "max_distance"), fmt::format("is {}, which doesn't suit {} buckets of {} "
                                                      "heads",
                                                      reach, buckets, heads_));

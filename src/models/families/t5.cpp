@@ -1,5 +1,7 @@
 // T5, and Flan-T5, mT5 and MADLAD with their gated feed-forward layers and own output layers.
 
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "models/config.h"
@@ -27,9 +29,10 @@ Tensor relative_bias(const Json& config, const Weights& weights, const std::stri
                      int64_t heads) {
   const int64_t buckets = size_in(config, "relative_attention_num_buckets", 32);
   const int64_t reach = size_in(config, "relative_attention_max_distance", 128);
-  if (buckets < 4 || reach <= buckets / 2 || reach > max_bucket_reach) {
+  if (buckets < 4 || reach <= buckets / 2 || reach > most_bucket_reach(heads)) {
     config["relative_attention_max_distance"].reject(
-        "must be above half the number of buckets (4 or more), and at most 65536");
+        fmt::format("must be above half the number of buckets (4 or more), and at most {}",
+                    most_bucket_reach(heads)));
   }
   const Tensor table = weights.host_floats(
       side + ".block.0.layer.0.SelfAttention.relative_attention_bias.weight", {buckets, heads});

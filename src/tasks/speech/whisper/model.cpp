@@ -14,9 +14,13 @@ namespace {
 
 void check_sizes(const Runtime& runtime) {
   constexpr int64_t least_positions = 16;
+  constexpr int64_t max_mel_bins = 256;
   const ModelSpec& spec = runtime.model.spec;
   if (spec.audio_positions * frames_per_step != window_frames) {
     runtime.config["max_source_positions"].reject("must be 1500, for windows of 30 seconds");
+  }
+  if (spec.mel_bins > max_mel_bins) {
+    runtime.config["num_mel_bins"].reject(fmt::format("must be at most {}", max_mel_bins));
   }
   if (spec.max_positions < least_positions) {
     runtime.config["max_target_positions"].reject(
