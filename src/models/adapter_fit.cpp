@@ -7,6 +7,16 @@
 #include "treadle/values.h"
 
 namespace treadle {
+namespace {
+
+Model load_fitted(Checkpoint checkpoint, const Json& config, LoadOptions options, AdapterFit fit) {
+  options.update_for = [&](const LinearModule& module) { return fit.update_for(module); };
+  Model model = load_model(std::move(checkpoint), config, options);
+  fit.require_all_used();
+  return model;
+}
+
+}  // namespace
 
 AdapterFit::AdapterFit(Adapter adapter, std::string model)
     : adapter_(std::move(adapter)), model_(std::move(model)) {
@@ -54,12 +64,9 @@ Model load_merged(Checkpoint checkpoint, const Json& config, LoadOptions options
         "model, or convert that together with the adapter",
         model);
   }
-  AdapterFit fit(open_adapter(adapter), model);
-  options.update_for = [&](const LinearModule& module) { return fit.update_for(module); };
   options.merge_updates = true;
-  Model merged = load_model(std::move(checkpoint), config, options);
-  fit.require_all_used();
-  return merged;
+  return load_fitted(std::move(checkpoint), config, std::move(options),
+                     {open_adapter(adapter), model});
 }
 
 Model load_adapted(Checkpoint checkpoint, const Json& config, LoadOptions options,
@@ -68,11 +75,7 @@ Model load_adapted(Checkpoint checkpoint, const Json& config, LoadOptions option
   for (auto& [name, pair] : opened.pairs) {
     pair = {to_device(pair.down, options.device), to_device(pair.up, options.device), pair.scale};
   }
-  AdapterFit fit(std::move(opened), model);
-  options.update_for = [&](const LinearModule& module) { return fit.update_for(module); };
-  Model adapted = load_model(std::move(checkpoint), config, options);
-  fit.require_all_used();
-  return adapted;
+  return load_fitted(std::move(checkpoint), config, std::move(options), {std::move(opened), model});
 }
 
 }  // namespace treadle

@@ -9,6 +9,11 @@
 namespace treadle {
 namespace {
 
+// They may be null.
+Json rotary_parameters(const Json& config) {
+  return config[config["rope_scaling"].is_null() ? "rope_parameters" : "rope_scaling"];
+}
+
 std::string type_in(const Json& parameters) {
   return parameters["rope_type"].value_or(parameters["type"].value_or<std::string>("default"));
 }
@@ -68,10 +73,6 @@ void read_scaling(const Json& config, const Json& parameters, RotarySettings& se
 }
 
 }  // namespace
-
-Json rotary_parameters(const Json& config) {
-  return config[config["rope_scaling"].is_null() ? "rope_parameters" : "rope_scaling"];
-}
 
 RotarySettings rotary_settings(const Json& config, const Json& parameters,
                                const RotaryDefaults& defaults) {

@@ -7,9 +7,6 @@
 
 namespace treadle {
 
-// "rope_scaling" or "rope_parameters", which may be null.
-Json rotary_parameters(const Json& config);
-
 // For what `parameters` leave out.
 struct RotaryDefaults {
   int64_t head_size = 0;

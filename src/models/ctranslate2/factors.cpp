@@ -1,4 +1,4 @@
-// Runs the encoder of a LoadedModel on sources that may have several factors.
+// Runs the encoder of a LoadedModel on sources with several factors.
 
 #include <algorithm>
 
@@ -11,15 +11,11 @@
 namespace treadle::ctranslate2 {
 namespace {
 
-// One factor's ids, of all the sources in a row. A source that lacks it has zeros.
+// One factor's ids, of all the sources in a row.
 std::vector<int32_t> joined(std::span<const Factors> sources, size_t factor, int64_t table_rows) {
   std::vector<int32_t> ids;
   for (const Factors& source : sources) {
-    if (factor < source.size()) {
-      ids.insert(ids.end(), source[factor].begin(), source[factor].end());
-    } else {
-      ids.resize(ids.size() + source.front().size());
-    }
+    ids.insert(ids.end(), source[factor].begin(), source[factor].end());
   }
   for (const int32_t id : ids) {
     if (id >= 0 && id < table_rows) continue;
@@ -31,12 +27,12 @@ std::vector<int32_t> joined(std::span<const Factors> sources, size_t factor, int
 
 Step step_for(const LoadedModel& loaded, std::span<const Factors> sources) {
   const ModelSpec& spec = loaded.model.spec;
-  const size_t least = std::max<size_t>(loaded.factor_tables.size(), 1);
-  const size_t most = loaded.model.encoder.token_type_table.defined() ? 2 : least;
+  const size_t factors = loaded.factor_tables.size();
   Step step{.layout = {.dtype = loaded.model.encoder_page_dtype}};
   for (const Factors& source : sources) {
-    if (source.size() < least || source.size() > most) {
-      fail<ArgumentError>("a source has {} factors, but the model takes {}", source.size(), most);
+    if (source.size() != factors) {
+      fail<ArgumentError>("a source has {} factors, but the model takes {}", source.size(),
+                          factors);
     }
     const int64_t length = std::ssize(source.front());
     const auto is_as_long = [&](const auto& ids) { return std::ssize(ids) == length; };
@@ -67,26 +63,11 @@ Tensor embed_factors(const LoadedModel& loaded, std::span<const Factors> sources
 
 }  // namespace
 
-Tensor LoadedModel::encode(std::span<const Factors> sources) const {
+std::vector<Memory> LoadedModel::remember(std::span<const Factors> sources) const {
   const profile::Stage stage("encode");
   const auto scope = model.use_stream();
-  const Transformer& encoder = model.encoder;
-  Step step = step_for(*this, sources);
-  if (!factor_tables.empty()) return encoder(embed_factors(*this, sources), step);
-  step.tokens = joined(sources, 0, encoder.token_table.outputs);
-  if (encoder.token_type_table.defined()) {
-    step.token_types = joined(sources, 1, encoder.token_type_table.size(0));
-  }
-  return encoder(step);
-}
-
-std::vector<Memory> LoadedModel::remember(std::span<const Factors> sources) const {
-  if (sources.empty()) return {};
-  const auto scope = model.use_stream();
-  const Tensor states = encode(sources);
-  std::vector<int64_t> lengths;
-  for (const Factors& source : sources) lengths.push_back(std::ssize(source.front()));
-  return model.memories_of(states, lengths);
+  const Step step = step_for(*this, sources);
+  return model.memories_of(model.encoder(embed_factors(*this, sources), step), step.lengths);
 }
 
 }  // namespace treadle::ctranslate2

@@ -18,14 +18,12 @@ struct LoadedModel {
   std::vector<PackedWeight> factor_tables;
   bool adds_factors = false;
 
-  // As Model's, for any number of factors; the wrong number is an ArgumentError. An encoder with
-  // token types takes them as a second factor, and without one takes them as 0.
-  Tensor encode(std::span<const Factors> sources) const;
+  // As Model's, for a model with such tables. The wrong number of factors is an ArgumentError.
   std::vector<Memory> remember(std::span<const Factors> sources) const;
 };
 
-// Of the options, it takes `type` (unset, the device's default), `device` and `after_each`. A
-// variable that it can't honour is an UnsupportedError.
+// Of the options, it takes `type` (unset, the device's default) and `device`. A variable that it
+// can't honour is an UnsupportedError.
 LoadedModel load_model(const StoredModel& stored, const LoadOptions& options);
 
 }  // namespace treadle::ctranslate2

@@ -38,12 +38,12 @@ constexpr auto activations = std::to_array<StoredActivation>({
 
 class StackLoader {
  public:
-  StackLoader(WeightReader& reader, const std::string& stack, Activation activation, Block block)
+  StackLoader(WeightReader& reader, const std::string& stack, Activation activation)
       : reader_(reader),
         stack_(stack),
         width_(stack_width(reader.stored(), stack)),
         crosses_(stack == "decoder" && reader.stored().spec.encoder_layers > 0),
-        norm_first_(reader.flag(stack + "/pre_norm", block == Block::pre_norm)),
+        norm_first_(reader.flag(stack + "/pre_norm", true)),
         activated_(read_activation(reader, stack + "/activation", activation)),
         attention_(reader, stack, width_) {}
 
@@ -142,8 +142,8 @@ FeedForward read_activation(WeightReader& reader, const std::string& name, Activ
 }
 
 Transformer load_stack(WeightReader& reader, const std::string& stack,
-                       Activation default_activation, Block default_block) {
-  return StackLoader(reader, stack, default_activation, default_block).load();
+                       Activation default_activation) {
+  return StackLoader(reader, stack, default_activation).load();
 }
 
 }  // namespace treadle::ctranslate2

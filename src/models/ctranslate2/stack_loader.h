@@ -11,9 +11,8 @@ namespace treadle::ctranslate2 {
 FeedForward read_activation(WeightReader& reader, const std::string& name, Activation fallback);
 
 // The layers and the final norm of `stack`, which is "encoder" or "decoder", with what their
-// attention shares. The defaults are for a spec that stores no such attributes.
+// attention shares. The default is for a spec that stores no activation.
 Transformer load_stack(WeightReader& reader, const std::string& stack,
-                       Activation default_activation = Activation::relu,
-                       Block default_block = Block::pre_norm);
+                       Activation default_activation = Activation::relu);
 
 }  // namespace treadle::ctranslate2

@@ -44,16 +44,16 @@ Kind kind_of(const ModelFile& file) {
 }
 
 // By the dtypes of the matrices and of the norms.
-void find_types(StoredModel& stored) {
+WeightType weight_type_of(const ModelFile& file) {
   std::optional<WeightType> quantized;
-  for (const auto& [name, variable] : stored.file.variables) {
+  DType float_type = DType::float32;
+  for (const auto& [name, variable] : file.variables) {
     const DType dtype = variable.dtype();
-    if (name.ends_with("/gamma") && is_floating(dtype)) stored.float_type = dtype;
+    if (name.ends_with("/gamma") && is_floating(dtype)) float_type = dtype;
     if (!name.ends_with("/weight") || is_floating(dtype)) continue;
     quantized = dtype == DType::int32 ? WeightType::int4 : weight_type_named(name_of(dtype));
   }
-  stored.weight_type = quantized.value_or(
-      weight_type_named(name_of(stored.float_type)).value_or(WeightType::float32));
+  return quantized.value_or(weight_type_named(name_of(float_type)).value_or(WeightType::float32));
 }
 
 // Older files hold these settings themselves.
@@ -177,7 +177,7 @@ StoredModel open_model(const Files& files) {
   StoredModel stored{.file = read_model_file(files), .config = files.json("config.json")};
   stored.kind = kind_of(stored.file);
   stored.spec = describe(stored);
-  find_types(stored);
+  stored.weight_type = weight_type_of(stored.file);
   read_settings(files, stored);
   if (stored.kind == Kind::translator) {
     read_translator_vocabularies(files, stored);

@@ -24,7 +24,6 @@ struct StoredModel {
   // weights. A vocabulary may have one token more: the unknown one, if its file lacks it.
   ModelSpec spec;
   WeightType weight_type = WeightType::float32;  // of the matrices; int4 for AWQ
-  DType float_type = DType::float32;             // of the other weights
 
   SpecialTokens special_tokens;
   Vocabulary vocabulary;                        // a translator's target vocabulary, or the only one

@@ -74,7 +74,6 @@ void WeightReader::spend(int64_t elements) {
     fail<FormatError>("{}: its aliases call for many times the weights that it holds",
                       file().origin);
   }
-  if (options_.after_each) options_.after_each(elements);
 }
 
 Tensor WeightReader::host_floats(const std::string& name, const Shape& shape) {
