@@ -1,19 +1,15 @@
 #include <gtest/gtest.h>
 
-#include "support/scratch.h"
+#include "tasks/sample_model.h"
 #include "treadle/error.h"
 #include "treadle/generator.h"
 
 namespace treadle {
 namespace {
 
-namespace fs = std::filesystem;
-
 TEST(Async, AResultOutlivesItsGeneratorAndAnErrorReachesItsReader) {
-  const fs::path sample = fs::path(TREADLE_SOURCE_DIR) / "tests/fixtures/converted/version-1";
   const testing::ScratchFolder folder;
-  for (const char* name : {"config.json", "tokenizer.json"}) fs::copy(sample / name, folder.path());
-  fs::copy(sample / "float32.safetensors", folder.path() / "model.safetensors");
+  testing::copy_sample_model(folder);
   const std::vector<std::string> prompts{"a b", "c"};
   const DecodingOptions options{.max_new_tokens = 5, .min_new_tokens = 5};
   const auto load = [&] { return Generator(folder.path().string(), {.device = "cpu"}); };
