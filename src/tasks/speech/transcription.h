@@ -1,53 +1,26 @@
 #pragma once
 
-#include <deque>
-#include <list>
-#include <memory>
 #include <optional>
 
-#include "tasks/speech/window_result.h"
+#include "treadle/options.h"
+#include "treadle/transcript.h"
 
 namespace treadle {
 
-// One recording on its way through a model. Several of its windows are decoded side by side, but
-// what each gives does not depend on how many, nor on the order in which they finish.
+// One recording on its way through a model. It is given a transcript, which must outlive it, and
+// keeps all of that up to date but the text and the segments.
 class Transcription {
  public:
-  Transcription(std::shared_ptr<SpeechModel> model, Audio audio,
-                const TranscriptionOptions& options, const DecodingOptions& decoding);
+  Transcription() = default;
+  Transcription(const Transcription&) = delete;
+  Transcription& operator=(const Transcription&) = delete;
+  virtual ~Transcription() = default;
 
-  // After an exception, there are no more segments.
-  std::optional<Segment> next(const Monitor& monitor);
-  const Transcript& transcript() const { return transcript_; }
-
- private:
-  // It waits for its search, then has one, and then has a result in its place.
-  struct Window {
-    AudioWindow audio;
-    std::string language;
-    std::optional<WindowSearch> search;
-    std::optional<WindowResult> result;
-  };
-
-  void work(const Monitor& monitor);
-  bool advance_searches();
-  bool start_search(const Monitor& monitor);
-  std::string detect_language(const Memory& memory, const Monitor& monitor);
-  void deliver(Window& window);
-  void report_progress(const Monitor& monitor);
-  void end();
-
-  std::shared_ptr<SpeechModel> model_;
-  SpeechSettings settings_;
-  Audio audio_;
-  std::optional<WindowCutter> cutter_;  // from the first `next` to the end
-  std::string language_;                // empty until it is certain
-  std::list<Window> windows_;           // in order of time
-  std::vector<int32_t> previous_tokens_;
-  std::deque<Segment> finished_;
-  Transcript transcript_;
-  double reported_ = -1;
-  bool ended_ = false;
+  // The next segment, if it is finished.
+  virtual std::optional<Segment> take() = 0;
+  // With no segment to take, works for about as long as a pass of the encoder. Returns false if
+  // nothing was left to do. Throws CancelledError if the monitor cancels.
+  virtual bool work(const Monitor& monitor) = 0;
 };
 
 }  // namespace treadle
