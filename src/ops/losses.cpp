@@ -1,4 +1,4 @@
-// The losses of each element. Those over classes are in class_losses.cpp.
+// The losses of each element. Those over classes are in layers/class_losses.cpp.
 
 #include "ops/losses.h"
 

@@ -1,4 +1,4 @@
-#include "ops/einsum_labels.h"
+#include "ops/linalg/einsum_labels.h"
 
 #include <algorithm>
 #include <string>

@@ -1,4 +1,4 @@
-// Attention over padded batches, in ordinary ops. Inference's, over pages, is in attention.cpp.
+// Attention over padded batches, in ordinary ops. Inference's, over pages, is ops/attention.h.
 
 #include <cmath>
 #include <limits>

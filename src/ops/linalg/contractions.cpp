@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ops/checks.h"
-#include "ops/einsum_labels.h"
+#include "ops/linalg/einsum_labels.h"
 #include "ops/products.h"
 #include "treadle/elementwise.h"
 #include "treadle/manipulation.h"

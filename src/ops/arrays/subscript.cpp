@@ -1,4 +1,4 @@
-#include "ops/subscript.h"
+#include "ops/arrays/subscript.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "ops/factorizations.h"
+#include "ops/linalg/factorizations.h"
 
 #include <algorithm>
 #include <array>

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "ops/door.h"
-#include "ops/factorizations.h"
+#include "ops/linalg/factorizations.h"
 #include "ops/products.h"
 #include "treadle/autograd.h"
 #include "treadle/creation.h"

@@ -1,7 +1,7 @@
-// Layers over plain weights. Those over packed ones are in linear.cpp.
+// Layers over plain weights. Those over packed ones are in ops/linear.cpp.
 
-#include "ops/labels.h"
 #include "ops/layer_checks.h"
+#include "ops/layers/labels.h"
 #include "ops/products.h"
 #include "ops/selection.h"
 #include "treadle/autograd.h"

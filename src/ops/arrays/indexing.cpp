@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "ops/arrays/subscript.h"
 #include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/elementwise.h"
 #include "ops/selection.h"
-#include "ops/subscript.h"
 #include "treadle/values.h"
 
 namespace treadle {

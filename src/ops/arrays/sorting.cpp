@@ -2,10 +2,10 @@
 
 #include "backends/backends.h"
 #include "backends/sequence_kernels.h"
+#include "ops/arrays/sequence_operand.h"
 #include "ops/devices.h"
 #include "ops/door.h"
 #include "ops/selection.h"
-#include "ops/sequence.h"
 #include "treadle/autograd.h"
 #include "treadle/manipulation.h"
 #include "treadle/values.h"

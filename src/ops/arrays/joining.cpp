@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ops/arrays/subscript.h"
 #include "ops/devices.h"
 #include "ops/door.h"
-#include "ops/subscript.h"
 #include "treadle/autograd.h"
 #include "treadle/elementwise.h"
 #include "treadle/manipulation.h"

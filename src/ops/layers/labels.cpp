@@ -1,4 +1,4 @@
-#include "ops/labels.h"
+#include "ops/layers/labels.h"
 
 #include <algorithm>
 

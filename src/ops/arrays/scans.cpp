@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "backends/sequence_kernels.h"
+#include "ops/arrays/sequence_operand.h"
 #include "ops/door.h"
 #include "ops/selection.h"
-#include "ops/sequence.h"
 #include "treadle/manipulation.h"
 
 namespace treadle {
