@@ -6,8 +6,8 @@
 #include <functional>
 #include <numeric>
 
+#include "backends/common/selection_walk.h"
 #include "backends/indexing_kernels.h"
-#include "backends/selection_walk.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
 

@@ -2,8 +2,8 @@
 #include <bit>
 #include <cstring>
 
+#include "backends/common/random_bits.h"
 #include "backends/cpu/vector/philox.h"
-#include "backends/random_bits.h"
 #include "backends/random_kernels.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"

@@ -6,7 +6,7 @@
 #include <span>
 #include <type_traits>
 
-#include "backends/order_key.h"
+#include "backends/common/order_key.h"
 #include "backends/sequence_kernels.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"

@@ -6,8 +6,8 @@
 #include <array>
 #include <cstdint>
 
+#include "backends/common/program_loops.h"
 #include "backends/cpu/programs/schedule.h"
-#include "backends/program_loops.h"
 
 namespace treadle::cpu::programs {
 

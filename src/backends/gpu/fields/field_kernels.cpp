@@ -8,7 +8,7 @@
 #include "backends/gpu/fields/source.h"
 #include "backends/gpu/per_device.h"
 #include "backends/gpu/programs/build.h"
-#include "backends/gpu/sequence/strided.h"
+#include "backends/gpu/strided.h"
 #include "core/errors.h"
 #include "core/gpu/warnings.h"
 

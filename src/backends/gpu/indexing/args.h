@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "backends/selection_axes.h"
+#include "backends/common/selection_axes.h"
 #include "treadle/dtype.h"
 
 namespace treadle::gpu::indexing {

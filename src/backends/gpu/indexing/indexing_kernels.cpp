@@ -5,12 +5,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "backends/common/selection_walk.h"
+#include "backends/gpu/alarm.h"
 #include "backends/gpu/indexing/args.h"
 #include "backends/gpu/per_device.h"
-#include "backends/gpu/sequence/alarm.h"
 #include "backends/gpu/sequence/order.h"
-#include "backends/gpu/sequence/strided.h"
-#include "backends/selection_walk.h"
+#include "backends/gpu/strided.h"
 #include "core/errors.h"
 
 namespace treadle {

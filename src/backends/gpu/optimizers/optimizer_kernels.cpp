@@ -4,7 +4,7 @@
 
 #include "backends/gpu/optimizers/args.h"
 #include "backends/gpu/per_device.h"
-#include "backends/gpu/sequence/strided.h"
+#include "backends/gpu/strided.h"
 
 namespace treadle {
 namespace gpu::optimizers {

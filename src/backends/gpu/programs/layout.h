@@ -2,8 +2,8 @@
 
 // A program as its kernels' arguments and grid, which are the same for both routes.
 
+#include "backends/common/program_loops.h"
 #include "backends/gpu/programs/args.h"
-#include "backends/program_loops.h"
 #include "core/gpu/queue.h"
 
 namespace treadle::gpu::programs {

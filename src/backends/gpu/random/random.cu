@@ -1,6 +1,6 @@
+#include "backends/common/random_bits.h"
 #include "backends/gpu/device/registry.cuh"
 #include "backends/gpu/random/args.h"
-#include "backends/random_bits.h"
 #include "core/arithmetic.h"
 
 namespace treadle::gpu {

@@ -2,7 +2,7 @@
 
 #include "backends/gpu/per_device.h"
 #include "backends/gpu/random/args.h"
-#include "backends/gpu/sequence/strided.h"
+#include "backends/gpu/strided.h"
 
 namespace treadle {
 namespace gpu {

@@ -1,10 +1,10 @@
 // A merge sort. Entries include their positions, so no two are equal, and any way of sorting them
 // is stable.
 
+#include "backends/common/order_key.h"
 #include "backends/gpu/device/registry.cuh"
 #include "backends/gpu/sequence/args.h"
 #include "backends/gpu/sequence/with_type.cuh"
-#include "backends/order_key.h"
 #include "core/arithmetic.h"
 
 namespace treadle::gpu::sequence {

@@ -2,8 +2,8 @@
 // and pieces work side by side.
 
 #include "backends/gpu/device/registry.cuh"
+#include "backends/gpu/device/warp_scan.cuh"
 #include "backends/gpu/sequence/args.h"
-#include "backends/gpu/sequence/warp_scan.cuh"
 #include "core/arithmetic.h"
 
 namespace treadle::gpu::sequence {

@@ -1,9 +1,9 @@
 // Extremes of rows, and places in a sorted list.
 
+#include "backends/common/order_key.h"
 #include "backends/gpu/device/registry.cuh"
 #include "backends/gpu/sequence/args.h"
 #include "backends/gpu/sequence/with_type.cuh"
-#include "backends/order_key.h"
 #include "core/arithmetic.h"
 
 namespace treadle::gpu::sequence {

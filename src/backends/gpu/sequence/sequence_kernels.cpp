@@ -5,10 +5,10 @@
 #include <functional>
 #include <numeric>
 
+#include "backends/gpu/alarm.h"
 #include "backends/gpu/per_device.h"
-#include "backends/gpu/sequence/alarm.h"
 #include "backends/gpu/sequence/order.h"
-#include "backends/gpu/sequence/strided.h"
+#include "backends/gpu/strided.h"
 
 namespace treadle {
 namespace gpu::sequence {

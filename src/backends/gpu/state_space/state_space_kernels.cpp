@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "backends/gpu/per_device.h"
-#include "backends/gpu/sequence/strided.h"
 #include "backends/gpu/state_space/args.h"
+#include "backends/gpu/strided.h"
 
 namespace treadle {
 namespace gpu::state_space {

@@ -2,9 +2,9 @@
 
 // The best few of the tokens in a block's registers.
 
+#include "backends/common/order_key.h"
 #include "backends/gpu/device/device.cuh"
 #include "backends/gpu/tokens/args.h"
-#include "backends/order_key.h"
 
 namespace treadle::gpu::tokens {
 

@@ -2,7 +2,7 @@
 
 // Where a running sum of weights passes a limit.
 
-#include "backends/gpu/sequence/warp_scan.cuh"
+#include "backends/gpu/device/warp_scan.cuh"
 #include "backends/gpu/tokens/args.h"
 
 namespace treadle::gpu::tokens {

@@ -1,7 +1,7 @@
 #include "backends/transducer_kernels.h"
 
 #include "backends/gpu/per_device.h"
-#include "backends/gpu/sequence/strided.h"
+#include "backends/gpu/strided.h"
 #include "backends/gpu/transducer/args.h"
 
 namespace treadle {

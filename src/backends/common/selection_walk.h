@@ -3,8 +3,8 @@
 // How every backend reads a Selection. Its indices become one table of offsets, and then its
 // positions are walked.
 
+#include "backends/common/selection_axes.h"
 #include "backends/indexing_kernels.h"
-#include "backends/selection_axes.h"
 #include "core/function_ref.h"
 
 namespace treadle::selecting {

@@ -1,4 +1,4 @@
-#include "backends/selection_walk.h"
+#include "backends/common/selection_walk.h"
 
 #include <algorithm>
 #include <array>
