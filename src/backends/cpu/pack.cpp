@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/cpu/element_reader.h"
+#include "backends/cpu/for_rows.h"
 #include "backends/cpu/input_statistics.h"
 #include "backends/cpu/packed_layout.h"
 #include "backends/cpu/vector/quantize.h"
@@ -140,6 +141,23 @@ void pack(FunctionRef<void(int64_t row, float* values)> read_row, FunctionRef<vo
     transpose_rows(rows, 0, count, panel);
   };
   pack_panels({weight, transpose, done_reading});
+}
+
+void to_float32(const Tensor& input, float* output) {
+  if (input.element_count() == 0) return;
+  const int64_t columns = input.rank() > 0 ? input.size(-1) : 1;
+  const int64_t stride = input.rank() > 0 ? input.stride(-1) : 1;
+  with_element_reader(input, [&](auto read) {
+    for_rows(input.element_count() / columns, columns, [&](int64_t row) {
+      int64_t offset = 0;
+      int64_t rest = row;
+      for (int axis = input.rank() - 2; axis >= 0; --axis) {
+        offset += rest % input.shape()[axis] * input.strides()[axis];
+        rest /= input.shape()[axis];
+      }
+      for (int64_t i = 0; i < columns; ++i) output[row * columns + i] = read(offset + i * stride);
+    });
+  });
 }
 
 }  // namespace treadle::cpu

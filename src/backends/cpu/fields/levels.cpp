@@ -172,7 +172,7 @@ struct Entries {
   }
 };
 
-// Calls  with the loops for a level. The commonest have their corners unrolled.
+// Calls `work` with the loops for a level. The commonest have their corners unrolled.
 template <class Work>
 HWY_INLINE void with_entries(const Part& level, const Corners& corners, Work work) {
   if (level.count == 2 && corners.count == 4) return work(Entries<2, 4>());

@@ -11,7 +11,4 @@ void execute_once(const Schedule& schedule, Inputs inputs, Outputs outputs);
 void execute(const Schedule& schedule, const Nest& nest, Reduction reduction, Inputs inputs,
              Outputs outputs);
 
-// Writes what a reduction gives for no elements.
-void fill_with_empty_total(Reduction reduction, const Tensor& output);
-
 }  // namespace treadle::cpu::programs

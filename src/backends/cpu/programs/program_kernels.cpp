@@ -5,6 +5,7 @@
 #include "backends/cpu/programs/execute.h"
 #include "backends/cpu/programs/jit.h"
 #include "backends/cpu/programs/one_element.h"
+#include "backends/cpu/programs/reduce.h"
 #include "core/layout.h"
 
 namespace treadle::cpu::programs {

@@ -166,6 +166,7 @@ class Lowering {
     if (const Kernel kernel = lane_bytes(dtype) == 4 ? vector_kernel(opcode) : nullptr) {
       return add_step(kernel, bytes, operands, opcode, cost_of(opcode, true));
     }
+    const auto plain_kernel = is_integer(dtype) ? plain_integer_kernel : plain_float_kernel;
     return add_step(plain_kernel(opcode, dtype), bytes, operands, Opcode::load,
                     cost_of(opcode, false));
   }

@@ -51,7 +51,8 @@ Kernel vector_narrowing(DType to);
 bool vector_kernels_use_avx2();
 
 // For every opcode of `dtype`'s lanes that has no SIMD kernel. Comparisons give float32 lanes.
-Kernel plain_kernel(Opcode opcode, DType dtype);
+Kernel plain_float_kernel(Opcode opcode, DType dtype);
+Kernel plain_integer_kernel(Opcode opcode, DType dtype);
 // From an integer dtype or a lane type, to a lane type.
 Kernel plain_conversion(DType from, DType to);
 // From int64 lanes to a narrower integer.

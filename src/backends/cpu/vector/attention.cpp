@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -18,7 +17,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/vector/math-inl.h"
+#include "backends/cpu/vector/scores-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
@@ -98,52 +97,6 @@ HWY_INLINE void scale(const float* from, float factor, float* to, int64_t size) 
   for (; i + lanes <= size; i += lanes) store(load(from + i) * splat(factor), to + i);
   if (i < size) store(load(from + i, size - i) * splat(factor), to + i, size - i);
 }
-
-// One query's scores or weights for some consecutive keys, with room for whole vectors.
-struct Scores {
-  float* data;
-  int64_t count;
-  int64_t distance;  // of the first key
-
-  void cap(float limit) const {
-    const Floats inverse = splat(1 / limit);
-    for (int64_t i = 0; i < count; i += lanes) {
-      store(tanh(load(data + i) * inverse) * splat(limit), data + i);
-    }
-  }
-
-  // Adds table[before + distance], clamped to the table's `size` entries.
-  void add_by_distance(const float* table, int64_t size, int64_t before) const {
-    for (int64_t i = 0; i < count; i += lanes) {
-      const int64_t entry = before + distance + i;
-      if (entry >= 0 && entry + lanes <= size) {
-        store(load(data + i) + load(table + entry), data + i);
-      } else if (entry + lanes <= 0 || entry >= size) {
-        store(load(data + i) + splat(table[entry < 0 ? 0 : size - 1]), data + i);
-      } else {
-        for (int64_t j = 0; j < lanes; ++j) {
-          data[i + j] += table[std::clamp<int64_t>(entry + j, 0, size - 1)];
-        }
-      }
-    }
-  }
-
-  void subtract_distances(float slope) const {
-    for (int64_t i = 0; i < count; i += lanes) {
-      const Floats apart = hn::Abs(hn::Iota(floats, 0) + splat(static_cast<float>(distance + i)));
-      store(hn::NegMulAdd(splat(slope), apart, load(data + i)), data + i);
-    }
-  }
-
-  // Adds each to its entry of such a table.
-  HWY_NOINLINE void sum_by_distance(float* table, int64_t size, int64_t before) const {
-    const int64_t first = std::clamp<int64_t>(-before - distance, 0, count);
-    const int64_t end = std::clamp<int64_t>(size - before - distance, 0, count);
-    table[0] = std::accumulate(data, data + first, table[0]);
-    for (int64_t i = first; i < end; ++i) table[before + distance + i] += data[i];
-    table[size - 1] = std::accumulate(data + end, data + count, table[size - 1]);
-  }
-};
 
 // Runs one task over pages whose elements are T.
 template <class T>

@@ -1,4 +1,4 @@
-// Kernels that move or gather rows, and are a negligible part of any model's time.
+// Kernels that pool or gather rows, and are a negligible part of any model's time.
 
 #include <algorithm>
 #include <cmath>
@@ -6,9 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/element_reader.h"
 #include "backends/cpu/for_rows.h"
-#include "backends/cpu/pack.h"
 
 namespace treadle::cpu {
 namespace {
@@ -39,23 +37,6 @@ void CpuBackend::pool(InputRows input, std::span<const int64_t> lengths, Pooling
   parallel_for(output.rows, [&](int64_t index) {
     pool_rows({input[starts[index]], lengths[index], input.columns, input.stride}, pooling,
               std::span(output[index], output.columns));
-  });
-}
-
-void to_float32(const Tensor& input, float* output) {
-  if (input.element_count() == 0) return;
-  const int64_t columns = input.rank() > 0 ? input.size(-1) : 1;
-  const int64_t stride = input.rank() > 0 ? input.stride(-1) : 1;
-  with_element_reader(input, [&](auto read) {
-    for_rows(input.element_count() / columns, columns, [&](int64_t row) {
-      int64_t offset = 0;
-      int64_t rest = row;
-      for (int axis = input.rank() - 2; axis >= 0; --axis) {
-        offset += rest % input.shape()[axis] * input.strides()[axis];
-        rest /= input.shape()[axis];
-      }
-      for (int64_t i = 0; i < columns; ++i) output[row * columns + i] = read(offset + i * stride);
-    });
   });
 }
 
