@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "backends/common/selection_walk.h"
+#include "backends/cpu/lasting.h"
 #include "backends/indexing_kernels.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
@@ -158,8 +159,7 @@ class CpuIndexingKernels final : public IndexingKernels {
 }  // namespace cpu
 
 const IndexingKernels& IndexingKernels::on_cpu() {
-  static const auto* const kernels = new cpu::CpuIndexingKernels;
-  return *kernels;
+  return cpu::lasting<cpu::CpuIndexingKernels>();
 }
 
 }  // namespace treadle

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/cpu/lapack.h"
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/matrix_batch.h"
 #include "backends/linalg_kernels.h"
 #include "core/thread_pool.h"
@@ -255,9 +256,7 @@ class CpuLinalgKernels final : public LinalgKernels {
 }  // namespace cpu
 
 const LinalgKernels& LinalgKernels::on_cpu() {
-  // Never destroyed: other threads may still be running when the process exits.
-  static const auto* const kernels = new cpu::CpuLinalgKernels;
-  return *kernels;
+  return cpu::lasting<cpu::CpuLinalgKernels>();
 }
 
 }  // namespace treadle

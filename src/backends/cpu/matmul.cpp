@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/cpu/for_rows.h"
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/matrix_batch.h"
 #include "backends/matmul_kernels.h"
 
@@ -65,9 +66,7 @@ class CpuMatmulKernels final : public MatmulKernels {
 }  // namespace cpu
 
 const MatmulKernels& MatmulKernels::on_cpu() {
-  // Never destroyed: other threads may still be running when the process exits.
-  static const auto* const kernels = new cpu::CpuMatmulKernels;
-  return *kernels;
+  return cpu::lasting<cpu::CpuMatmulKernels>();
 }
 
 }  // namespace treadle

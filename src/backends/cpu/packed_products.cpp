@@ -5,6 +5,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/for_rows.h"
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/packed_layout.h"
 #include "backends/packed_kernels.h"
 
@@ -86,6 +87,5 @@ class CpuPackedKernels final : public PackedKernels {
 }  // namespace treadle::cpu
 
 const treadle::PackedKernels& treadle::PackedKernels::on_cpu() {
-  static const cpu::CpuPackedKernels kernels;
-  return kernels;
+  return cpu::lasting<cpu::CpuPackedKernels>();
 }

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "backends/cpu/for_rows.h"
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/vector/pool_line.h"
 #include "backends/pooling_kernels.h"
 #include "core/arithmetic.h"
@@ -130,6 +131,5 @@ class CpuPooling final : public PoolingKernels {
 }  // namespace treadle::cpu
 
 const treadle::PoolingKernels& treadle::PoolingKernels::on_cpu() {
-  static const auto* const kernels = new cpu::CpuPooling;
-  return *kernels;
+  return cpu::lasting<cpu::CpuPooling>();
 }

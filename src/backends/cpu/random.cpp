@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/common/random_bits.h"
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/vector/philox.h"
 #include "backends/random_kernels.h"
 #include "core/arithmetic.h"
@@ -65,8 +66,7 @@ class CpuRandomKernels final : public RandomKernels {
 }  // namespace cpu
 
 const RandomKernels& RandomKernels::on_cpu() {
-  static const auto* const kernels = new cpu::CpuRandomKernels;
-  return *kernels;
+  return cpu::lasting<cpu::CpuRandomKernels>();
 }
 
 }  // namespace treadle

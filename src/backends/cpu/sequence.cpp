@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "backends/common/order_key.h"
+#include "backends/cpu/lasting.h"
 #include "backends/sequence_kernels.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
@@ -213,8 +214,7 @@ class CpuSequenceKernels final : public SequenceKernels {
 }  // namespace cpu
 
 const SequenceKernels& SequenceKernels::on_cpu() {
-  static const auto* const kernels = new cpu::CpuSequenceKernels;
-  return *kernels;
+  return cpu::lasting<cpu::CpuSequenceKernels>();
 }
 
 }  // namespace treadle

@@ -10,6 +10,7 @@
 #include "backends/cpu/convolution/passes.h"
 #include "backends/cpu/convolution/weight_gradient.h"
 #include "backends/cpu/for_rows.h"
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/vector/gathered_product.h"
 #include "core/arithmetic.h"
 
@@ -100,6 +101,5 @@ class CpuConvolution final : public ConvolutionKernels {
 }  // namespace treadle::cpu::convolution
 
 const treadle::ConvolutionKernels& treadle::ConvolutionKernels::on_cpu() {
-  static const auto* const kernels = new cpu::convolution::CpuConvolution;
-  return *kernels;
+  return cpu::lasting<cpu::convolution::CpuConvolution>();
 }

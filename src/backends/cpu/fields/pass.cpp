@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "backends/cpu/fields/network.h"
+#include "backends/cpu/lasting.h"
 #include "core/arithmetic.h"
 #include "core/thread_pool.h"
 
@@ -253,6 +254,5 @@ class CpuFieldKernels final : public FieldKernels {
 }  // namespace treadle::cpu
 
 const treadle::fields::FieldKernels& treadle::fields::FieldKernels::on_cpu() {
-  static const cpu::CpuFieldKernels kernels;
-  return kernels;
+  return cpu::lasting<cpu::CpuFieldKernels>();
 }

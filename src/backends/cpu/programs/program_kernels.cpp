@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/programs/execute.h"
 #include "backends/cpu/programs/jit.h"
 #include "backends/cpu/programs/one_element.h"
@@ -64,9 +65,7 @@ class CpuProgramKernels final : public ProgramKernels {
 namespace treadle {
 
 const ProgramKernels& ProgramKernels::on_cpu() {
-  // Never destroyed: other threads may still be running when the process exits.
-  static const auto* const kernels = new cpu::programs::CpuProgramKernels;
-  return *kernels;
+  return cpu::lasting<cpu::programs::CpuProgramKernels>();
 }
 
 }  // namespace treadle

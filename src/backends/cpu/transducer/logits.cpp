@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/programs/step.h"
 #include "backends/cpu/transducer/kernels.h"
 #include "backends/cpu/vector/softmax.h"
@@ -169,7 +170,5 @@ void CpuTransducerKernels::gradient(const GradientArgs& args) const {
 }  // namespace treadle::cpu
 
 const treadle::TransducerKernels& treadle::TransducerKernels::on_cpu() {
-  // Never destroyed: other threads may still be running when the process exits.
-  static const auto* const kernels = new cpu::CpuTransducerKernels;
-  return *kernels;
+  return cpu::lasting<cpu::CpuTransducerKernels>();
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/for_rows.h"
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/vector/softmax.h"
 #include "backends/cpu/vector/targets.h"
 #include "backends/normalization_kernels.h"
@@ -275,7 +276,6 @@ class CpuNormalization final : public NormalizationKernels {
 }  // namespace treadle::cpu
 
 const treadle::NormalizationKernels& treadle::NormalizationKernels::on_cpu() {
-  static const auto* const kernels = new cpu::CpuNormalization;
-  return *kernels;
+  return cpu::lasting<cpu::CpuNormalization>();
 }
 #endif

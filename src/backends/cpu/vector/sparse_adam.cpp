@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/vector/targets.h"
 #include "backends/optimizer_kernels.h"
 #include "core/thread_pool.h"
@@ -108,8 +109,7 @@ class CpuOptimizerKernels final : public OptimizerKernels {
 }  // namespace cpu
 
 const OptimizerKernels& OptimizerKernels::on_cpu() {
-  static const cpu::CpuOptimizerKernels kernels;
-  return kernels;
+  return cpu::lasting<cpu::CpuOptimizerKernels>();
 }
 
 }  // namespace treadle

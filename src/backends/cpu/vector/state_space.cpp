@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backends/cpu/for_rows.h"
+#include "backends/cpu/lasting.h"
 #include "backends/cpu/vector/state_space_task.h"
 #include "backends/cpu/vector/targets.h"
 
@@ -311,7 +312,6 @@ class CpuStateSpaceKernels final : public StateSpaceKernels {
 }  // namespace treadle::cpu
 
 const treadle::StateSpaceKernels& treadle::StateSpaceKernels::on_cpu() {
-  static const cpu::CpuStateSpaceKernels kernels;
-  return kernels;
+  return cpu::lasting<cpu::CpuStateSpaceKernels>();
 }
 #endif
