@@ -3,42 +3,15 @@
 #include <array>
 #include <vector>
 
-#include "backends/cpu/pack.h"
 #include "backends/packed_kernels.h"
 #include "ops/activate.h"
 #include "ops/door.h"
 #include "ops/rows.h"
-#include "treadle/functional.h"
+#include "treadle/elementwise.h"
 #include "treadle/manipulation.h"
 
 namespace treadle {
 namespace {
-
-struct Pack final : CheckedOp {
-  PackedView weight;  // all but its data
-
-  std::string_view name() const override { return "pack_weight"; }
-
-  OutputTypes check(Inputs parts) const override {
-    require(!parts.empty() && (!weight.gated || parts.size() == 2), "cannot pack {} matrices",
-            parts.size());
-    require(parts[0].device().is_cpu(), "the matrices must be on the CPU");
-    for (const Tensor& part : parts) {
-      require(part.rank() == 2 && is_floating(part.dtype()) && part.element_count() > 0 &&
-                  part.size(1) == weight.inputs &&
-                  (!weight.gated || part.size(0) == weight.outputs),
-              "cannot pack {} {} into a matrix of {} outputs and {} inputs", name_of(part.dtype()),
-              to_string(part.shape()), weight.outputs, weight.inputs);
-    }
-    return TensorType{{cpu::packed_bytes(weight)}, DType::uint8};
-  }
-
-  void run(const Backend& /*backend*/, Inputs parts, Outputs outputs) const override {
-    PackedView target = weight;
-    target.data = outputs[0].data();
-    cpu::pack(parts, target);
-  }
-};
 
 // A PackedWeight but for its data, which ops take as their last input.
 struct Packing {
@@ -185,34 +158,6 @@ Tensor decomposed_linear(const Tensor& input, const PackedWeight& weight,
 }
 
 }  // namespace
-
-Tensor activate(const Tensor& x, Activation activation) {
-  switch (activation) {
-    case Activation::relu:
-      return relu(x);
-    case Activation::gelu:
-      return nn::gelu(x);
-    case Activation::gelu_tanh:
-      return nn::gelu(x, nn::Approximation::tanh);
-    case Activation::silu:
-      return nn::silu(x);
-    case Activation::tanh:
-      return tanh(x);
-    case Activation::none:
-      break;
-  }
-  return x;
-}
-
-PackedWeight pack_weight(Inputs parts, WeightType type, bool gated) {
-  Pack op;
-  op.weight = {.type = type, .gated = gated};
-  for (const Tensor& part : parts) {
-    op.weight.outputs = (gated ? 0 : op.weight.outputs) + part.shape()[0];
-    op.weight.inputs = part.shape()[1];
-  }
-  return {dispatch(op, parts), type, op.weight.outputs, op.weight.inputs, gated};
-}
 
 Tensor linear(const Tensor& input, const PackedWeight& weight, const LinearOptions& options) {
   const std::array<TensorReference, 4> inputs{input, options.bias, options.residual, weight.data};
