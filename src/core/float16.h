@@ -18,6 +18,7 @@ inline float float16_to_float(uint16_t bits) {
   return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
 }
 
+inline constexpr float largest_float16 = 65504;
 // The least magnitude that rounds to infinity.
 inline constexpr float float16_overflow = 65520;
 

@@ -10,6 +10,13 @@ namespace treadle {
 
 // `value` where `gate` is above zero, and zero elsewhere.
 Tensor if_positive(const Tensor& gate, const Tensor& value);
+// 0 where `x` is, and elsewhere `function` of it. The function is never given a zero, where a root
+// or a reciprocal would make the gradient NaN.
+template <class Function>
+Tensor zero_at_zero(const Tensor& x, const Function& function) {
+  const Tensor zero = equal(x, 0);
+  return where(zero, 0, function(where(zero, 1, x)));
+}
 // Integers and bools as float32; floats as they are.
 Tensor as_floating(const Tensor& x);
 // Sums over the axes that broadcasting `shape` to x's would add or stretch.

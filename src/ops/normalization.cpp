@@ -7,6 +7,7 @@
 
 #include "backends/normalization_kernels.h"
 #include "ops/door.h"
+#include "ops/elementwise.h"
 #include "ops/layer_checks.h"
 #include "treadle/autograd.h"
 
@@ -130,8 +131,7 @@ Tensor normalized_axes(std::string_view op, NormKind kind, const Tensor& x, cons
 
 // total^(1 / p), with a gradient of zero at zero.
 Tensor root(const Tensor& total, double p) {
-  const Tensor is_zero = equal(total, 0);
-  return where(is_zero, 0, pow(where(is_zero, 1, total), 1 / p));
+  return zero_at_zero(total, [p](const Tensor& safe) { return pow(safe, 1 / p); });
 }
 
 // Gives `x` as `scale` gives it, widened. An empty one has nothing to measure.

@@ -7,6 +7,7 @@
 
 #include "backends/backends.h"
 #include "backends/random_kernels.h"
+#include "core/float16.h"
 #include "core/storage.h"
 #include "ops/door.h"
 #include "ops/elementwise.h"
@@ -19,8 +20,6 @@
 
 namespace treadle::random {
 namespace {
-
-constexpr double largest_float16 = 65504;
 
 struct DrawParameters {
   Shape shape;

@@ -189,8 +189,8 @@ Tensor stddev(const Tensor& x, const ReduceOptions& options, double correction) 
   const Tensor squared = variance("std", x, options, correction);
   if (!tracks({x})) return astype(sqrt(squared), real_dtype(x));
   // Where all elements are equal the gradient is 0, as that of `abs` is at 0.
-  const Tensor flat = equal(squared, 0);
-  return astype(where(flat, 0, sqrt(where(flat, 1, squared))), real_dtype(x));
+  return astype(zero_at_zero(squared, [](const Tensor& safe) { return sqrt(safe); }),
+                real_dtype(x));
 }
 
 Tensor logsumexp(const Tensor& x, const ReduceOptions& options) {

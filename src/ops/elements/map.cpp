@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "backends/program_kernels.h"
+#include "core/float16.h"
 #include "core/storage.h"
 #include "ops/devices.h"
 #include "ops/door.h"
@@ -142,7 +143,7 @@ DType promoted(const ElementFunction& function, const Operand& left, const Opera
 bool scales_beyond_float16(Opcode opcode, const Scalar& number) {
   const double size = std::abs(number.as<double>());
   return (opcode == Opcode::multiply || opcode == Opcode::divide) &&
-         (size > 65504 || (size > 0 && size < 0x1p-14));
+         (size > largest_float16 || (size > 0 && size < 0x1p-14));
 }
 
 // An op, and the tensors that go with it.

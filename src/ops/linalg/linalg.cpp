@@ -5,11 +5,11 @@
 #include <limits>
 
 #include "ops/door.h"
+#include "ops/elementwise.h"
 #include "ops/linalg/factorizations.h"
 #include "ops/products.h"
 #include "treadle/autograd.h"
 #include "treadle/creation.h"
-#include "treadle/elementwise.h"
 
 namespace treadle::linalg {
 namespace {
@@ -109,10 +109,7 @@ Tensor norm_of(const Tensor& x, const ReduceOptions& options, double ord) {
   if (ord == 1) return sum(abs(x), options);
   const Tensor total = sum(ord == 2 ? square(x) : pow(abs(x), ord), options);
   const auto root = [&](const Tensor& y) { return ord == 2 ? sqrt(y) : pow(y, 1 / ord); };
-  if (ord < 0) return root(total);
-  // So the gradient at zero is zero, where the root's would be infinite.
-  const Tensor zero = equal(total, 0);
-  return where(zero, 0, root(where(zero, 1, total)));
+  return ord < 0 ? root(total) : zero_at_zero(total, root);
 }
 
 Tensor norm_of(const Tensor& x, MatrixNorm ord) {

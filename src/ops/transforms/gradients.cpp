@@ -132,10 +132,9 @@ class CustomRule final : public GradientRule {
     return {{Positions::every}, {Positions::every}};
   }
   Tensors gradients(const Backward& backward) const override {
-    const auto list = [](Inputs tensors) { return Tensors(tensors.begin(), tensors.end()); };
     const uint64_t writes = writes_to(backward.gradients);
-    Tensors found =
-        gradient_(list(backward.inputs), list(backward.outputs), list(backward.gradients));
+    Tensors found = gradient_(backward.inputs.copies(), Inputs(backward.outputs).copies(),
+                              Inputs(backward.gradients).copies());
     if (writes_to(backward.gradients) != writes) {
       fail<GradientError>(
           "{}: its rule wrote in place to the gradient that it was given, which other ops may "

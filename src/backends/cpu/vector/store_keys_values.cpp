@@ -6,6 +6,7 @@
 #include "backends/cpu/isa.h"
 #include "backends/cpu/unroll.h"
 #include "backends/cpu/vector/targets.h"
+#include "core/float16.h"
 #include "core/thread_pool.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -27,7 +28,7 @@ HWY_INLINE void store_narrowed(Floats values, float* to) {
 // Saturates.
 HWY_INLINE void store_narrowed(Floats values, hwy::float16_t* to) {
   const hn::Rebind<hwy::float16_t, FloatTag> halves;
-  const Floats limit = splat(65504);
+  const Floats limit = splat(largest_float16);
   values = hn::IfThenElse(hn::Abs(values) > limit, hn::CopySign(limit, values), values);
   hn::StoreU(hn::DemoteTo(halves, values), halves, to);
 }
