@@ -14,7 +14,7 @@
 namespace treadle::linalg {
 namespace {
 
-Shape with_axes(Shape batch, std::initializer_list<int64_t> sizes) {
+Shape with_axes(Shape batch, const Shape& sizes) {
   for (const int64_t size : sizes) batch.push_back(size);
   return batch;
 }
@@ -37,9 +37,7 @@ class Factorize final : public ValueOp<Factorize, Settings> {
     require_small(inputs[0].size(-2), inputs[0].size(-1));
     for (const Shape& sizes : output_sizes(inputs)) {
       if (sizes.rank() == 2) require_small(sizes[0], sizes[1]);
-      Shape shape = batch;
-      for (const int64_t size : sizes) shape.push_back(size);
-      types.push_back({shape, inputs[0].dtype()});
+      types.push_back({with_axes(batch, sizes), inputs[0].dtype()});
     }
     return types;
   }
