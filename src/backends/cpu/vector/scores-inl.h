@@ -14,6 +14,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace treadle::cpu::HWY_NAMESPACE {
+namespace {  // so that a caller knows which registers these use, and spills no others
 
 // One query's scores or weights for some consecutive keys, with room for whole vectors.
 struct Scores {
@@ -61,6 +62,7 @@ struct Scores {
   }
 };
 
+}  // namespace
 }  // namespace treadle::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
