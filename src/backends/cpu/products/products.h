@@ -31,12 +31,11 @@ struct IntegerFormat {
 inline constexpr IntegerFormat int16_format{128, 4, 2};
 inline constexpr int int16_max_level = 4095;
 
-// A word holds four consecutive weights. Among a step's inputs 0, 1, 4 and 5, and among its inputs
-// 2, 3, 6 and 7, neither the positive nor the negative weights add up to more than 128. So their
-// products with any unsigned bytes add up within 16 bits: `vpmaddubsw` never saturates, and two of
-// its results are added before they are widened.
+// A word holds four consecutive weights, within ±127. Among a step's inputs 0, 1, 4 and 5, and
+// among its inputs 2, 3, 6 and 7, neither the positive nor the negative weights add up to more than
+// 128. So their products with any unsigned bytes add up within 16 bits: `vpmaddubsw` never
+// saturates, and two of its results are added before they are widened.
 inline constexpr IntegerFormat int8_format{128, 8, 2};
-inline constexpr int int8_max_weight = 127;
 inline constexpr int int8_max_quad_sum = 128;
 
 // A step is one line, whose low and high nibbles stand for the two lines of an int8 step. A nibble

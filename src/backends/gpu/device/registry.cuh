@@ -9,7 +9,7 @@ void register_kernel(const char* name, int variant, int args_bytes, const void* 
 // Makes a kernel known to `Queue::launch`, by the name in its struct:
 //
 //   const Registered norm(norm_kernel);
-//   const Registered halves(store_kernel<Half>, variant_of(DType::float16));
+//   const Registered halves(store_kernel<Half>, static_cast<int>(DType::float16));
 struct Registered {
   template <class Args>
   explicit Registered(void (*kernel)(Args), int variant = 0) {
