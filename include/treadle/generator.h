@@ -30,7 +30,7 @@ class TextStream {
   std::optional<std::string> next(const Monitor& monitor = {});
   // Complete once `next` has returned nothing.
   const Result& result() const;
-  // Those so far but an end token, under `return_log_probs` and with one hypothesis.
+  // Those so far but an end token, under `return_log_probs` and with one beam and hypothesis.
   std::span<const StreamedToken> tokens() const;
 
   // Internal: the engine's own, and free to change.

@@ -19,12 +19,12 @@ struct ModelOptions {
   int threads = 0;                    // 0 takes every core that the process may use
   // A LoRA adapter to merge into the weights: a folder, or a Hugging Face name.
   std::string adapter;
-  // For a model that has none: a folder, a Hugging Face name or a SentencePiece file.
+  // In place of the model's own, if any: a folder, a Hugging Face name or a SentencePiece file.
   std::string tokenizer;
   // The contents of a CTranslate2 model's files by their names, to read in place of a folder. The
   // model's name then serves only in messages.
   std::map<std::string, std::string> files;
-  // What the requests' caches may take together. 0 is 4 GB, or on a GPU half of its free memory.
+  // For the requests' caches: see docs/scheduling.md. 0 is 4 GB, or half of a GPU's free memory.
   int64_t cache_bytes = 0;
 
   // The rest are for Generator only; see docs/scheduling.md.

@@ -31,7 +31,7 @@ struct Result {
   // and without the end token unless it was asked for.
   std::vector<int32_t> token_ids;
   // The sum of the log-probabilities of the tokens and the end token. Beam search divides it by
-  // their count to the power of the length penalty.
+  // their count to the power of the length penalty. A text in parts has the sum of their scores.
   float score = 0;
   FinishReason finish_reason = FinishReason::stop;
 

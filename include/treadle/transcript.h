@@ -25,7 +25,7 @@ struct Segment {
   std::string text;                // with any space before it, so that texts join as they are
   std::vector<int32_t> token_ids;  // of the text: no prompt, timestamp or end token
   std::vector<Word> words;         // empty unless word timestamps were asked for
-  // These describe the whole window of up to 30 seconds that the segment came from.
+  // With Whisper, these describe the whole window of up to 30 seconds that the segment came from.
   float average_log_prob = 0;
   float no_speech_prob = 0;
   float temperature = 0;
