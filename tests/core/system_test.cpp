@@ -47,31 +47,12 @@ TEST(Process, PassesArgumentsAsTheyAreAndAddsVariables) {
   EXPECT_EQ(process.wait(), 0);
 }
 
-TEST(Process, ServesAllThreeStreamsBeyondAnyPipesCapacity) {
-  std::string sent;
-  Command command = shell("head -c 300000 /dev/zero >&2; cat; echo last >&2; exit 3");
-  command.input = [&](std::span<std::byte> buffer) -> size_t {
-    if (sent.size() > 1000000) return 0;
-    for (std::byte& byte : buffer) {
-      byte = static_cast<std::byte>(sent.size() % 251);
-      sent += static_cast<char>(byte);
-    }
-    return buffer.size();
-  };
-  Process process(command);
-  const std::string received = output_of(process);
-  EXPECT_GT(sent.size(), 1000000U);
-  EXPECT_TRUE(received == sent);
+TEST(Process, ServesBothStreamsBeyondAnyPipesCapacity) {
+  Process process(
+      shell("head -c 300000 /dev/zero >&2; head -c 300000 /dev/zero; echo last >&2; exit 3"));
+  EXPECT_TRUE(output_of(process) == std::string(300000, '\0'));
   EXPECT_EQ(process.wait(), 3);
   EXPECT_EQ(process.error_tail(), std::string(Process::error_tail_bytes - 5, '\0') + "last");
-}
-
-TEST(Process, SurvivesAProgramThatIgnoresItsInput) {
-  Command command = shell("exec <&-; sleep 0.05; echo done");
-  command.input = [](std::span<std::byte> buffer) { return buffer.size(); };
-  Process process(command);
-  EXPECT_EQ(output_of(process), "done\n");
-  EXPECT_EQ(process.wait(), 0);
 }
 
 TEST(Process, ReadsItsInputFromAnOpenFile) {
@@ -131,6 +112,27 @@ TEST(WriteFile, ReplacesALinksTargetAndKeepsItsPermissions) {
   write_file(scratch.path() / "link", "new");
   EXPECT_EQ(read_file(file, 100), "new");
   EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST(WriteFile, CreatesTheFileThatALinkPromises) {
+  const ScratchFolder scratch;
+  fs::create_symlink("file", scratch.path() / "link");
+  write_file(scratch.path() / "link", "new");
+  EXPECT_EQ(read_file(scratch.path() / "file", 100), "new");
+  fs::create_symlink("loop", scratch.path() / "loop");
+  EXPECT_ERROR(write_file(scratch.path() / "loop", ""), FileError, "symbolic links");
+}
+
+// As /dev/stdout does, when a parent process collects the output in a temporary file.
+TEST(WriteFile, KeepsALinkThatLeadsToAnOpenFileWithNoName) {
+  const ScratchFolder scratch;
+  const fs::path link = scratch.path() / "link";
+  const Descriptor file(open(scratch.write("file", "a longer old text").c_str(), O_RDONLY));
+  fs::remove(scratch.path() / "file");
+  fs::create_symlink("/proc/self/fd/" + std::to_string(file.number()), link);
+  write_file(link, "new");
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(read_file(link, 100), "new");
 }
 
 TEST(WriteFile, LeavesTheOldFileAndNothingElseWhenSpaceRunsOut) {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +10,7 @@
 
 #include "core/arithmetic.h"
 #include "core/errors.h"
+#include "core/platform/descriptor.h"
 #include "core/platform/memory.h"
 
 namespace treadle::platform {
@@ -43,17 +43,14 @@ void fail_on_file(const std::filesystem::path& path, std::string_view action, in
 
 std::shared_ptr<Storage> map_file(const std::filesystem::path& path) {
   // Non-blocking, so that a named pipe is refused and not waited for.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail_on_file(path, "open", errno);
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
-  const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-  void* data = regular && status.st_size > 0
-                   ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0)
+  if (!file.is_open() || fstat(file.number(), &status) != 0) fail_on_file(path, "open", errno);
+  if (!S_ISREG(status.st_mode)) fail<FileError>("{}: not a regular file", path.string());
+  void* data = status.st_size > 0
+                   ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number(), 0)
                    : nullptr;
-  const int error_number = errno;
-  close(descriptor);
-  if (!regular) fail<FileError>("{}: not a regular file", path.string());
-  if (data == MAP_FAILED) fail_on_file(path, "map", error_number);
+  if (data == MAP_FAILED) fail_on_file(path, "map", errno);
   return std::make_shared<MappedStorage>(static_cast<std::byte*>(data), status.st_size);
 }
 

@@ -11,15 +11,16 @@
 #include "core/errors.h"
 #include "core/platform/environment.h"
 #include "core/platform/files.h"
+#include "core/platform/writing.h"
 
 namespace treadle::platform {
 namespace {
 
-// Repeats a read or write that a signal interrupted, and returns its byte count.
-size_t transfer(FunctionRef<ssize_t()> call, const std::string& name, std::string_view action) {
+// Repeats a read that a signal interrupted, and returns its byte count.
+size_t read_retrying(FunctionRef<ssize_t()> call, const std::string& name) {
   ssize_t count = call();
   while (count < 0 && errno == EINTR) count = call();
-  if (count < 0) fail_on_file(name, action, errno);
+  if (count < 0) fail_on_file(name, "read", errno);
   return count;
 }
 
@@ -33,8 +34,7 @@ InputFile InputFile::open(const std::filesystem::path& path) {
   if (S_ISDIR(status.st_mode)) fail_on_file(path, "read", EISDIR);
   if (!S_ISFIFO(status.st_mode)) fail<FileError>("{}: not a file or a pipe", path.string());
   const auto read_pipe = [&](std::span<std::byte> buffer) {
-    return transfer([&] { return read(file.number(), buffer.data(), buffer.size()); }, path,
-                    "read");
+    return read_retrying([&] { return read(file.number(), buffer.data(), buffer.size()); }, path);
   };
   return copy_of(read_pipe, path);
 }
@@ -53,10 +53,8 @@ InputFile InputFile::copy_of(FunctionRef<size_t(std::span<std::byte>)> read, std
     if (count > buffer.size()) {
       fail<ArgumentError>("{}: read {} bytes into a buffer of {}", name, count, buffer.size());
     }
-    for (size_t done = 0; done < count;) {
-      done +=
-          transfer([&] { return write(copy.number(), &buffer[done], count - done); }, name, action);
-    }
+    const std::string_view bytes(reinterpret_cast<const char*>(buffer.data()), count);
+    if (const int reason = write_all(copy.number(), bytes)) fail_on_file(name, action, reason);
     size += static_cast<int64_t>(count);
   }
   return {std::move(copy), std::move(name), size};
@@ -65,7 +63,7 @@ InputFile InputFile::copy_of(FunctionRef<size_t(std::span<std::byte>)> read, std
 std::string InputFile::read_at(int64_t offset, size_t count) const {
   std::string bytes(count, '\0');
   const auto read = [&] { return pread(descriptor_.number(), bytes.data(), count, offset); };
-  bytes.resize(transfer(read, name_, "read"));
+  bytes.resize(read_retrying(read, name_));
   return bytes;
 }
 

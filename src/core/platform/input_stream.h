@@ -20,7 +20,7 @@ class InputStream {
   // These wait for bytes and take some. They return their number, which is zero at the end.
   size_t read(std::span<std::byte> buffer);
   int64_t append_to(std::string& bytes);
-  // Whether `append_to` would return without waiting.
+  // Whether they would return without waiting.
   bool ready() const;
 
   // The path, or "standard input".

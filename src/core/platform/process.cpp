@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,23 +19,14 @@ namespace {
 
 constexpr size_t chunk_bytes = 65536;
 
-struct Channel {
-  Descriptor ours;
-  Descriptor theirs;
+struct Pipe {
+  Descriptor reading;
+  Descriptor writing;
 };
 
-Channel output_channel(const Command& command) {
+Pipe pipe_for(const Command& command) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_on_file(command.program, "start", errno);
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
-// A socket, because a write to a pipe that the program has closed would raise SIGPIPE here.
-Channel input_channel(const Command& command) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail_on_file(command.program, "start", errno);
-  }
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
@@ -105,32 +95,13 @@ int reap(pid_t id) {
 }  // namespace
 
 struct Process::State {
-  Command command;
+  std::filesystem::path program;
   pid_t parent = getpid();
   pid_t id = 0;
   std::optional<int> status;
-  Descriptor input;
   Descriptor output;
   Descriptor errors;
-  std::vector<std::byte> unsent;
   std::string error_tail;
-
-  void send_input() {
-    if (unsent.empty()) {
-      std::vector<std::byte> chunk(chunk_bytes);
-      chunk.resize(command.input(chunk));
-      unsent = std::move(chunk);
-      if (unsent.empty()) input.reset();
-      return;
-    }
-    const ssize_t count =
-        send(input.number(), unsent.data(), unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (count >= 0) {
-      unsent.erase(unsent.begin(), unsent.begin() + count);
-    } else if (errno != EAGAIN && errno != EINTR) {
-      input.reset();
-    }
-  }
 
   void collect_errors() {
     std::array<char, error_tail_bytes> text{};
@@ -140,33 +111,29 @@ struct Process::State {
     }
   }
 
-  // Waits for any of the three streams and serves it, so that none can stall the others. Returns
-  // the count of bytes of stdout put in `buffer`.
+  // Waits for either stream and serves it, so that neither can stall the other. Returns the count
+  // of bytes of stdout put in `buffer`.
   size_t serve(std::span<std::byte> buffer) {
-    std::array<pollfd, 3> streams{
-        {{input.number(), POLLOUT, 0}, {output.number(), POLLIN, 0}, {errors.number(), POLLIN, 0}}};
+    std::array<pollfd, 2> streams{{{output.number(), POLLIN, 0}, {errors.number(), POLLIN, 0}}};
     if (poll(streams.data(), streams.size(), -1) < 0) {
-      if (errno != EINTR) fail_on_file(command.program, "wait for its output", errno);
+      if (errno != EINTR) fail_on_file(program, "wait for its output", errno);
       return 0;
     }
-    if (streams[2].revents != 0) collect_errors();
-    if (streams[1].revents != 0) return read_some(output, buffer);
-    if (streams[0].revents != 0) send_input();
-    return 0;
+    if (streams[1].revents != 0) collect_errors();
+    return streams[0].revents != 0 ? read_some(output, buffer) : 0;
   }
 };
 
 Process::Process(Command command) : state_(std::make_unique<State>()) {
-  Channel input = input_channel(command);
-  Channel output = output_channel(command);
-  Channel errors = output_channel(command);
-  const int source =
-      command.input_descriptor >= 0 ? command.input_descriptor : input.theirs.number();
-  state_->id = spawn(command, {source, output.theirs.number(), errors.theirs.number()});
-  if (command.input) state_->input = std::move(input.ours);
-  state_->output = std::move(output.ours);
-  state_->errors = std::move(errors.ours);
-  state_->command = std::move(command);
+  const Pipe empty = pipe_for(command);
+  Pipe output = pipe_for(command);
+  Pipe errors = pipe_for(command);
+  const int input =
+      command.input_descriptor >= 0 ? command.input_descriptor : empty.reading.number();
+  state_->id = spawn(command, {input, output.writing.number(), errors.writing.number()});
+  state_->output = std::move(output.reading);
+  state_->errors = std::move(errors.reading);
+  state_->program = std::move(command.program);
 }
 
 Process::~Process() {
@@ -186,7 +153,6 @@ int Process::wait() {
   if (!state_->status) {
     std::vector<std::byte> dropped(chunk_bytes);
     while (state_->output.is_open() || state_->errors.is_open()) state_->serve(dropped);
-    state_->input.reset();
     state_->status = reap(state_->id);
   }
   return *state_->status;

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -15,10 +14,8 @@ struct Command {
   std::filesystem::path program;                   // a path, as from `find_program`
   std::vector<std::string> arguments;              // passed as they are: there is no shell
   std::map<std::string, std::string> environment;  // on top of this process's own
-  // Fills a buffer with the next of the program's stdin and returns the byte count, 0 at the end.
-  // It is called from `read` and `wait`, on their thread. Without it, stdin is empty.
-  std::function<size_t(std::span<std::byte> buffer)> input;
-  // In place of `input`: an open file that becomes the program's stdin, and stays the caller's.
+  // An open file that becomes the program's stdin, and stays the caller's. Without it, stdin is
+  // empty.
   int input_descriptor = -1;
 };
 

@@ -8,8 +8,9 @@
 #include <vector>
 
 #include "core/errors.h"
+#include "core/platform/descriptor.h"
 #include "core/platform/files.h"
-#include "core/platform/write_file.h"
+#include "core/platform/writing.h"
 
 namespace treadle::platform {
 namespace {
@@ -36,7 +37,14 @@ std::vector<fs::path> names_in(const fs::path& folder) {
 void StagedFolder::check_vacant(const fs::path& path) {
   std::error_code ignored;
   if (!fs::exists(fs::symlink_status(path, ignored))) return;
-  if (!fs::is_directory(path, ignored) || !names_in(path).empty()) fail_as_taken(path);
+  if (!fs::is_directory(path, ignored)) fail_as_taken(path);
+  const std::vector<fs::path> names = names_in(path);
+  // The folder looks empty then.
+  if (names.size() == 1 && names.front().native().starts_with(temporary_prefix)) {
+    fail<FileError>("{}: another run is writing it, or a killed one left {} to remove",
+                    path.string(), (path / names.front()).string());
+  }
+  if (!names.empty()) fail_as_taken(path);
 }
 
 StagedFolder::StagedFolder(const fs::path& path) : path_(path) {
@@ -64,13 +72,13 @@ void StagedFolder::write(const fs::path& name, FunctionRef<void(AppendBytes)> fi
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
   if (error) fail_on_file(path_ / name, "write", error.value());
-  const auto require = [&](bool succeeded) {
-    if (const int reason = errno; !succeeded) fail_on_file(path_ / name, "write", reason);
+  const auto check = [&](int reason) {
+    if (reason != 0) fail_on_file(path_ / name, "write", reason);
   };
   const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  require(file.is_open());
-  fill([&](std::string_view bytes) { require(write_all(file, bytes)); });
-  require(fsync(file.number()) == 0);
+  if (!file.is_open()) check(errno);
+  fill([&](std::string_view bytes) { check(write_all(file.number(), bytes)); });
+  if (fsync(file.number()) != 0) check(errno);
 }
 
 void StagedFolder::commit(const fs::path& last) const {

@@ -1,10 +1,9 @@
 #include "core/platform/standard_streams.h"
 
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include "core/platform/writing.h"
 
 namespace treadle::platform {
 
@@ -19,18 +18,7 @@ int terminal_columns(Stream stream) {
 }
 
 int write_all(Stream stream, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(static_cast<int>(stream), bytes.data(), bytes.size());
-    if (count >= 0) {
-      bytes.remove_prefix(count);
-    } else if (errno == EAGAIN) {  // the parent process left the stream non-blocking
-      pollfd request{.fd = static_cast<int>(stream), .events = POLLOUT};
-      poll(&request, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
+  return write_all(static_cast<int>(stream), bytes);
 }
 
 }  // namespace treadle::platform
