@@ -47,8 +47,9 @@ struct Arguments {
   DecodingOptions decoding;
 
   std::string input = standard_input;
-  std::optional<std::string> target;  // or a translation's prefixes
-  std::optional<std::string> prompt;
+  // A file whose lines go with the input's: targets, prefixes or the second texts of pairs.
+  std::optional<std::string> second_input;
+  std::string query;
   TranslationOptions translation;
   // For `tokenized.h`: the long names of all the flags that are given, and its own with their text.
   std::vector<std::string> given_flags;
@@ -61,7 +62,10 @@ struct Arguments {
   std::optional<std::string> output_folder;
   bool skip_existing = false;
 
+  std::optional<std::string> prompt;
+  std::optional<std::string> system_message;
   ChatOptions chat;  // its template is a file's name
+
   FieldArguments field;
   server::Settings server;  // but for its options
 };

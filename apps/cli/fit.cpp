@@ -10,6 +10,7 @@
 #include "core/errors.h"
 #include "core/thread_pool.h"
 #include "formats/json.h"
+#include "paths.h"
 #include "progress_bar.h"
 #include "signals.h"
 #include "tasks/devices.h"
@@ -25,19 +26,6 @@ constexpr const char* size_key = "image_size";
 
 ImageSize size_of(const Tensor& image) {
   return {image.size(1), image.size(0)};
-}
-
-// So that a mistake costs no training, and no file that was meant to be read.
-void require_writable(const fs::path& output, const std::vector<std::string>& others) {
-  std::error_code ignored;
-  if (fs::is_directory(output, ignored)) fail<FileError>("{}: it is a folder", output.string());
-  if (!fs::is_directory(fs::absolute(output).parent_path(), ignored)) {
-    fail<NotFoundError>("{}: its folder does not exist", output.string());
-  }
-  for (const std::string& other : others) {
-    if (fs::weakly_canonical(output, ignored) != fs::weakly_canonical(other, ignored)) continue;
-    fail<ArgumentError>("{} is named twice, and would be overwritten", output.string());
-  }
 }
 
 void require_png(const fs::path& output, const std::vector<std::string>& others) {

@@ -72,7 +72,7 @@ ExitStatus run_chat(const Arguments& arguments) {
     options.chat_template = read_whole(options.chat_template, "the template");
   }
   const auto generator = load<Generator>(arguments.model, arguments.model_options);
-  Conversation conversation(generator, arguments.prompt, options,
+  Conversation conversation(generator, arguments.system_message, options,
                             arguments.decoding.max_new_tokens);
   const bool is_typed = platform::is_terminal(platform::Stream::input);
   if (is_typed) report(LogLevel::info, "type a message and Enter; Ctrl-D ends the chat");

@@ -25,7 +25,9 @@ inline constexpr Page translate{"Translate or summarize text: a line in, a line 
                                 R"(Examples:
   echo "The house is wonderful." | treadle translate --model google-t5/t5-small --to de
   treadle translate news.txt --model google-t5/t5-small --to fr --beam-size 4 > news.fr.txt
-  treadle translate articles.txt --model google-t5/t5-small --prompt "summarize: ")"};
+  treadle translate articles.txt --model google-t5/t5-small --prompt "summarize: "
+
+It also takes ct2-translator's flags, which `treadle translate --tokenized --help` lists.)"};
 
 inline constexpr Page generate{"Continue a prompt, and print the new text as it comes",
                                R"(Examples:
@@ -73,7 +75,9 @@ and "log_probs".
 
 Examples:
   treadle score sentences.txt --model openai-community/gpt2
-  treadle score english.txt --target german.txt --model google-t5/t5-small --to de)"};
+  treadle score english.txt --target german.txt --model google-t5/t5-small --to de
+
+It also takes ct2-translator's flags, which `treadle score --tokenized --help` lists.)"};
 
 inline constexpr Page convert{
     "Save a model quantized, as a folder that is smaller and loads faster",

@@ -21,16 +21,33 @@ namespace treadle::cli {
 namespace {
 
 using Lines = std::vector<std::string>;
-using Answer = std::function<Lines(const Lines& lines, const Monitor& monitor)>;
+// `seconds` are as many as `lines`, and blank if there is no second file.
+using Answer =
+    std::function<Lines(const Lines& lines, const Lines& seconds, const Monitor& monitor)>;
 
-bool is_typed(const std::string& input) {
-  return input == standard_input && platform::is_terminal(platform::Stream::input);
+// FILE, and the file whose lines go with its own, if there is one.
+struct Inputs {
+  LineReader lines;
+  std::optional<LineReader> seconds;
+  bool is_typed = false;
+};
+
+Inputs open_inputs(const Arguments& arguments, std::string_view second_flag = {}) {
+  const bool is_standard = arguments.input == standard_input;
+  if (is_standard && arguments.second_input == standard_input) {
+    fail<ArgumentError>("FILE and {} can't both be the standard input", second_flag);
+  }
+  Inputs inputs{.lines = LineReader(arguments.input),
+                .is_typed = is_standard && platform::is_terminal(platform::Stream::input)};
+  if (arguments.second_input) inputs.seconds.emplace(*arguments.second_input);
+  return inputs;
 }
 
-// Prints the answers to all of the reader's lines, a batch at a time.
-void answer_lines(const Arguments& arguments, LineReader& reader, const Answer& answer) {
+// Prints the answers to all of the lines, a batch at a time.
+void answer_lines(Inputs& inputs, const Answer& answer) {
+  LineReader& reader = inputs.lines;
   std::optional<ProgressBar> bar;
-  if (is_typed(arguments.input)) {
+  if (inputs.is_typed) {
     report(LogLevel::info, "type a line and press Enter; Ctrl-D ends");
   } else if (has_status_line()) {
     bar.emplace(std::filesystem::path(reader.name()).filename());
@@ -39,6 +56,9 @@ void answer_lines(const Arguments& arguments, LineReader& reader, const Answer& 
     const int64_t lines_before = reader.line_number();
     const double share_before = reader.progress().value_or(0);
     const Lines lines = reader.read_lines(batch_lines);
+    // After the last line, this checks that the second file has ended too.
+    const Lines seconds = inputs.seconds ? matching_lines(reader, *inputs.seconds, lines.size())
+                                         : Lines(lines.size());
     if (lines.empty()) return;
 
     const auto show_progress = [&](double done, double total) {
@@ -48,14 +68,21 @@ void answer_lines(const Arguments& arguments, LineReader& reader, const Answer& 
       const int64_t count = lines_before + std::llround(done / total * lines.size());
       bar->update(share, fmt::format("{} line{}", count, count == 1 ? "" : "s"));
     };
-    const auto name_line = [&](int64_t number) {
-      return fmt::format("line {} of {}", lines_before + number, reader.name());
-    };
     Lines answers;
-    with_rewording([&](std::string_view message) { return with_input_named(message, name_line); },
-                   [&] { answers = answer(lines, {.progress = show_progress}); });
+    with_rewording(naming_lines(reader.name(), lines_before),
+                   [&] { answers = answer(lines, seconds, {.progress = show_progress}); });
     print(fmt::format("{}\n", fmt::join(answers, "\n")));
   }
+}
+
+// `describe(index)` for each line, but a blank for one that is blank in both files.
+Lines answers_to(const Lines& lines, const Lines& seconds,
+                 const std::function<std::string(size_t index)>& describe) {
+  Lines answers(lines.size());
+  for (size_t index = 0; index < lines.size(); ++index) {
+    if (!is_blank(lines[index]) || !is_blank(seconds[index])) answers[index] = describe(index);
+  }
+  return answers;
 }
 
 std::string json_with_labels(const Classification& result, const Lines& labels) {
@@ -67,33 +94,22 @@ std::string json_with_labels(const Classification& result, const Lines& labels) 
                      result.score, fmt::join(scores, ","));
 }
 
-void score_translations(const Arguments& arguments, LineReader& sources, LineReader& targets) {
+void score_translations(const Arguments& arguments, Inputs& inputs) {
   const auto translator = load<Translator>(arguments.model, arguments.model_options);
-  answer_lines(arguments, sources, [&](const Lines& lines, const Monitor& monitor) {
-    const Lines translations = matching_lines(sources, targets, lines.size());
-    Lines answers;
-    for (const Score& score :
-         translator.score(lines, translations, arguments.translation, monitor)) {
-      const size_t index = answers.size();
-      const bool is_gap = is_blank(lines[index]) && is_blank(translations[index]);
-      answers.push_back(is_gap ? "" : json_of(score));
-    }
-    return answers;
+  answer_lines(inputs, [&](const Lines& lines, const Lines& targets, const Monitor& monitor) {
+    const auto scores = translator.score(lines, targets, arguments.translation, monitor);
+    return answers_to(lines, targets, [&](size_t index) { return json_of(scores[index]); });
   });
-  matching_lines(sources, targets, 0);
 }
 
-void score_texts(const Arguments& arguments, LineReader& reader) {
+void score_texts(const Arguments& arguments, Inputs& inputs) {
   if (inspect(arguments.model).task == "translate") {
     fail<ArgumentError>("{} scores translations: give them with --target FILE", arguments.model);
   }
   const auto generator = load<Generator>(arguments.model, arguments.model_options);
-  answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
-    Lines answers;
-    for (const Score& score : generator.score(lines, monitor)) {
-      answers.push_back(is_blank(lines[answers.size()]) ? "" : json_of(score));
-    }
-    return answers;
+  answer_lines(inputs, [&](const Lines& lines, const Lines& blanks, const Monitor& monitor) {
+    const auto scores = generator.score(lines, monitor);
+    return answers_to(lines, blanks, [&](size_t index) { return json_of(scores[index]); });
   });
 }
 
@@ -101,16 +117,11 @@ void score_texts(const Arguments& arguments, LineReader& reader) {
 
 ExitStatus run_translate(const Arguments& arguments) {
   if (is_tokenized(arguments)) return run_tokenized(arguments, "translate");
-  if (arguments.input == standard_input && arguments.target == standard_input) {
-    fail<ArgumentError>("FILE and --prefixes can't both be the standard input");
-  }
-  LineReader reader(arguments.input);
-  std::optional<LineReader> prefixes;
-  if (arguments.target) prefixes.emplace(*arguments.target);
+  Inputs inputs = open_inputs(arguments, "--target-prefixes");
   const auto translator = load<Translator>(arguments.model, arguments.model_options);
-  answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
+  answer_lines(inputs, [&](const Lines& lines, const Lines& prefixes, const Monitor& monitor) {
     TranslationOptions options = arguments.translation;
-    if (prefixes) options.target_prefixes = matching_lines(reader, *prefixes, lines.size());
+    if (inputs.seconds) options.target_prefixes = prefixes;
     Lines answers;
     for (Result& result : translator.translate(lines, arguments.decoding, options, monitor)) {
       answers.push_back(on_one_line(std::move(result.text)));
@@ -120,45 +131,32 @@ ExitStatus run_translate(const Arguments& arguments) {
     }
     return answers;
   });
-  if (prefixes) matching_lines(reader, *prefixes, 0);
   return ExitStatus::done;
 }
 
 ExitStatus run_embed(const Arguments& arguments) {
-  LineReader reader(arguments.input);
+  Inputs inputs = open_inputs(arguments);
   const auto encoder = load<Encoder>(arguments.model, arguments.model_options);
-  answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
+  answer_lines(inputs, [&](const Lines& lines, const Lines& blanks, const Monitor& monitor) {
     const Tensor vectors = encoder.embed(lines, monitor);
-    Lines answers;
-    for (const std::string& line : lines) {
-      const float* row = vectors.data<float>() + answers.size() * vectors.stride(0);
-      answers.push_back(is_blank(line) ? "" : json_numbers({row, row + vectors.size(1)}));
-    }
-    return answers;
+    return answers_to(lines, blanks, [&](size_t index) {
+      const float* row = vectors.data<float>() + index * vectors.stride(0);
+      return json_numbers({row, row + vectors.size(1)});
+    });
   });
   return ExitStatus::done;
 }
 
 ExitStatus run_classify(const Arguments& arguments) {
-  if (arguments.input == standard_input && arguments.target == standard_input) {
-    fail<ArgumentError>("FILE and --pairs can't both be the standard input");
-  }
-  LineReader reader(arguments.input);
-  std::optional<LineReader> seconds;
-  if (arguments.target) seconds.emplace(*arguments.target);
+  Inputs inputs = open_inputs(arguments, "--pairs");
   const auto encoder = load<Encoder>(arguments.model, arguments.model_options);
-  answer_lines(arguments, reader, [&](const Lines& lines, const Monitor& monitor) {
-    const Lines pairs =
-        seconds ? matching_lines(reader, *seconds, lines.size()) : Lines(lines.size());
-    Lines answers;
-    for (const Classification& result : seconds ? encoder.classify_pairs(lines, pairs, monitor)
-                                                : encoder.classify(lines, monitor)) {
-      const bool is_gap = is_blank(lines[answers.size()]) && is_blank(pairs[answers.size()]);
-      answers.push_back(is_gap ? "" : json_with_labels(result, encoder.labels()));
-    }
-    return answers;
+  answer_lines(inputs, [&](const Lines& lines, const Lines& pairs, const Monitor& monitor) {
+    const auto results = inputs.seconds ? encoder.classify_pairs(lines, pairs, monitor)
+                                        : encoder.classify(lines, monitor);
+    return answers_to(lines, pairs, [&](size_t index) {
+      return json_with_labels(results[index], encoder.labels());
+    });
   });
-  if (seconds) matching_lines(reader, *seconds, 0);
   return ExitStatus::done;
 }
 
@@ -167,12 +165,9 @@ ExitStatus run_rerank(const Arguments& arguments) {
   const auto encoder = load<Encoder>(arguments.model, arguments.model_options);
   Lines lines;
   while (std::optional<std::string> line = reader.read_line()) lines.push_back(std::move(*line));
-  const auto name_line = [&](int64_t number) {
-    return fmt::format("line {} of {}", number, reader.name());
-  };
   std::vector<Relevance> ranking;
-  with_rewording([&](std::string_view message) { return with_input_named(message, name_line); },
-                 [&] { ranking = encoder.rerank(*arguments.prompt, lines); });
+  with_rewording(naming_lines(reader.name()),
+                 [&] { ranking = encoder.rerank(arguments.query, lines); });
   for (const auto& [index, score] : ranking) {
     if (is_blank(lines[index])) continue;
     print(fmt::format("{{\"line\":{},\"score\":{},\"text\":{}}}\n", index + 1, score,
@@ -182,23 +177,15 @@ ExitStatus run_rerank(const Arguments& arguments) {
 }
 
 ExitStatus run_score(const Arguments& arguments) {
-  const bool has_pairs = arguments.target || !arguments.tokenized_values.empty();
+  const bool has_pairs = arguments.second_input || !arguments.tokenized_values.empty();
   if (has_pairs && is_tokenized(arguments)) return run_tokenized(arguments, "score");
   const TranslationOptions& options = arguments.translation;
-  if (!arguments.target &&
+  if (!arguments.second_input &&
       !(options.source_language + options.target_language + options.prompt).empty()) {
     fail<ArgumentError>("--from, --to and --prompt need --target");
   }
-  if (arguments.input == standard_input && arguments.target == standard_input) {
-    fail<ArgumentError>("FILE and --target can't both be the standard input");
-  }
-  LineReader reader(arguments.input);
-  if (arguments.target) {
-    LineReader targets(*arguments.target);
-    score_translations(arguments, reader, targets);
-  } else {
-    score_texts(arguments, reader);
-  }
+  Inputs inputs = open_inputs(arguments, "--target");
+  (inputs.seconds ? score_translations : score_texts)(arguments, inputs);
   return ExitStatus::done;
 }
 

@@ -1,5 +1,7 @@
 #include "messages.h"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <charconv>
 #include <utility>
@@ -24,12 +26,13 @@ constexpr auto flags = std::to_array<FlagName>({
     {"draft_model", "--draft-model"},
     {"draft_tokens", "--draft-tokens"},
     {"tensor_parallel", "--tensor-parallel"},
-    {"chat_template", "--template"},
+    {"chat_template", "--chat-template"},
     {"no_repeat_ngram_size", "--no-repeat-ngram-size"},
     {"suppress_tokens", "--suppress-tokens"},
     {"suppress_sequences", "--suppress-sequence"},
     {"end_tokens", "--end-tokens"},
     {"num_hypotheses", "--num-hypotheses"},
+    {"target_prefixes", "--target-prefixes"},
     {"prefix_bias", "--prefix-bias"},
     {"coverage_penalty", "--coverage-penalty"},
     {"use_vocabulary_map", "--use-vocabulary-map"},
@@ -79,6 +82,14 @@ std::string with_input_named(std::string_view message,
     if (error == std::errc()) return text.replace(at, end - message.begin() - at, name(number));
   }
   return text;
+}
+
+Rewording naming_lines(const std::string& file, int64_t lines_before) {
+  return [file, lines_before](std::string_view message) {
+    return with_input_named(message, [&](int64_t number) {
+      return fmt::format("line {} of {}", lines_before + number, file);
+    });
+  };
 }
 
 void with_rewording(const Rewording& reword, const std::function<void()>& work) {

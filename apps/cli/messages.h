@@ -22,6 +22,9 @@ std::string with_flag_names(std::string_view message, std::span<const FlagName> 
 std::string with_input_named(std::string_view message,
                              const std::function<std::string(int64_t number)>& name);
 
+// Names each input as a line of `file`.
+Rewording naming_lines(const std::string& file, int64_t lines_before = 0);
+
 // Runs `work`, passing its warnings and its error through `reword`.
 void with_rewording(const Rewording& reword, const std::function<void()>& work);
 

@@ -5,6 +5,7 @@
 #include "console.h"
 #include "core/errors.h"
 #include "core/platform/standard_streams.h"
+#include "paths.h"
 #include "signals.h"
 #include "treadle/profiler.h"
 
@@ -16,13 +17,8 @@ namespace fs = std::filesystem;
 constexpr auto interrupt_poll_interval = std::chrono::milliseconds(50);
 
 void check_trace_path(const fs::path& path) {
+  require_writable(path, {});
   std::error_code unknown;
-  if (fs::is_directory(path, unknown)) {
-    fail<FileError>("{} is a folder; --trace takes a file's name", path.string());
-  }
-  if (path.has_parent_path() && !fs::is_directory(path.parent_path(), unknown)) {
-    fail<NotFoundError>("{}: cannot write the trace: its folder doesn't exist", path.string());
-  }
   // As in `--trace input.txt`, from someone who took the flag for a switch.
   if (fs::is_regular_file(path, unknown) && path.extension() != ".json") {
     fail<ArgumentError>("--trace would replace {}; choose a name that ends in .json",

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <fstream>
 
 #include "console.h"
 #include "core/errors.h"
-#include "core/platform/files.h"
 #include "core/platform/standard_streams.h"
+#include "core/platform/write_file.h"
 #include "core/thread_pool.h"
 #include "formats/hub.h"
 #include "messages.h"
+#include "paths.h"
 #include "progress_bar.h"
 #include "tasks/devices.h"
 #include "text/fitted_tokenizer.h"
@@ -80,17 +79,14 @@ void check_flags(const Arguments& arguments, const Settings& settings) {
   if (settings.source == standard_input && settings.target == standard_input) {
     fail<ArgumentError>("the sources and the targets can't both be the standard input");
   }
-  std::error_code absent;
-  for (const std::string& input : {settings.source, settings.target.value_or("")}) {
-    if (settings.output && std::filesystem::is_regular_file(input, absent) &&
-        std::filesystem::equivalent(input, *settings.output, absent)) {
-      fail<ArgumentError>("--out would replace {}", input);
-    }
+  if (settings.output) {
+    require_writable(*settings.output,
+                     {settings.source, settings.target.value_or(settings.source)});
   }
 }
 
 Settings settings_of(const Arguments& arguments, const std::string& task) {
-  Settings settings{.task = task, .source = arguments.input, .target = arguments.target};
+  Settings settings{.task = task, .source = arguments.input, .target = arguments.second_input};
   if (is_given(arguments, "--compute-type")) {
     settings.compute_type = arguments.model_options.compute_type;
   }
@@ -129,29 +125,6 @@ tokens::TokenModel load_model(const Arguments& arguments, const Settings& settin
            static_cast<int>(std::min<int64_t>(threads, max_threads))}};
 }
 
-// Writes at once, so that what is done outlasts an interruption.
-class Output {
- public:
-  explicit Output(std::optional<std::string> path) : path_(std::move(path)) {
-    if (path_) file_.open(*path_, std::ios::binary);
-    check();
-  }
-
-  void operator()(std::string_view text) {
-    if (!path_) return print(text);
-    file_ << text << std::flush;
-    check();
-  }
-
- private:
-  void check() const {
-    if (path_ && !file_) platform::fail_on_file(*path_, "write", errno);
-  }
-
-  std::optional<std::string> path_;
-  std::ofstream file_;
-};
-
 }  // namespace
 
 bool is_tokenized(const Arguments& arguments) {
@@ -175,23 +148,22 @@ ExitStatus run_tokenized(const Arguments& arguments, const std::string& task) {
   std::optional<LineReader> targets;
   if (settings.target) targets.emplace(*settings.target);
   tokens::TokenModel model = load_model(arguments, settings);
-  const auto name_line = [&](int64_t number) {
-    return fmt::format("line {} of {}", number, sources.name());
-  };
-  const auto reword = [&](std::string_view message) {
-    return with_input_named(with_flag_names(message, flag_names), name_line);
+  const auto reword = [name_lines = naming_lines(sources.name())](std::string_view message) {
+    return name_lines(with_flag_names(message, flag_names));
   };
   with_rewording(reword, [&] { search_options(model, settings.options); });
 
-  Output output(settings.output);
-  const auto write = [&](std::string_view text) { output(text); };
   tokens::Totals totals;
-  with_rewording(reword, [&] {
+  const auto answer = [&](tokens::Write write) {
     totals =
         settings.task == "score"
             ? score_lines(model, sources, *targets, write, settings.options, settings.format, {})
             : translate_lines(model, sources, targets ? &*targets : nullptr, write,
                               settings.options, settings.format, {});
+  };
+  with_rewording(reword, [&] {
+    if (settings.output) return platform::write_file(*settings.output, answer);
+    answer([](std::string_view text) { print(text); });
   });
   if (settings.logs_throughput) {
     const double speed = 1000 * static_cast<double>(totals.tokens) / totals.milliseconds;

@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "core/platform/standard_streams.h"
+#include "paths.h"
 
 namespace treadle::cli {
 namespace {
@@ -13,13 +14,6 @@ namespace fs = std::filesystem;
 
 using Formats = std::vector<TranscriptFormat>;
 using Recordings = std::vector<std::string>;
-
-// The same for every way to name a file, whether it exists yet or not.
-fs::path identity_of(const fs::path& path) {
-  std::error_code error;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? path : resolved;
-}
 
 Recordings recordings_of(const Arguments& arguments) {
   if (!arguments.recordings.empty()) return arguments.recordings;
@@ -82,6 +76,9 @@ std::vector<TranscriptionJob> plan_transcription(const Arguments& arguments) {
   const Recordings recordings = recordings_of(arguments);
   const Formats formats =
       arguments.formats.empty() ? Formats{TranscriptFormat::txt} : arguments.formats;
+  if (arguments.skip_existing && !arguments.output_folder) {
+    fail<ArgumentError>("--skip-existing needs --output-dir DIR");
+  }
   if (!arguments.output_folder) return plan_for_stdout(recordings, formats);
   return plan_for_folder(recordings, formats, *arguments.output_folder, arguments.skip_existing);
 }

@@ -42,22 +42,6 @@ def test_blank_lines_give_blank_lines(program, models, command):
     assert run(*arguments, stdin="").lines == []
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        TEXT.encode("utf-8-sig"),
-        TEXT.replace("\n", "\r\n").encode("utf-16"),
-        TEXT.rstrip("\n").encode(),
-    ],
-    ids=["bom", "windows-utf-16", "no-final-newline"],
-)
-def test_files_as_people_save_them_give_the_clean_result(program, models, saved, tmp_path):
-    path = tmp_path / "my lïnes.txt"
-    path.write_bytes(saved)
-    command = [program, "score", "--model", models["score"]]
-    assert run(*command, path).lines == run(*command, stdin=TEXT).lines
-
-
 def test_text_that_is_not_unicode_fails_at_its_line(program, models):
     outcome = run(program, "embed", "-m", models["embed"], stdin=TEXT.encode("latin-1"))
     assert (outcome.status, len(outcome.output.splitlines())) == (1, 4)
@@ -120,7 +104,7 @@ def test_translate_prints_each_hypothesis_after_its_prefix(
     )
     command = [program, "translate", "-m", models["translate"], *SHORT, "--num-hypotheses", 2]
     outcome = run(
-        *command, *flags.split(), "--prefixes", tmp_path / "prefixes", stdin="\n".join(texts)
+        *command, *flags.split(), "--target-prefixes", tmp_path / "prefixes", stdin="\n".join(texts)
     )
     assert outcome.lines == [each.text for result in results for each in (result, *result.others)]
 

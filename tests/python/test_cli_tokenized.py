@@ -83,7 +83,7 @@ def test_a_seed_repeats_samples_which_differ_between_lines(command):
         ("translate --src source --beam-size 4", "--beam-size"),
         ("translate source --src source", "not both"),
         ("translate --src source --compute_type int8 --compute-type int8", "not both"),
-        ("translate --src source --out ./source", "replace"),
+        ("translate --src source --out ./source", "overwritten"),
         ("translate --with_tokens_score", "--with_tokens_score"),
         ("translate --task score --tgt target --n_best 2", "--n_best"),
         ("score --src source", "--tgt"),
@@ -93,6 +93,14 @@ def test_wrong_usage_is_named(command, line, complaint):
     outcome = command(line, SOURCE)
     assert (outcome.status, outcome.output) == (2, "")
     assert complaint in outcome.errors
+
+
+@pytest.mark.parametrize("name", ["translate", "score"])
+def test_the_help_lists_these_flags_only_on_request(program, name):
+    plain = run(program, name, "--help").output
+    assert f"treadle {name} --tokenized --help" in plain
+    assert "--src" not in plain
+    assert "--src" in run(program, name, "--tokenized", "--help").output
 
 
 def test_an_output_that_cannot_be_written_is_named(command):

@@ -14,7 +14,7 @@ from support.processes import run
 from support.resources import ROOT
 
 COMMANDS = ["translate", "generate", "transcribe", "embed", "classify", "rerank", "score"]
-COMMANDS += ["convert", "inspect", "info"]
+COMMANDS += ["chat", "serve", "fit", "render", "convert", "inspect", "info"]
 # A run that got as far as loading it would end with status 1 and name it.
 ABSENT_MODEL = "/no/such/model"
 
@@ -25,10 +25,12 @@ def test_help_lists_every_command(program):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_flag_is_in_the_manual(program, command):
-    page = "\n".join(run(program, command, "--help").lines)
-    flags = set(re.findall(r"--[a-z-]+", page))
+    page = "\n".join(run(program, command, "--tokenized", "--help").lines)
+    flags = set(re.findall(r"--[a-z_-]+", page))
     assert "--quiet" in flags
-    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/cli.md").read_text()))
+    pages = ["cli.md", "server.md"] if command == "serve" else ["cli.md"]
+    manual = "".join((ROOT / "docs" / name).read_text() for name in pages)
+    assert flags <= set(re.findall(r"--[a-z_-]+", manual))
     assert max(map(len, page.splitlines())) <= 100
 
 
@@ -40,7 +42,8 @@ def test_the_examples_in_the_help_are_valid_usage(program, command, tmp_path):
     assert examples
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     for example in examples:
-        outcome = run(program, *shlex.split(example), cwd=tmp_path, env=offline)
+        any_port = ["--port", 0] if command == "serve" else []
+        outcome = run(program, *shlex.split(example), *any_port, cwd=tmp_path, env=offline)
         assert outcome.status == 1, f"{example}: {outcome.errors}"
 
 
@@ -74,6 +77,10 @@ def test_the_examples_in_the_help_are_valid_usage(program, command, tmp_path):
         ("transcribe a.wav -m M --skip-existing", "--output-dir"),
         ("convert M", "--output"),
         ("convert -o out", "MODEL"),
+        ("convert M -o out --tokenizer T", "--tokenizer"),
+        ("translate -m M --target-prefixes -", "standard input"),
+        ("classify -m M --pairs -", "standard input"),
+        ("rerank -m M", "--query"),
         ("inspect", "MODEL"),
     ],
 )

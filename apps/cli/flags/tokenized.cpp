@@ -1,10 +1,10 @@
-#include <algorithm>
+// ct2-translator's flags.
+
 #include <array>
 
-#include "core/errors.h"
+#include "flags/values.h"
 #include "tokenized.h"
 #include "tokenized_settings.h"
-#include "values.h"
 
 namespace treadle::cli {
 namespace {
@@ -16,7 +16,7 @@ int read_count(const std::string& text) {
   return integer_from(0)(text);
 }
 
-int read_size(const std::string& text) {
+int read_positive_count(const std::string& text) {
   return integer_from(1)(text);
 }
 
@@ -28,17 +28,12 @@ bool read_switch(const std::string& /*text*/) {
   return true;
 }
 
-std::string read_either(const std::string& text, std::string_view first, std::string_view second) {
-  if (text == first || text == second) return text;
-  fail<ArgumentError>("expected {} or {}, not \"{}\"", first, second, text);
-}
-
 std::string read_task_name(const std::string& text) {
-  return read_either(text, "translate", "score");
+  return read_choice(text, {"translate", "score"});
 }
 
 std::string read_batch_type(const std::string& text) {
-  return read_either(text, "examples", "tokens");
+  return read_choice(text, {"examples", "tokens"});
 }
 
 std::string read_type(const std::string& text) {
@@ -109,7 +104,7 @@ constexpr auto common_flags = std::to_array<TokenizedFlag>({
     {"--intra_threads", "N", "Threads for each worker; 0 (default) takes every core",
      setting<&Settings::intra_threads, read_count>},
     {"--inter_threads", "N", "Workers (1), whose threads all run one batch",
-     setting<&Settings::inter_threads, read_size>},
+     setting<&Settings::inter_threads, read_positive_count>},
     {"--batch_size", "N", no_effect, check<read_count>},
     {"--read_batch_size", "N", no_effect, check<read_count>},
     {"--batch_type", "TYPE", no_effect, check<read_batch_type>},
@@ -119,8 +114,9 @@ constexpr auto common_flags = std::to_array<TokenizedFlag>({
 
 constexpr auto search_flags = std::to_array<TokenizedFlag>({
     {"--beam_size", "N", "Hypotheses that beam search keeps (2)",
-     option<&Options::beam_size, read_size>},
-    {"--n_best", "N", "Lines for each source (1)", option<&Options::num_hypotheses, read_size>},
+     option<&Options::beam_size, read_positive_count>},
+    {"--n_best", "N", "Lines for each source (1)",
+     option<&Options::num_hypotheses, read_positive_count>},
     {"--with_score", nullptr, "Begin each line with its score and |||",
      option<&Options::return_scores, read_switch>},
     {"--length_penalty", "X", "A score is divided by the length to this power (1)",
@@ -139,7 +135,7 @@ constexpr auto search_flags = std::to_array<TokenizedFlag>({
     {"--prefix_bias_beta", "P", "Above 0, prefixes are favoured so much, not forced",
      option<&Options::prefix_bias_beta, read_number>},
     {"--max_decoding_length", "N", "The most tokens in an output (256)",
-     option<&Options::max_length, read_size>},
+     option<&Options::max_length, read_positive_count>},
     {"--min_decoding_length", "N", "The fewest (1)", option<&Options::min_length, read_count>},
     {"--sampling_topk", "N", "Sample from the N likeliest tokens (1); 0 is all",
      option<&Options::sampling_topk, read_count>},

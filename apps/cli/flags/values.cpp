@@ -1,4 +1,4 @@
-#include "values.h"
+#include "flags/values.h"
 
 #include <fmt/ranges.h>
 
@@ -113,6 +113,10 @@ server::NamedModel read_named_model(const std::string& text) {
   return {read_text(text.substr(0, sign)), text.substr(sign + 1)};
 }
 
+std::string read_choice(const std::string& text, const std::vector<std::string_view>& choices) {
+  return std::string(choices[index_among(text, choices)]);
+}
+
 std::string read_device(const std::string& text) {
   const size_t colon = text.find(':');
   const std::string kind = text.substr(0, colon);
@@ -124,8 +128,7 @@ std::string read_device(const std::string& text) {
 }
 
 std::string read_compute_type(const std::string& text) {
-  index_among(text, {"auto", "float32", "float16", "bfloat16", "int16", "int8", "int4"});
-  return text;
+  return read_choice(text, {"auto", "float32", "float16", "bfloat16", "int16", "int8", "int4"});
 }
 
 EarlyStopping read_early_stopping(const std::string& text) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "arguments.h"
@@ -33,6 +34,7 @@ std::string read_name(const std::string& text);
 // NAME=LOCATION, or a location that is its own name.
 server::NamedModel read_named_model(const std::string& text);
 
+std::string read_choice(const std::string& text, const std::vector<std::string_view>& choices);
 std::string read_device(const std::string& text);
 std::string read_compute_type(const std::string& text);
 EarlyStopping read_early_stopping(const std::string& text);
