@@ -134,6 +134,11 @@ std::unique_ptr<AudioDecoder> open_with_ffmpeg(const platform::InputFile& file) 
   const auto mentions = [&](const char* text) {
     return description.find(text) != std::string::npos;
   };
+  if (mentions("Format not on whitelist")) {
+    fail<FormatError>(
+        "{}: not an audio or video file of a kind that is read; pictures and playlists aren't",
+        file.name());
+  }
   if (mentions("Input #0") && mentions(": Video: ") && !mentions(": Audio: ")) {
     fail<FormatError>("{}: the file has no audio track", file.name());
   }

@@ -97,6 +97,9 @@ TEST_F(Reader, EveryEncodingRateAndChannelCountGivesTheSameSound) {
   expect_tone(tone("law.wav", "-c:a pcm_mulaw", 8000), 0.01);
   expect_tone(tone("16.wav", "", 16000, 2), 1e-4);
   expect_tone(tone("24.wav", "-c:a pcm_s24le", 96000, 6), 1e-4);
+  expect_tone(tone("32.wav", "-c:a pcm_s32le", 48000, 3), 1e-4);
+  expect_tone(tone("a-law.wav", "-c:a pcm_alaw", 11025, 4), 0.01);
+  expect_tone(tone("double.wav", "-c:a pcm_f64le", 88200, 5), 1e-4);
   expect_tone(tone("float.wav", "-c:a pcm_f32le", 22050), 1e-4);
   expect_tone(tone("a.aiff"), 1e-4);
   expect_tone(tone("a.flac", "", 48000, 2), 1e-4);
@@ -104,6 +107,7 @@ TEST_F(Reader, EveryEncodingRateAndChannelCountGivesTheSameSound) {
   expect_tone(tone("a.opus", "", 48000), 0.03);
   expect_tone(tone("a.mp3", "", 44100, 2), 0.03);
   expect_tone(tone("a.m4a", "", 44100, 2), 0.03);
+  expect_tone(ffmpeg(picture + " " + tone_input(48000, 2) + " -c:v mpeg4", "a.mp4"), 0.03);
   EXPECT_THAT(warnings, ElementsAre());
 }
 
@@ -126,6 +130,17 @@ TEST_F(Reader, Mp3WithVariableRateAndNoHeaderIsReadToItsEnd) {
       ffmpeg("-f lavfi -i 'aevalsrc=lt(t\\,1)*(random(0)-0.5):d=12' -q:a 0 -write_xing 0", "a.mp3");
   EXPECT_NEAR(AudioReader(file).duration(), 12, 0.1);
   EXPECT_NEAR(seconds_in(file), 12, 0.1);
+}
+
+TEST_F(Reader, TagsAndCoverArtChangeNoSample) {
+  const fs::path cover = ffmpeg(picture + " -frames:v 1", "cover.jpg");
+  const std::string tagged = fmt::format(
+      "{} -i '{}' -map 0 -map 1 -c:v copy -disposition:v attached_pic -metadata title=Grüße",
+      tone_input(), cover.string());
+  for (const std::string name : {"a.mp3", "a.m4a", "a.flac"}) {
+    EXPECT_EQ(read_all(ffmpeg(tagged, "tagged-" + name)), read_all(tone(name))) << name;
+  }
+  EXPECT_THAT(warnings, ElementsAre());
 }
 
 TEST_F(Reader, JoinedFilesAreReadToTheirEnd) {
@@ -171,7 +186,7 @@ TEST_F(Reader, BytesGiveTheSameSamplesAsTheirFile) {
 
 TEST_F(Reader, WavWithNoLengthInItsHeaderIsReadToItsEnd) {
   std::string bytes = bytes_of(tone("a.wav"));
-  for (const char filler : {'\xFF', '\0'}) {
+  for (const char filler : {'\xFF', '\x7F', '\0'}) {
     bytes.replace(4, 4, 4, filler);
     bytes.replace(bytes.find("data") + 4, 4, 4, filler);
     expect_tone(trickle(bytes), 1e-3);
@@ -217,6 +232,7 @@ TEST_F(Reader, ErrorsNameTheFileAndTheCause) {
                "notes.mp3: not an audio or video file");
   EXPECT_ERROR(read_all(ffmpeg(picture + " -c:v png", "mute.mkv")), FormatError,
                "mute.mkv: the file has no audio track");
+  EXPECT_ERROR(read_all(ffmpeg(picture + " -frames:v 1", "cover.png")), FormatError, "pictures");
   EXPECT_ERROR(read_all(first_half(tone("a.m4a"))), FormatError, "truncated");
   EXPECT_ERROR(read_all(folder.write("head.wav", bytes_of(tone("a.wav")).substr(0, 30))),
                FormatError, "truncated");
