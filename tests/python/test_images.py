@@ -13,6 +13,7 @@ import pytest
 
 import treadle
 from support.field_cases import grid, mlp
+from support.jpeg import jpeg_of
 from support.resources import ROOT
 from treadle import fields
 
@@ -28,11 +29,11 @@ def picture(channels):
     return np.stack(planes, -1).astype(np.uint8)
 
 
-def png(pixels, colour_type=None, chunks=(), size=None):
+def png(pixels, colour_type=None, chunks=(), size=None, bits=None):
     height, width, channels = pixels.shape
     colour_type = [0, 4, 2, 6][channels - 1] if colour_type is None else colour_type
     header = struct.pack(
-        ">2I5B", *(size or (width, height)), 8 * pixels.itemsize, colour_type, 0, 0, 0
+        ">2I5B", *(size or (width, height)), bits or 8 * pixels.itemsize, colour_type, 0, 0, 0
     )
     rows = b"".join(b"\0" + row.astype(row.dtype.newbyteorder(">")).tobytes() for row in pixels)
     parts = [(b"IHDR", header), *chunks, (b"IDAT", zlib.compress(rows)), (b"IEND", b"")]
@@ -72,6 +73,17 @@ def test_pngs_of_8_and_16_bits_are_read_and_written(read, tmp_path, channels):
     assert raw == pixels.tobytes()
 
 
+@pytest.mark.parametrize("bits", [1, 2, 4])
+def test_pngs_with_several_pixels_in_a_byte_are_read(read, bits):
+    levels = picture(1) >> (8 - bits)
+    packed = np.packbits(np.unpackbits(levels, -1)[..., -bits:].reshape(24, -1), -1)[..., None]
+    grey = png(packed, size=(40, 24), bits=bits)
+    np.testing.assert_allclose(read(grey), levels / (2**bits - 1), atol=1e-7)
+    palette = np.random.default_rng(0).integers(0, 256, (2**bits, 3), np.uint8)
+    indexed = png(packed, 3, [(b"PLTE", palette.tobytes())], (40, 24), bits)
+    np.testing.assert_allclose(read(indexed), palette[levels[..., 0]] / 255, atol=1e-7)
+
+
 def test_palettes_and_interlacing_are_undone(read):
     palette = np.random.default_rng(0).integers(0, 256, (256, 4), np.uint8)
     chunks = [(b"PLTE", palette[:, :3].tobytes()), (b"tRNS", palette[:, 3].tobytes())]
@@ -108,6 +120,32 @@ def test_a_jpeg_is_turned_as_its_exif_data_says(read, orientation, turn):
     np.testing.assert_allclose(read(tagged), turn(picture(3)) / 255, atol=0.05)
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_plain_and_progressive_jpegs_are_read(read, channels, progressive):
+    data = jpeg_of(picture(channels), progressive=progressive)
+    np.testing.assert_allclose(read(data), picture(channels) / 255, atol=2.01 / 255)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_for_print_gives_the_colours_of_its_inks(read, progressive):
+    inks = picture(4) / 255
+    expected = (1 - inks[..., :3]) * (1 - inks[..., 3:])
+    stored = 255 - picture(4)
+    np.testing.assert_allclose(read(jpeg_of(stored, progressive=progressive)), expected, atol=0.015)
+
+    # YCCK takes the three coloured inks for red, green and blue.
+    to_luma = [[0.299, -0.168736, 0.5], [0.587, -0.331264, -0.418688], [0.114, 0.5, -0.081312]]
+    stored[..., :3] = np.rint(picture(4)[..., :3] @ np.array(to_luma) + [0, 128, 128])
+    data = jpeg_of(stored, transform=2, progressive=progressive)
+    np.testing.assert_allclose(read(data), expected, atol=0.015)
+
+
+def test_a_jpeg_with_its_colour_at_half_the_size_is_read(read):
+    data = converted(png(picture(3)), "-q:v", "1", "-pix_fmt", "yuvj420p", "-f", "mjpeg")
+    assert np.abs(read(data) - picture(3) / 255).mean() < 0.02
+
+
 def test_a_jpeg_needs_no_end_marker(read):
     assert np.array_equal(read(jpeg(picture(3))[:-2]), read(jpeg(picture(3))))
 
@@ -122,6 +160,7 @@ def test_a_jpeg_needs_no_end_marker(read):
         (lambda: png(picture(3), size=(40, 2_000)), "the PNG is damaged"),
         (lambda: png(picture(3), size=(900_000, 900_000)), "and the limit is"),
         (lambda: jpeg(picture(3))[:-200], "truncated"),
+        (lambda: jpeg_of(picture(3), progressive=True).rpartition(b"\xff\xda")[0], "truncated"),
         (lambda: b"\xff\xd8\xff\xd9", "cannot read the JPEG"),
     ],
 )
@@ -201,6 +240,7 @@ def test_on_a_terminal_fit_shows_its_psnr(program, tmp_path):
         (["missing.png"], 1, "missing.png"),
         (["a.png", "--render", "./a.png"], 2, "would be overwritten"),
         (["a.png", "-o", "x", "--render", "x"], 2, "would be overwritten"),
+        (["a.png", "-o", "x", "--render", "./x"], 2, "would be overwritten"),
         (["a.png", "-o", "nowhere/x"], 1, "its folder does not exist"),
         (["a.png", "--render", "b.jpg"], 2, "only PNG"),
         (["a.png", "--render", "b.png", "--size", "1000001x1"], 2, "is more than"),
