@@ -72,7 +72,7 @@ def test_the_program_forgets_old_turns_and_skips_what_cant_fit(program, folder):
 def test_the_program_takes_a_template_from_a_file(program, folder, tmp_path):
     template = "{{ start }} {{ messages[-1].content }}"
     (tmp_path / "own.jinja").write_text(template, "utf-16")
-    flags = ("--template", tmp_path / "own.jinja", "--variables", '{"start": "the"}')
+    flags = ("--chat-template", tmp_path / "own.jinja", "--variables", '{"start": "the"}')
     expected = treadle.Generator(folder).chat(
         [user("rain")], chat_template=template, variables={"start": "the"}, **EIGHT
     )
