@@ -10,7 +10,9 @@ def _sections(program: str, command: list[str]) -> dict[str, list[str]]:
     """The first column of each section's entries, by its heading."""
     sections: dict[str, list[str]] = {}
     entries: list[str] = []
-    for line in run(program, *command, "--help").lines:
+    # This also lists the flags that are there for ct2-translator's users.
+    everything = ["--tokenized"] if command else []
+    for line in run(program, *command, *everything, "--help").lines:
         if line.startswith("Usage: "):
             sections["Usage"] = line.split()[2 + len(command) :]
         elif re.fullmatch(r"\S.*:", line):
