@@ -13,14 +13,12 @@ namespace {
 constexpr int64_t max_snapshot_bytes = int64_t{2} << 30;
 
 Json read_snapshot(const std::filesystem::path& path) {
-  const std::string bytes = FileContents(path).read_all(max_snapshot_bytes);
+  uint8_t first = 0;
+  FileContents(path).read_some({&first, 1});
   // MessagePack's maps start with these bytes.
-  const auto first = static_cast<uint8_t>(bytes.empty() ? 0 : bytes[0]);
   const bool packed = (first & 0xF0) == 0x80 || first == 0xDE || first == 0xDF;
-  if (!packed && std::ssize(bytes) > Json::max_file_bytes) {
-    fail<FormatError>("{}: a snapshot in JSON may have {} MB; save it as MessagePack",
-                      path.string(), Json::max_file_bytes >> 20);
-  }
+  const std::string bytes =
+      FileContents(path).read_all(packed ? max_snapshot_bytes : Json::max_file_bytes);
   const Json root =
       packed ? Json::parse_message_pack(bytes, path.string()) : Json::parse(bytes, path.string());
   return root.contains("snapshot") ? root["snapshot"] : root;

@@ -111,19 +111,6 @@ Json setting_for(const Json& config, std::string_view key, std::string_view patt
   return found.is_null() ? config[key] : found;
 }
 
-void check_version(const Checkpoint& file) {
-  if (!file.metadata.contains(version_key)) return;
-  const Json value =
-      Json::parse(file.metadata.at(version_key), file.origin + ": the format version");
-  const auto version = value.as<int64_t>();
-  if (version < 1) value.reject("must be at least 1");
-  if (version > adapter_format_version) {
-    fail<UnsupportedError>(
-        "{}: the format version is {}, and this Treadle reads up to {}; upgrade it", file.origin,
-        version, adapter_format_version);
-  }
-}
-
 Checkpoint open_weights(const fs::path& folder) {
   std::error_code ignored;
   if (!fs::exists(folder / adapter_weights_file, ignored) &&
@@ -134,7 +121,9 @@ Checkpoint open_weights(const fs::path& folder) {
         folder.string());
   }
   Checkpoint file = open_safetensors(folder / adapter_weights_file);
-  check_version(file);
+  if (file.metadata.contains(version_key)) {
+    check_format_version(file, version_key, adapter_format_version);
+  }
   if (file.tensors.empty()) fail<FormatError>("{}: the adapter has no tensors", file.origin);
   return file;
 }
@@ -247,8 +236,8 @@ Adapter open_adapter(const std::string& adapter) {
   const Checkpoint file = open_weights(folder);
   for (const auto& [name, tensor] : file.tensors) {
     const std::string module = module_of(file, name);
-    if (!result.pairs.contains(module))
-      result.pairs[module] = read_pair(file, result.config, module);
+    if (result.pairs.contains(module)) continue;
+    result.pairs[module] = read_pair(file, result.config, module);
   }
   return result;
 }

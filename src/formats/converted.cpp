@@ -3,6 +3,7 @@
 #include "backends/cpu/pack.h"
 #include "core/errors.h"
 #include "formats/json.h"
+#include "formats/safetensors.h"
 
 namespace treadle {
 namespace {
@@ -19,19 +20,6 @@ WeightType known_type(const Checkpoint& checkpoint, const std::string& name) {
   fail<UnsupportedError>(
       "{}: the compute type {:.80} is unknown; upgrade Treadle, or convert the original again",
       checkpoint.origin, json_quote(name));
-}
-
-void check_version(const Checkpoint& checkpoint) {
-  const Json value = Json::parse(metadata_value(checkpoint, "format_version"),
-                                 checkpoint.origin + ": the format version");
-  const auto version = value.as<int64_t>();
-  if (version < 1) value.reject("must be at least 1");
-  if (version > converted_format_version) {
-    fail<UnsupportedError>(
-        "{}: the format version is {}, and this Treadle reads up to {}; upgrade it, or convert the "
-        "original again",
-        checkpoint.origin, version, converted_format_version);
-  }
 }
 
 bool has_its_size(const PackedWeight& weight) {
@@ -59,7 +47,8 @@ void add_packed(Checkpoint& checkpoint, const std::string& name, const PackedWei
 
 std::optional<WeightType> converted_type(const Checkpoint& checkpoint) {
   if (metadata_value(checkpoint, "format") != format_name) return std::nullopt;
-  check_version(checkpoint);
+  check_format_version(checkpoint, "format_version", converted_format_version,
+                       "upgrade it, or convert the original again");
   return known_type(checkpoint, metadata_value(checkpoint, "compute_type"));
 }
 

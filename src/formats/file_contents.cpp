@@ -32,15 +32,34 @@ size_t FileContents::read_some(std::span<uint8_t> buffer) {
 }
 
 std::string FileContents::read_all(int64_t max_bytes) {
-  std::string all;
-  std::vector<uint8_t> piece(size_t{1} << 20);
-  while (const size_t count = read_some(piece)) {
-    if (std::cmp_greater(all.size() + count, max_bytes)) {
-      fail<FormatError>("{}: it holds more than the {} bytes that it may", name_, max_bytes);
-    }
-    all.append(reinterpret_cast<const char*>(piece.data()), count);
+  constexpr int64_t max_expansion = 64;
+  constexpr int64_t spare_bytes = int64_t{16} << 20;
+  if (gzipped_) max_bytes = std::min(max_bytes, max_expansion * file_bytes() + spare_bytes);
+  const int64_t size = gzipped_ ? count_inflated(max_bytes) : std::ssize(rest_);
+  if (size > max_bytes) {
+    fail<FormatError>("{}: it holds more than the {} bytes that it may", name_, max_bytes);
+  }
+  std::string all(size, '\0');
+  std::span unread(reinterpret_cast<uint8_t*>(all.data()), all.size());
+  while (!unread.empty()) {
+    const size_t count = read_some(unread);
+    if (count == 0) fail<FileError>("{}: it changed while it was read", name_);
+    unread = unread.subspan(count);
   }
   return all;
+}
+
+int64_t FileContents::count_inflated(int64_t most) {
+  std::vector<uint8_t> piece(size_t{64} << 10);
+  int64_t size = 0;
+  while (size <= most) {
+    const size_t count = inflate_some(piece);
+    if (count == 0) break;
+    size += static_cast<int64_t>(count);
+  }
+  rest_ = bytes_of(*file_);
+  member_ended_ = true;
+  return size;
 }
 
 size_t FileContents::inflate_some(std::span<uint8_t> buffer) {

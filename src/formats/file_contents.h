@@ -25,11 +25,14 @@ class FileContents {
 
   // Zero only at the end.
   size_t read_some(std::span<uint8_t> buffer);
-  // More than `max_bytes` is a FormatError.
+  // In place of `read_some`. More than `max_bytes`, or than 16 MiB and 64 times the file's size, is
+  // a FormatError, before any of it is held.
   std::string read_all(int64_t max_bytes);
 
  private:
   size_t inflate_some(std::span<uint8_t> buffer);
+  // Stops once it is past `most`, and goes back to the file's start.
+  int64_t count_inflated(int64_t most);
 
   std::string name_;
   std::shared_ptr<Storage> file_;

@@ -9,9 +9,14 @@
 
 #include "core/errors.h"
 #include "core/platform/files.h"
+#include "formats/elements.h"
+#include "formats/json_size.h"
 
 namespace treadle {
 namespace {
+
+// Each element of an array has a copy of the array's key, for errors, so that can't be long.
+constexpr size_t shown_key_bytes = 200;
 
 // The library parses, but its own tree, with an allocation for each key and string, would take most
 // of the time to load a tokenizer. These nodes are plain views of one arena.
@@ -77,8 +82,9 @@ std::string text_of(const nlohmann::json& tree) {
 // Refuses deep nesting. Of two members with one key, the later one counts.
 class Builder final : public nlohmann::json_sax<nlohmann::json> {
  public:
-  Builder(std::pmr::memory_resource& arena, const std::string& origin, const char* format)
-      : arena_(arena), origin_(origin), format_(format) {}
+  Builder(std::pmr::memory_resource& arena, const std::string& origin, const char* format,
+          int64_t max_values = INT64_MAX)
+      : arena_(arena), origin_(origin), format_(format), max_values_(max_values) {}
 
   const Node& root() const { return elements_.front(); }
 
@@ -135,6 +141,10 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
     return text.empty() ? "" : std::string_view(keep(text.data(), text.size()).first, text.size());
   }
   bool add(const Node& node) {
+    if (++values_ >= max_values_) {
+      fail<FormatError>("{}: the {} has reached the limit of {} values", origin_, format_,
+                        max_values_);
+    }
     const bool in_object = !open_.empty() && open_.back().is_object;
     (in_object ? members_.back().node : elements_.emplace_back()) = node;
     return true;
@@ -159,6 +169,8 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
   std::pmr::memory_resource& arena_;
   const std::string& origin_;
   const char* format_;
+  int64_t max_values_;
+  int64_t values_ = 0;
   std::vector<Container> open_;
   // The items so far of every open container.
   std::vector<Node> elements_;
@@ -193,7 +205,7 @@ Json Json::parse(std::string_view text, std::string origin) {
 Json Json::parse_message_pack(std::string_view bytes, std::string origin) {
   auto document = std::make_shared<Document>();
   document->origin = std::move(origin);
-  Builder builder(document->arena, document->origin, "MessagePack");
+  Builder builder(document->arena, document->origin, "MessagePack", max_json_text_values);
   nlohmann::json::sax_parse(bytes, &builder, nlohmann::json::input_format_t::msgpack);
   document->root = builder.root();
   const Node* root = &document->root;
@@ -201,7 +213,7 @@ Json Json::parse_message_pack(std::string_view bytes, std::string origin) {
 }
 
 Json Json::read(const std::filesystem::path& path) {
-  return parse(platform::read_file(path, max_file_bytes), path.string());
+  return parse_json_file(bytes_of(*platform::map_file(path)), path.string());
 }
 
 Json Json::read_if_present(const std::filesystem::path& path) {
@@ -268,7 +280,7 @@ int64_t Json::size() const {
 
 Json Json::at(int64_t index) const {
   if (index < 0 || index >= size()) reject(fmt::format("has no element {}", index));
-  return {document_, held<Array>(value_)->first + index, key_};
+  return {document_, held<Array>(value_)->first + index, key_.substr(0, shown_key_bytes)};
 }
 
 std::vector<Json> Json::elements() const {
@@ -317,7 +329,8 @@ const std::string& Json::origin() const {
 }
 
 void Json::reject(std::string_view complaint) const {
-  fail<FormatError>("{}: {} {}", origin(), key_.empty() ? "the content" : json_quote(key_),
+  fail<FormatError>("{}: {} {}", origin(),
+                    key_.empty() ? "the content" : json_quote(key_.substr(0, shown_key_bytes)),
                     complaint);
 }
 

@@ -13,7 +13,7 @@
 #include "core/errors.h"
 #include "core/platform/files.h"
 #include "formats/elements.h"
-#include "formats/json.h"
+#include "formats/json_size.h"
 
 namespace treadle {
 namespace {
@@ -189,9 +189,23 @@ Checkpoint open_safetensors(const std::filesystem::path& path) {
     const std::string subject = fmt::format("{}: tensor {}", checkpoint.origin, json_quote(name));
     checkpoint.tensors[name] = view_tensor(file, length_bytes + std::ssize(header), entry, subject);
   };
+  check_json_size(header, max_json_text_values, checkpoint.origin);
   Json::parse(header, checkpoint.origin).for_each_member(add_tensor);
   reject_overlaps(checkpoint);
   return checkpoint;
+}
+
+void check_format_version(const Checkpoint& file, const std::string& key, int64_t newest,
+                          std::string_view advice) {
+  const auto found = file.metadata.find(key);
+  const Json value = Json::parse(found == file.metadata.end() ? "" : found->second,
+                                 file.origin + ": the format version");
+  const auto version = value.as<int64_t>();
+  if (version < 1) value.reject("must be at least 1");
+  if (version > newest) {
+    fail<UnsupportedError>("{}: the format version is {}, and this Treadle reads up to {}; {}",
+                           file.origin, version, newest, advice);
+  }
 }
 
 void write_safetensors(const Checkpoint& checkpoint, FunctionRef<void(std::string_view)> append) {

@@ -15,6 +15,11 @@ inline constexpr int64_t max_safetensors_header_bytes = int64_t{8} << 20;
 // Maps one file. Every tensor is checked to lie within it and to overlap no other.
 Checkpoint open_safetensors(const std::filesystem::path& path);
 
+// For Treadle's own formats: throws unless the metadata under `key` is a number from 1 to `newest`.
+// A later one is an UnsupportedError that ends with `advice`.
+void check_format_version(const Checkpoint& file, const std::string& key, int64_t newest,
+                          std::string_view advice = "upgrade it");
+
 // Passes the file's bytes to `append`, a few megabytes at a time. The tensors must be contiguous.
 // In the file, each starts at a multiple of the largest power of two, up to 64, that divides its
 // size.

@@ -65,16 +65,7 @@ void add_tensor(Checkpoint& file, const std::string& name, const Tensor& tensor)
 // Other programs' files have no version.
 Checkpoint open_file(const fs::path& path) {
   Checkpoint file = open_safetensors(path);
-  const auto found = file.metadata.find(version_key);
-  if (found == file.metadata.end()) return file;
-  const Json value = Json::parse(found->second, file.origin + ": the format version");
-  const auto version = value.as<int64_t>();
-  if (version < 1) value.reject("must be at least 1");
-  if (version > format_version) {
-    fail<UnsupportedError>(
-        "{}: the format version is {}, and this Treadle reads up to {}; upgrade it", file.origin,
-        version, format_version);
-  }
+  if (file.metadata.contains(version_key)) check_format_version(file, version_key, format_version);
   return file;
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/errors.h"
 #include "core/platform/files.h"
 #include "formats/elements.h"
+#include "formats/json_size.h"
 #include "formats/model_folder.h"
 
 namespace treadle::ctranslate2 {
@@ -62,16 +62,13 @@ std::shared_ptr<Storage> Files::open(const std::string& name) const {
 
 std::shared_ptr<Storage> Files::open_text(const std::string& name) const {
   std::shared_ptr<Storage> file = open(name);
-  if (file && file->bytes() > Json::max_file_bytes) {
-    fail<FormatError>("{}: the file has {} bytes, and the limit is {}", origin(name), file->bytes(),
-                      Json::max_file_bytes);
-  }
+  if (file) check_text_file_size(file->bytes(), origin(name));
   return file;
 }
 
 Json Files::json(const std::string& name) const {
-  const std::shared_ptr<Storage> file = open_text(name);
-  return file ? Json::parse(bytes_of(*file), origin(name)) : Json();
+  const std::shared_ptr<Storage> file = open(name);
+  return file ? parse_json_file(bytes_of(*file), origin(name)) : Json();
 }
 
 }  // namespace treadle::ctranslate2

@@ -17,6 +17,7 @@
 
 #include "backends/cpu/element_reader.h"
 #include "core/errors.h"
+#include "formats/checkpoint.h"
 #include "formats/ctranslate2/legacy_names.h"
 #include "formats/elements.h"
 #include "formats/model_folder.h"
@@ -95,9 +96,8 @@ class Parser {
   }
 
   void read_version() {
-    if (rest_.starts_with("version https://git-lfs")) {
-      fail<FormatError>("{}: it is a Git LFS pointer; run `git lfs pull` to get the weights",
-                        file_.origin);
+    if (const std::optional<std::string_view> reason = lookalike(rest_)) {
+      fail<FormatError>("{}: not a CTranslate2 model: {}", file_.origin, *reason);
     }
     file_.version = number<uint32_t>("the version");
     if (file_.version == 0 || file_.version > plausible_versions) {

@@ -204,7 +204,11 @@ StorageReference read_reference(const PickleValue& reference, const std::string&
 
 Checkpoint read_state_dict(const PickleValue& dict, const StorageSource& source,
                            const std::string& origin) {
-  Checkpoint checkpoint{.origin = origin};
+  const auto subject_of = [&](std::string_view name) {
+    return fmt::format("{}: tensor {}", origin, json_quote(name));
+  };
+  // Every limit is checked before the first tensor is copied.
+  std::map<std::string_view, Placed> places;
   int64_t room = max_sharing * source.file->bytes();
   for (size_t index = 0; dict.kind == Kind::dict && index < dict.items.size(); index += 2) {
     const PickleValue& key = *dict.items[index];
@@ -215,21 +219,25 @@ Checkpoint read_state_dict(const PickleValue& dict, const StorageSource& source,
       fail<FormatError>("{}: a tensor's name must be UTF-8 of at most {} bytes", origin,
                         max_name_bytes);
     }
-    if (checkpoint.tensors.size() == max_tensors) {
+    if (places.size() == max_tensors) {
       fail<FormatError>("{}: the file is over the limit of {} tensors", origin, max_tensors);
     }
-    const std::string subject = fmt::format("{}: tensor {}", origin, json_quote(key.text));
+    const std::string subject = subject_of(key.text);
     const Placed placed = read_call(value, subject);
     room -= checked_byte_count(placed.shape, placed.dtype, subject);
     if (room < 0) {
       fail<FormatError>("{} of shape {} brings the tensors to over {} times the file's size",
                         subject, to_string(placed.shape), max_sharing);
     }
-    checkpoint.tensors[std::string(key.text)] = tensor_at(placed, source, subject);
+    places[key.text] = placed;
   }
-  if (checkpoint.tensors.empty()) {
+  if (places.empty()) {
     fail<FormatError>("{}: it isn't a dict of tensors; save the model's state_dict() alone",
                       origin);
+  }
+  Checkpoint checkpoint{.origin = origin};
+  for (const auto& [name, placed] : places) {
+    checkpoint.tensors.emplace(name, tensor_at(placed, source, subject_of(name)));
   }
   return checkpoint;
 }

@@ -1,0 +1,61 @@
+#include "formats/json_size.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/errors.h"
+
+namespace treadle {
+namespace {
+
+// Each takes the offset of what opens it, and gives that of its last byte, or one past the text.
+size_t end_of_string(std::string_view text, size_t offset) {
+  for (++offset; offset < text.size() && text[offset] != '"'; ++offset) {
+    if (text[offset] == '\\') ++offset;
+  }
+  return offset;
+}
+
+size_t end_of_comment(std::string_view text, size_t offset) {
+  if (text.substr(offset).starts_with("/*")) {
+    return std::min(text.find("*/", offset + 2), text.size()) + 1;
+  }
+  while (offset < text.size() && text[offset] != '\n' && text[offset] != '\r') ++offset;
+  return offset;
+}
+
+}  // namespace
+
+void check_json_size(std::string_view text, int64_t max_values, const std::string& origin) {
+  if (std::ssize(text) <= std::min(max_values, max_json_string_bytes)) return;
+  // Every value but the root follows a comma or an opening bracket.
+  int64_t values = 1;
+  for (size_t offset = 0; offset < text.size(); ++offset) {
+    const char sign = text[offset];
+    if (sign == '"') {
+      const size_t start = std::exchange(offset, end_of_string(text, offset)) + 1;
+      if (std::cmp_greater(offset - start, max_json_string_bytes)) {
+        fail<FormatError>("{}: the string at byte {} is longer than the limit of {} bytes", origin,
+                          start, max_json_string_bytes);
+      }
+    } else if (sign == '/') {
+      offset = end_of_comment(text, offset);
+    } else if ((sign == ',' || sign == '[' || sign == '{') && ++values > max_values) {
+      fail<FormatError>("{}: the JSON has more than the limit of {} values", origin, max_values);
+    }
+  }
+}
+
+Json parse_json_file(std::string_view text, std::string origin) {
+  check_text_file_size(std::ssize(text), origin);
+  check_json_size(text, max_json_file_values, origin);
+  return Json::parse(text, std::move(origin));
+}
+
+void check_text_file_size(int64_t bytes, const std::string& origin) {
+  if (bytes <= Json::max_file_bytes) return;
+  fail<FormatError>("{}: the file has {} bytes, and the limit is {}", origin, bytes,
+                    Json::max_file_bytes);
+}
+
+}  // namespace treadle
