@@ -2,7 +2,7 @@
 
 #include "core/errors.h"
 #include "core/profile/events.h"
-#include "formats/json.h"
+#include "formats/json_size.h"
 #include "text/chat_encoding.h"
 #include "text/chat_template.h"
 #include "text/jinja/budget.h"
@@ -19,6 +19,8 @@ using jinja::Kind;
 using jinja::Members;
 using jinja::Text;
 using jinja::Value;
+
+constexpr int64_t max_variable_values = 1 << 18;
 
 void check_messages(const std::vector<Message>& messages) {
   if (messages.empty()) fail<ArgumentError>("messages is empty; give at least one");
@@ -78,6 +80,7 @@ Members read_variables(const std::string& text) {
                         jinja::max_string_bytes);
   }
   try {
+    check_json_size(text, max_variable_values, "variables");
     const Json json = Json::parse(text, "variables");
     if (!json.is_object()) json.reject("must be a JSON object");
     for (const char* name : {"messages", "add_generation_prompt"}) {

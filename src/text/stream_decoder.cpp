@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "text/tokenizers/growth.h"
 #include "text/tokenizers/pipeline.h"
 #include "text/unicode.h"
 
@@ -15,6 +16,9 @@ struct StreamDecoder::State {
   bool in_prompt = false;
   std::string text;          // ready to be returned
   std::string context_tail;  // the end of the context's text, which the decoders still hold
+  // What the first stage was given, and what all have passed on. An empty piece counts too.
+  size_t given = 0;
+  size_t made = 0;
 
   bool skips(int32_t id) {
     if (!options.skip_special_tokens) return false;
@@ -29,7 +33,12 @@ struct StreamDecoder::State {
       if (piece != nullptr) text += *piece;
       return;
     }
-    decoders[stage](piece, [&](std::string_view output) { feed(stage + 1, &output); });
+    if (stage == 0 && piece != nullptr) given += piece->size() + 1;
+    decoders[stage](piece, [&](std::string_view output) {
+      made += output.size() + 1;
+      if (made > given) tokenizers::check_growth(made / decoders.size(), given);
+      feed(stage + 1, &output);
+    });
     if (piece == nullptr) feed(stage + 1, nullptr);
   }
 

@@ -18,7 +18,6 @@ namespace {
 using tokenizers::PairPart;
 using tokenizers::Word;
 
-// Keeps every offset into a text, also once it is normalized, within 32 bits.
 constexpr size_t max_text_bytes = size_t{128} << 20;
 
 std::vector<int32_t> ids_of(const tokenizers::Pipeline& pipeline, std::string_view text,

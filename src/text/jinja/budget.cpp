@@ -8,6 +8,9 @@
 namespace treadle::jinja {
 namespace {
 
+constexpr size_t max_total_bytes = size_t{96} << 20;  // made, even if freed since
+constexpr size_t max_steps = 20'000'000;
+
 // All zero without a budget, so that nothing can be spent.
 struct Account {
   std::string_view origin;

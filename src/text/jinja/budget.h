@@ -14,8 +14,6 @@ namespace treadle::jinja {
 inline constexpr size_t max_template_bytes = size_t{256} << 10;
 inline constexpr size_t max_name_bytes = 256;
 inline constexpr size_t max_string_bytes = size_t{32} << 20;  // the output is a string too
-inline constexpr size_t max_total_bytes = size_t{256} << 20;  // made, even if freed since
-inline constexpr size_t max_steps = 20'000'000;
 inline constexpr size_t max_range_size = 100'000;
 inline constexpr int max_nesting = 100;  // of brackets and blocks, and of lists and dicts
 inline constexpr int max_depth = 500;    // of operations and calls that wait for one another

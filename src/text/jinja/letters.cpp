@@ -96,6 +96,7 @@ bool is_upper_case(std::string_view text) {
 
 Text change_case(const Text& text, Case wanted) {
   const bool as_title = wanted == Case::title || wanted == Case::capitalized;
+  spend_steps(text.size());
   Text result;
   char32_t previous = ' ';
   for (size_t offset = 0; offset < text.size();) {

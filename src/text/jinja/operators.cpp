@@ -90,9 +90,11 @@ Value repeat(const Value& value, int64_t count) {
     for (; count > 0; --count) text.append(value.text());
     return text;
   }
+  // A list that is too long is refused before it has grown.
+  for (int64_t left = count; left > 0; --left) spend_bytes(value.items().size() * sizeof(Value));
   Items items;
+  items.reserve(std::max<int64_t>(count, 0) * value.items().size());
   for (; count > 0; --count) {
-    spend_bytes(value.items().size() * sizeof(Value));
     items.insert(items.end(), value.items().begin(), value.items().end());
   }
   return {value.kind(), std::move(items)};

@@ -11,6 +11,8 @@ namespace {
 
 // What a value's data costs beside its contents.
 constexpr size_t overhead_bytes = 96;
+// Filters make passing copies of a list, which aren't paid for.
+constexpr size_t max_items = size_t{1} << 18;
 
 bool equal_members(const Members& left, const Members& right) {
   return left.size() == right.size() &&
@@ -28,6 +30,7 @@ Value::Value(Text text) : kind_(Kind::string) {
 }
 
 Value::Value(Kind kind, Items items) : kind_(kind) {
+  if (items.size() > max_items) fail_on_limit(max_items, "items in a list");
   spend_bytes(overhead_bytes + items.size() * sizeof(Value));
   for (const Value& item : items) enclose(item);
   data_ = std::make_shared<const Items>(std::move(items));

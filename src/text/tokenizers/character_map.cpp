@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "text/tokenizers/growth.h"
 #include "text/unicode.h"
 
 namespace treadle::tokenizers {
@@ -88,18 +89,20 @@ std::optional<std::string_view> CharacterMap::replacement_for_shortest_prefix(
 
 // A short grapheme is replaced as a whole by the first rule that fits its start, which can drop
 // marks that SentencePiece itself would keep.
-void CharacterMap::append_grapheme(std::string& result, std::string_view grapheme) const {
+void CharacterMap::append_grapheme(std::string& result, std::string_view grapheme,
+                                   size_t text_bytes) const {
+  const auto append = [&](std::string_view part) {
+    check_growth(result.size() + part.size(), text_bytes);
+    result += part;
+  };
   constexpr size_t longest_short_grapheme = 5;
   if (grapheme.size() <= longest_short_grapheme) {
     const auto replacement = replacement_for_shortest_prefix(grapheme);
-    if (replacement || grapheme.size() == 1) {
-      result += replacement.value_or(grapheme);
-      return;
-    }
+    if (replacement || grapheme.size() == 1) return append(replacement.value_or(grapheme));
   }
   while (!grapheme.empty()) {
     const std::string_view character = grapheme.substr(0, first_character(grapheme).size);
-    result += replacement_for_shortest_prefix(character).value_or(character);
+    append(replacement_for_shortest_prefix(character).value_or(character));
     grapheme.remove_prefix(character.size());
   }
 }
@@ -115,14 +118,14 @@ std::string CharacterMap::operator()(std::string_view text) const {
     const Character character = first_character(text.substr(offset));
     const auto code = static_cast<int32_t>(character.code);
     if (offset > 0 && utf8proc_grapheme_break_stateful(previous, code, &state)) {
-      append_grapheme(result, text.substr(begin, offset - begin));
+      append_grapheme(result, text.substr(begin, offset - begin), text.size());
       begin = offset;
       state = 0;
     }
     previous = code;
     offset += character.size;
   }
-  append_grapheme(result, text.substr(begin));
+  append_grapheme(result, text.substr(begin), text.size());
   return result;
 }
 

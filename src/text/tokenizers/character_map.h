@@ -23,7 +23,7 @@ class CharacterMap {
 
  private:
   std::optional<std::string_view> replacement_for_shortest_prefix(std::string_view text) const;
-  void append_grapheme(std::string& result, std::string_view grapheme) const;
+  void append_grapheme(std::string& result, std::string_view grapheme, size_t text_bytes) const;
 
   std::vector<uint32_t> units_;
   std::string replacements_;

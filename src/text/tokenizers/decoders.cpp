@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "text/tokenizers/characters.h"
+#include "text/tokenizers/growth.h"
 #include "text/tokenizers/stages.h"
 #include "text/unicode.h"
 
@@ -173,6 +174,7 @@ Decoder text_replacer(std::string literal, std::string content) {
     std::string_view rest = held;
     while (!rest.empty()) {
       if (!literal.empty() && rest.starts_with(literal)) {
+        check_growth(text.size() + content.size(), held.size());
         text += content;
         rest.remove_prefix(literal.size());
       } else if (piece != nullptr && literal.starts_with(rest)) {

@@ -1,5 +1,11 @@
 #include "text/tokenizers/families.h"
 
+#include <algorithm>
+
+#include "core/errors.h"
+#include "core/platform/files.h"
+#include "formats/elements.h"
+#include "formats/json_size.h"
 #include "text/line_reader.h"
 #include "text/tokenizers/tokenizer_json.h"
 #include "text/unicode.h"
@@ -7,9 +13,22 @@
 namespace treadle::tokenizers {
 namespace {
 
+// Refuses a list that is too long before any of it is kept.
+LineReader open_list(const std::filesystem::path& path) {
+  const std::shared_ptr<Storage> file = platform::map_file(path);
+  check_text_file_size(file->bytes(), path.string());
+  const std::string_view bytes = bytes_of(*file);
+  if (std::max(std::ranges::count(bytes, '\n'), std::ranges::count(bytes, '\r')) >
+      Vocabulary::max_size) {
+    fail<FormatError>("{}: it has more than the limit of {} lines", path.string(),
+                      Vocabulary::max_size);
+  }
+  return LineReader(path);
+}
+
 Vocabulary read_token_list(const std::filesystem::path& path) {
   Vocabulary vocabulary(path.string());
-  LineReader reader(path);
+  LineReader reader = open_list(path);
   while (const auto line = reader.read_line()) vocabulary.append(trim_end(*line));
   return vocabulary;
 }
@@ -17,7 +36,7 @@ Vocabulary read_token_list(const std::filesystem::path& path) {
 std::vector<Merge> read_merge_list(const std::filesystem::path& path,
                                    const Vocabulary& vocabulary) {
   std::vector<Merge> merges;
-  LineReader reader(path);
+  LineReader reader = open_list(path);
   while (const auto line = reader.read_line()) {
     if (line->empty() || line->starts_with("#version")) continue;
     merges.push_back(parse_merge(vocabulary, *line));

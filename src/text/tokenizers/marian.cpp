@@ -33,9 +33,9 @@ std::optional<Unigram<float>> plain_unigram(const SentencePieceModel& model,
 // on first use: that is slow, and translating never encodes the target side.
 class PieceCutter {
  public:
-  explicit PieceCutter(const std::filesystem::path& path)
-      : origin_(path.string()), model_(platform::read_file(path, Json::max_file_bytes)) {
-    SentencePieceModel::parse(model_, origin_);
+  explicit PieceCutter(const std::filesystem::path& path) : origin_(path.string()) {
+    SentencePieceModel::read(path);
+    model_ = platform::read_file(path, Json::max_file_bytes);
   }
 
   std::vector<std::string> cut(std::string_view text) {

@@ -8,6 +8,7 @@
 
 #include "text/tokenizers/character_map.h"
 #include "text/tokenizers/characters.h"
+#include "text/tokenizers/growth.h"
 #include "text/tokenizers/pattern.h"
 #include "text/tokenizers/stages.h"
 #include "text/unicode.h"
@@ -151,7 +152,10 @@ std::vector<Normalizer> read_normalizers(const Json& part) {
 
 std::string normalize(std::string_view text, std::span<const Normalizer> normalizers) {
   std::string result(text);
-  for (const Normalizer& normalizer : normalizers) result = normalizer(result);
+  for (const Normalizer& normalizer : normalizers) {
+    result = normalizer(result);
+    check_growth(result.size(), text.size());
+  }
   return result;
 }
 

@@ -22,6 +22,15 @@ Vocabulary read_bpe_pieces(const std::filesystem::path& path, Settings& settings
   return vocabulary;
 }
 
+// Those of the tokens that the vocabulary has.
+void mark_special(const std::vector<std::string>& tokens, const UnigramParts& parts,
+                  Settings& settings) {
+  for (const std::string& token : tokens) {
+    if (parts.vocabulary.tokens->find(token) == no_id) continue;
+    settings.add_default_token({.content = token});
+  }
+}
+
 Pipeline build_like_roberta(UnigramParts parts, const Sources& sources) {
   const Settings& settings = sources.settings;
   if (sources.file.is_null()) parts.vocabulary.append(settings.token("mask_token"));
@@ -75,10 +84,7 @@ Pipeline load_pegasus(Sources& sources) {
   UnigramParts parts = sources.file.is_null() ? read_unigram_parts(sources.folder / "spiece.model",
                                                                    settings, first, /*skipped=*/2)
                                               : read_unigram_parts(sources.file);
-  for (const std::string& token : first) {
-    if (parts.vocabulary.tokens->find(token) != no_id)
-      settings.add_default_token({.content = token});
-  }
+  mark_special(first, parts, settings);
   add_space_merger(parts, /*trims=*/false);
   return build_unigram(std::move(parts), {}, sources, /*splits_first=*/false);
 }
@@ -99,10 +105,7 @@ Pipeline load_camembert(Sources& sources) {
                            ? read_unigram_parts(sources.folder / "sentencepiece.bpe.model",
                                                 settings, first, /*skipped=*/1)
                            : read_unigram_parts(sources.file);
-  for (const std::string& token : first) {
-    if (parts.vocabulary.tokens->find(token) != no_id)
-      settings.add_default_token({.content = token});
-  }
+  mark_special(first, parts, settings);
   return build_like_roberta(std::move(parts), sources);
 }
 

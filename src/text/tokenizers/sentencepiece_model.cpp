@@ -6,6 +6,8 @@
 
 #include "core/errors.h"
 #include "core/platform/files.h"
+#include "formats/elements.h"
+#include "formats/json_size.h"
 #include "text/tokenizers/vocabulary.h"
 #include "text/unicode.h"
 
@@ -94,20 +96,34 @@ SentencePieceModel::Piece read_piece(Message message) {
   return piece;
 }
 
+size_t count_pieces(std::string_view bytes, const std::string& origin) {
+  size_t count = 0;
+  Message message(bytes, origin);
+  while (const auto field = message.next()) {
+    if (field->number == model_piece && ++count > Vocabulary::max_size) {
+      fail<FormatError>("{}: it has more than the limit of {} pieces", origin,
+                        Vocabulary::max_size);
+    }
+  }
+  return count;
+}
+
 }  // namespace
 
 SentencePieceModel SentencePieceModel::read(const std::filesystem::path& path) {
-  return parse(platform::read_file(path, Json::max_file_bytes), path.string());
+  const std::shared_ptr<Storage> file = platform::map_file(path);
+  check_text_file_size(file->bytes(), path.string());
+  return parse(bytes_of(*file), path.string());
 }
 
 SentencePieceModel SentencePieceModel::parse(std::string_view bytes, const std::string& origin) {
   SentencePieceModel model;
+  model.pieces.reserve(count_pieces(bytes, origin));
   Message message(bytes, origin);
   bool has_normalizer = false;  // it follows the pieces, so a file cut between two of them lacks it
   while (const auto field = message.next()) {
     Message inner(field->bytes, origin);
     if (field->number == model_piece) {
-      if (model.pieces.size() == Vocabulary::max_size) message.reject();
       model.pieces.push_back(read_piece(inner));
     } else if (field->number == model_trainer) {
       while (const auto setting = inner.next()) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "text/tokenizers/growth.h"
 #include "text/tokenizers/pattern.h"
 #include "text/tokenizers/stages.h"
 #include "text/unicode.h"
@@ -98,6 +99,23 @@ Splitter read_splitter(const Json& stage) {
   fail_on_stage(stage, "pre-tokenizer");
 }
 
+// `made` adds up the bytes that all the stages pass on, each of which may grow the `whole` text.
+struct Splitting {
+  std::span<const Splitter> splitters;
+  size_t whole;
+  WordVisitor visit;
+  size_t made = 0;
+
+  void run(size_t stage, Word word) {
+    if (stage == splitters.size()) return visit(word);
+    splitters[stage](word, [&](Word part) {
+      made += part.text.size();
+      if (made > whole) check_growth(made / splitters.size(), whole);
+      run(stage + 1, part);
+    });
+  }
+};
+
 }  // namespace
 
 Metaspace Metaspace::from_json(const Json& stage) {
@@ -161,11 +179,7 @@ std::vector<Splitter> read_splitters(const Json& part) {
 }
 
 void split_words(Word word, std::span<const Splitter> splitters, WordVisitor visit) {
-  if (splitters.empty()) {
-    visit(word);
-  } else {
-    splitters[0](word, [&](Word part) { split_words(part, splitters.subspan(1), visit); });
-  }
+  Splitting{splitters, word.text.size(), visit}.run(0, word);
 }
 
 }  // namespace treadle::tokenizers

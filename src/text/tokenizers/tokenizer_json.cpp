@@ -8,6 +8,16 @@
 namespace treadle::tokenizers {
 namespace {
 
+constexpr size_t max_frame_tokens = 1024;
+
+// It is joined to each character of a text.
+std::string read_affix(const Json& value, const std::string& fallback) {
+  constexpr size_t max_bytes = 64;
+  std::string affix = value.value_or(fallback);
+  if (affix.size() > max_bytes) value.reject(fmt::format("is longer than {} bytes", max_bytes));
+  return affix;
+}
+
 int32_t read_unknown_id(const Json& model, const Vocabulary& vocabulary) {
   return vocabulary.at(model["unk_token"].as<std::string>());
 }
@@ -19,8 +29,8 @@ Segmenter read_bpe(const Json& model, const SharedVocabulary& vocabulary) {
       .fuse_unknown = model["fuse_unk"].value_or(false),
       .byte_fallback = model["byte_fallback"].value_or(false),
       .ignore_merges = model["ignore_merges"].value_or(false),
-      .continuing_prefix = model["continuing_subword_prefix"].value_or<std::string>(""),
-      .final_suffix = model["end_of_word_suffix"].value_or<std::string>("")};
+      .continuing_prefix = read_affix(model["continuing_subword_prefix"], ""),
+      .final_suffix = read_affix(model["end_of_word_suffix"], "")};
   std::vector<Merge> merges = read_merges(model, *vocabulary, options.continuing_prefix);
   return bpe_segmenter(vocabulary, std::move(merges), std::move(options));
 }
@@ -44,7 +54,7 @@ void read_model(const Json& model, Pipeline& pipeline) {
     pipeline.segmenter = word_piece_segmenter(
         vocabulary,
         {.unknown_id = read_unknown_id(model, *vocabulary),
-         .continuing_prefix = model["continuing_subword_prefix"].value_or<std::string>("##"),
+         .continuing_prefix = read_affix(model["continuing_subword_prefix"], "##"),
          .max_word_characters = model["max_input_chars_per_word"].value_or<int64_t>(100)});
   } else {
     pipeline.segmenter = word_level_segmenter(vocabulary, read_unknown_id(model, *vocabulary));
@@ -57,17 +67,22 @@ int32_t read_id(const Json& value) {
   return id;
 }
 
+void check_frame_size(size_t tokens, const Json& subject) {
+  if (tokens <= max_frame_tokens) return;
+  subject.reject(fmt::format("has more than the limit of {} tokens", max_frame_tokens));
+}
+
 std::vector<int32_t> read_special_ids(const Json& stage, const Json& part) {
   const auto name = part["SpecialToken"]["id"].as<std::string>();
   const Json listed = stage["special_tokens"][name]["ids"];
   if (listed.is_null()) stage["special_tokens"].reject(fmt::format("lacks {}", json_quote(name)));
+  check_frame_size(listed.size(), listed);
   std::vector<int32_t> ids;
   for (const Json& id : listed.elements()) ids.push_back(read_id(id));
   return ids;
 }
 
 std::vector<PairPart> read_pair_template(const Json& stage) {
-  constexpr size_t max_parts = 1024;
   std::vector<PairPart> parts;
   for (const Json& part : stage["pair"].elements()) {
     if (const Json text = part["Sequence"]; !text.is_null()) {
@@ -78,7 +93,7 @@ std::vector<PairPart> read_pair_template(const Json& stage) {
       const int32_t type = part["SpecialToken"]["type_id"].value_or(0);
       for (const int32_t id : read_special_ids(stage, part)) parts.push_back({id, type});
     }
-    if (parts.size() > max_parts) stage["pair"].reject("is too long");
+    check_frame_size(parts.size(), stage["pair"]);
   }
   // Files of models that never see pairs may hold anything here.
   const auto has_once = [&](int32_t id) {
@@ -99,6 +114,7 @@ Frame read_template(const Json& stage) {
     for (const int32_t id : read_special_ids(stage, part)) {
       (texts == 0 ? frame.before : frame.after).push_back(id);
     }
+    check_frame_size(frame.before.size() + frame.after.size(), stage["single"]);
   }
   if (texts != 1) stage["single"].reject("must hold the text exactly once");
   return frame;

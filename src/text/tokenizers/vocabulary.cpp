@@ -5,6 +5,11 @@
 #include "core/errors.h"
 
 namespace treadle::tokenizers {
+namespace {
+
+constexpr size_t max_total_bytes = size_t{32} << 20;
+
+}  // namespace
 
 Vocabulary Vocabulary::from_json(const Json& ids) {
   if (!ids.is_object()) ids.reject("must map tokens to their ids");
@@ -23,9 +28,9 @@ void Vocabulary::add(std::string_view token, int32_t id) {
     fail<FormatError>("{}: token {} has the id {}, which is not between 0 and {}", origin_,
                       json_quote(token), id, max_size - 1);
   }
-  if (std::ssize(text_) > Json::max_file_bytes) {
+  if (text_.size() + token.size() > max_total_bytes) {
     fail<FormatError>("{}: the tokens have more than the limit of {} bytes in all", origin_,
-                      Json::max_file_bytes);
+                      max_total_bytes);
   }
   if (id >= size()) extents_.resize(id + 1);
   if (const auto other = this->token(id); other && *other != token) {
