@@ -1,8 +1,9 @@
 #include "api_error.h"
 
+#include <algorithm>
+
 #include "core/log.h"
 #include "json_text.h"
-#include "treadle/error.h"
 
 namespace treadle::server {
 namespace {
@@ -24,7 +25,7 @@ std::string_view headers_for(int status) {
 
 Response failure(int status, const char* message) {
   inform("a request failed: {}", message);
-  return ApiError(status, message).response();
+  return ApiError(status, without_folder(message)).response();
 }
 
 }  // namespace
@@ -39,6 +40,18 @@ Response ApiError::response() const {
           .headers = headers_for(status_)};
 }
 
+bool concerns_input(const Error& error) {
+  return dynamic_cast<const ArgumentError*>(&error) != nullptr ||
+         dynamic_cast<const FormatError*>(&error) != nullptr ||
+         dynamic_cast<const UnsupportedError*>(&error) != nullptr;
+}
+
+std::string without_folder(std::string_view message) {
+  const size_t slash =
+      message.substr(0, std::min(message.find(": "), message.find('"'))).rfind('/');
+  return std::string(slash == std::string_view::npos ? message : message.substr(slash + 1));
+}
+
 std::string shown(std::string_view text) {
   constexpr size_t most = 80;
   return JsonText(text.substr(0, most)).str() + (text.size() > most ? "..." : "");
@@ -49,16 +62,13 @@ Response response_for(const std::exception_ptr& error) {
     std::rethrow_exception(error);
   } catch (const ApiError& known) {
     return known.response();
-  } catch (const ArgumentError& cause) {
-    return ApiError(400, cause.what()).response();
-  } catch (const FormatError& cause) {
-    return ApiError(400, cause.what()).response();
-  } catch (const UnsupportedError& cause) {
-    return ApiError(400, cause.what()).response();
   } catch (const CancelledError& cause) {
     return ApiError(client_left_status, cause.what()).response();
   } catch (const OutOfMemoryError& cause) {
     return failure(503, cause.what());
+  } catch (const Error& cause) {
+    if (!concerns_input(cause)) return failure(500, cause.what());
+    return ApiError(400, without_folder(cause.what())).response();
   } catch (const std::bad_alloc&) {
     return failure(503, "out of memory");
   } catch (const std::exception& cause) {

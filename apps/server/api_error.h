@@ -7,6 +7,7 @@
 #include <string>
 
 #include "exchange.h"
+#include "treadle/error.h"
 
 namespace treadle::server {
 
@@ -28,11 +29,26 @@ class ApiError : public std::runtime_error {
   std::string code_;
 };
 
+bool concerns_input(const Error& error);
+// The library's messages start with the path of the file at fault. A client sees only its name.
+std::string without_folder(std::string_view message);
+
 // Throws an error 400 that blames a field of the request.
 template <class... Args>
 [[noreturn]] void reject(std::string_view param, fmt::format_string<Args...> format,
                          Args&&... args) {
   throw ApiError(400, fmt::format(format, std::forward<Args>(args)...), param);
+}
+
+// Returns what `work` does. An error of the library that concerns its input blames `param`.
+template <class Work>
+auto blaming(std::string_view param, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (!concerns_input(error)) throw;
+    throw ApiError(400, without_folder(error.what()), param);
+  }
 }
 
 // A client's text for a message: in quotes, and cut short.

@@ -7,7 +7,6 @@
 
 #include "api_error.h"
 #include "formats/json.h"
-#include "treadle/error.h"
 
 namespace treadle::server {
 
@@ -21,11 +20,7 @@ class Body {
   template <class Read>
   auto with(std::string_view key, Read read) {
     known_.insert(key);
-    try {
-      return read(root_[key]);
-    } catch (const FormatError& error) {
-      reject(key, "{}", error.what());
-    }
+    return blaming(key, [&] { return read(root_[key]); });
   }
 
   template <class T>

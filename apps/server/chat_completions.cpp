@@ -56,9 +56,17 @@ Members token_of(const std::string& text, float log_prob) {
 }
 
 std::string read_variables(const Json& field) {
-  if (field.is_object()) return field.dump();
-  if (!field.is_null()) reject("chat_template_kwargs", "chat_template_kwargs must be an object");
-  return "";
+  if (field.is_null()) return "";
+  if (!field.is_object()) reject("chat_template_kwargs", "chat_template_kwargs must be an object");
+  return field.dump();
+}
+
+// A template that writes nothing can fail only on its variables.
+void check_variables(const Tokenizer& tokenizer, const std::string& variables) {
+  if (variables.empty()) return;
+  blaming("chat_template_kwargs", [&] {
+    tokenizer.render_chat({{"user", ""}}, {.chat_template = "{##}", .variables = variables});
+  });
 }
 
 JsonText log_probs_of(const Progress& progress, const TokenTexts& text_of) {
@@ -108,6 +116,7 @@ void complete_chat(Call& call) {
   refuse_unsupported(body);
   const std::vector<Message> messages = body.with("messages", read_messages);
   const ChatOptions options{.variables = body.with("chat_template_kwargs", read_variables)};
+  completion.check_text_size(options.variables.size(), "chat_template_kwargs");
   size_t bytes = 0;
   for (const Message& message : messages) bytes += message.content.size();
   completion.check_text_size(bytes, "messages");
@@ -117,7 +126,9 @@ void complete_chat(Call& call) {
   const auto log_probs = [texts = TokenTexts(tokenizer)](const Progress& progress) {
     return log_probs_of(progress, texts);
   };
-  completion.answer({tokenizer.encode_chat(messages, options)}, "messages",
+  check_variables(tokenizer, options.variables);
+  const auto prompt = blaming("messages", [&] { return tokenizer.encode_chat(messages, options); });
+  completion.answer({prompt}, "messages",
                     {"chatcmpl", "chat.completion", "chat.completion.chunk", text_of, log_probs});
 }
 

@@ -62,7 +62,7 @@ struct Completion::Choice {
 Completion::Completion(Call& call, Body& body)
     : call_(call),
       lease_(call.models.lease(body.get<std::string>("model"), "generate")),
-      decoding_(read_decoding(body, call.settings.limits)),
+      decoding_(read_decoding(body, lease_.model(), call.settings.limits)),
       per_prompt_(body.within("n", 1, Limits::choices).value_or(1)),
       streams_(body.get<bool>("stream").value_or(false)),
       streams_usage_(body.with("stream_options", [](const Json& options) {
@@ -89,11 +89,18 @@ void Completion::check_text_size(size_t bytes, std::string_view param) const {
                  param, "context_length_exceeded");
 }
 
-// Dropping a stream only marks it. The wait for one that is cancelled frees the caches of all.
+// Dropping a stream only marks it. The wait for one that is cancelled frees the caches of all, but
+// one that has ended needs no wait. So the rest are dropped once one asks its monitor.
 void Completion::abandon(std::vector<Choice>& choices) {
-  std::erase_if(choices, std::mem_fn(&Choice::is_done));
-  while (choices.size() > 1) choices.pop_back();
-  while (!choices.empty() && choices.front().stream.next({.cancelled = [] { return true; }})) {
+  const Monitor drop_the_rest{.cancelled = [&] {
+    choices.clear();
+    return true;
+  }};
+  while (!choices.empty()) {
+    TextStream stream = std::move(choices.back().stream);
+    choices.pop_back();
+    while (stream.next(drop_the_rest)) {
+    }
   }
 }
 
@@ -124,7 +131,7 @@ std::vector<Completion::Choice> Completion::start(const std::vector<std::vector<
              Limits::log_prob_entries);
     }
     for (int sample = 0; sample < per_prompt_; ++sample) {
-      choices.push_back({generator().stream_ids(prompt, options)});
+      choices.push_back({blaming(param, [&] { return generator().stream_ids(prompt, options); })});
       if (options.seed) ++*options.seed;
     }
   }

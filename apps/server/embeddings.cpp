@@ -49,7 +49,7 @@ void embed(Call& call) {
   body.ignore({"user"});
   body.warn_of_unknown();
 
-  const Tensor vectors = embed_in_turns(lease, texts, call.reply);
+  const Tensor vectors = blaming("input", [&] { return embed_in_turns(lease, texts, call.reply); });
   std::vector<Members> data;
   int64_t tokens = 0;
   for (const std::string& text : texts) {

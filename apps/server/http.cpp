@@ -1,4 +1,4 @@
-// Boost is slow to compile, so no other file includes it.
+// Asio is slow to compile, so no other file includes it.
 
 #include "http.h"
 
@@ -11,9 +11,6 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <charconv>
 #include <csignal>
 #include <optional>
 #include <set>
@@ -22,45 +19,20 @@
 #include "api_error.h"
 #include "core/errors.h"
 #include "core/log.h"
+#include "request_reader.h"
 
 namespace treadle::server {
 namespace {
 
 namespace asio = boost::asio;
-namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
 using std::chrono::seconds;
 using Clock = std::chrono::steady_clock;
-using Parser = http::request_parser<http::string_body>;
 
 // Closing a socket with unread input resets it, and the client may then lose the response.
 constexpr seconds linger_time{10};
 constexpr auto accept_pause = std::chrono::milliseconds(100);
-
-std::string path_of(std::string_view target) {
-  target = target.substr(0, target.find('?'));
-  std::string path;
-  for (size_t at = 0; at < target.size(); ++at) {
-    uint8_t byte = 0;
-    const std::string_view digits = target.substr(at + 1, 2);
-    const bool is_escape =
-        target[at] == '%' && digits.size() == 2 &&
-        std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end();
-    path += is_escape ? static_cast<char>(byte) : target[at];
-    if (is_escape) at += 2;
-  }
-  return path;
-}
-
-Request head_of(const Parser::value_type& message) {
-  return {.method = std::string(message.method_string()),
-          .path = path_of(std::string(message.target())),
-          .host = std::string(message[http::field::host]),
-          .origin = std::string(message[http::field::origin]),
-          .authorization = std::string(message[http::field::authorization]),
-          .content_type = std::string(message[http::field::content_type])};
-}
 
 }  // namespace
 
@@ -102,7 +74,7 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
 
   void drain() {
     keeps_alive_ = false;
-    if (state_ == State::receiving && input_.empty() && !parser_->got_some()) close();
+    if (is_idle()) close();
     if (state_ == State::lingering) expire_at(Clock::now() + seconds(1));
   }
 
@@ -125,9 +97,9 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
   void send_event(std::string data) override {
     post([this, data = std::move(data)] {
       if (!std::exchange(streams_, true)) {
-        keeps_alive_ = keeps_alive_ && takes_chunks_;
+        keeps_alive_ = keeps_alive_ && takes_chunks();
         write(head(200, "text/event-stream") + "Cache-Control: no-cache\r\n" +
-              (takes_chunks_ ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n"));
+              (takes_chunks() ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n"));
       }
       write_chunk("data: " + data + "\n\n");
     });
@@ -151,13 +123,15 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
     });
   }
 
+  bool is_idle() const {
+    return state_ == State::receiving && input_.empty() && !reader_->has_begun();
+  }
+  bool takes_chunks() const { return reader_->framing().takes_chunks; }
+
   void await_request() {
     state_ = State::receiving;
-    streams_ = omits_body_ = false;
-    request_ = {};
-    parser_.emplace();
-    parser_->header_limit(Limits::head_bytes);
-    parser_->body_limit(std::numeric_limits<uint64_t>::max());
+    streams_ = false;
+    reader_.emplace([this](const Request& head) { return listener_.api->admit(head); });
     began_ = Clock::now();
     parse();
     read();
@@ -170,45 +144,38 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
                             [this, self = shared_from_this()](error_code error, size_t count) {
                               reading_ = false;
                               if (error || left_) return close();
-                              // A client that sends too much ahead of its turn must send it again
-                              // on a new connection.
-                              if (state_ != State::receiving && input_.size() > buffer_.size()) {
-                                keeps_alive_ = false;
-                              }
-                              if (state_ == State::receiving || keeps_alive_) {
-                                input_.append(buffer_.data(), count);
-                              }
-                              if (state_ == State::receiving) parse();
+                              receive(count);
                               read();
                             });
   }
 
+  void receive(size_t count) {
+    // A client that sends too much ahead of its turn must send it again on a new connection.
+    if (state_ != State::receiving && input_.size() > buffer_.size()) keeps_alive_ = false;
+    if (state_ == State::receiving || keeps_alive_) input_.append(buffer_.data(), count);
+    if (state_ == State::receiving) parse();
+  }
+
   void parse() {
     try {
-      while (!parser_->is_done() && !input_.empty() && parse_some()) {
+      while (parse_some()) {
       }
-      if (parser_->is_done()) return dispatch();
+      if (reader_->is_done()) return dispatch();
       expire_at(began_ + timeout() + seconds(held_ / Limits::least_bytes_per_second));
     } catch (...) {
       refuse(response_for(std::current_exception()));
     }
   }
 
-  // Returns false if it needs more input.
   bool parse_some() {
-    const bool had_head = parser_->is_header_done();
-    error_code error;
-    input_.erase(0, parser_->put(asio::buffer(input_), error));
-    const bool lacks_input = error == http::error::need_more;
-    if (error == http::error::header_limit || (lacks_input && input_.size() > Limits::head_bytes)) {
-      throw ApiError(431, fmt::format("the headers take more than {} bytes", Limits::head_bytes));
+    const bool had_head = reader_->has_head();
+    if (!reader_->read_some(input_)) return false;
+    if (!had_head && reader_->has_head()) {
+      keeps_alive_ = reader_->framing().keeps_alive && !listener_.draining;
+      if (reader_->framing().awaits_continue) write("HTTP/1.1 100 Continue\r\n\r\n");
     }
-    if (lacks_input) return false;
-    if (error) throw ApiError(400, "the request is not valid HTTP: " + error.message());
-    if (!had_head && parser_->is_header_done()) take_head();
-    const int64_t size = std::ssize(parser_->get().body());
+    const int64_t size = reader_->body_bytes();
     listener_.held_bytes += size - std::exchange(held_, size);
-    check_size(size);
     if (size > buffer_bytes &&
         listener_.held_bytes > Limits::held_bodies * listener_.limits.body_bytes) {
       throw ApiError(429, "the server holds too many uploads; try again later");
@@ -216,34 +183,15 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
     return true;
   }
 
-  void take_head() {
-    const auto& message = parser_->get();
-    request_ = head_of(message);
-    takes_chunks_ = message.version() >= 11;
-    keeps_alive_ = takes_chunks_ && message.keep_alive() && !listener_.draining;
-    omits_body_ = message.method() == http::verb::head;
-    body_limit_ = listener_.api->admit(request_);
-    check_size(parser_->content_length().value_or(0));
-    if (boost::beast::iequals(message[http::field::expect], "100-continue")) {
-      write("HTTP/1.1 100 Continue\r\n\r\n");
-    }
-  }
-
-  void check_size(uint64_t bytes) const {
-    if (std::cmp_less_equal(bytes, body_limit_)) return;
-    throw ApiError(413, fmt::format("the body is larger than the limit of {} bytes", body_limit_));
-  }
-
   void dispatch() {
     state_ = State::answering;
     expire_at(Clock::time_point::max());
-    request_.body = std::move(parser_->get().body());
-    listener_.api->answer(request_, shared_from_this());
+    listener_.api->answer(reader_->request(), shared_from_this());
   }
 
   // The rest of the request is never parsed, so no other can follow it.
   void refuse(const Response& response) {
-    listener_.api->count(request_, response.status);
+    listener_.api->count(reader_->request(), response.status);
     keeps_alive_ = false;
     input_.clear();
     respond(response);
@@ -252,19 +200,18 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
   std::string head(int status, std::string_view content_type) const {
     return fmt::format(
         "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nX-Content-Type-Options: nosniff\r\n{}", status,
-        std::string(http::obsolete_reason(http::int_to_status(status))), content_type,
-        keeps_alive_ ? "" : "Connection: close\r\n");
+        reason_for(status), content_type, keeps_alive_ ? "" : "Connection: close\r\n");
   }
 
   void respond(const Response& response) {
     state_ = State::flushing;
     write(fmt::format("{}{}Content-Length: {}\r\n\r\n{}",
                       head(response.status, response.content_type), response.headers,
-                      response.body.size(), omits_body_ ? "" : response.body));
+                      response.body.size(), reader_->framing().omits_body ? "" : response.body));
   }
 
   void write_chunk(const std::string& bytes) {
-    write(takes_chunks_ ? fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes) : bytes);
+    write(takes_chunks() ? fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes) : bytes);
   }
 
   void write(const std::string& bytes) {
@@ -304,7 +251,7 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
   }
 
   void release_body() {
-    parser_.reset();
+    reader_.reset();
     listener_.held_bytes -= std::exchange(held_, 0);
   }
 
@@ -314,7 +261,7 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
     timer_.expires_at(time);
     timer_.async_wait([this, self = shared_from_this()](error_code error) {
       if (error || left_ || timer_.expiry() > Clock::now()) return;
-      if (state_ != State::receiving || (input_.empty() && !parser_->got_some())) return close();
+      if (state_ != State::receiving || is_idle()) return close();
       refuse(ApiError(408, "the request arrived too slowly").response());
     });
   }
@@ -332,14 +279,10 @@ class HttpServer::Connection final : public Reply, public std::enable_shared_fro
   std::array<char, buffer_bytes> buffer_{};
   bool reading_ = false;
   std::string input_;
-  std::optional<Parser> parser_;
-  Request request_;
-  int64_t body_limit_ = 0;
+  std::optional<RequestReader> reader_;  // until the answer is sent
   int64_t held_ = 0;
 
   bool keeps_alive_ = false;
-  bool takes_chunks_ = false;
-  bool omits_body_ = false;
   bool streams_ = false;
   std::string sending_;
   size_t sent_ = 0;

@@ -60,8 +60,8 @@ Models::Models(const Settings& settings) {
   check_names(settings);
   for (const auto& [name, location] : settings.models) {
     const ModelInfo info = inspect(location);
-    models_.push_back(
-        {name, info.task, info.max_positions, "", std::make_shared<std::deque<Replica>>()});
+    models_.push_back({name, info.task, info.max_positions, info.vocabulary_size, "",
+                       std::make_shared<std::deque<Replica>>()});
   }
   const ModelOptions& options = settings.options;
   const auto generators = std::ranges::count(models_, "generate", &ServedModel::task);

@@ -26,9 +26,10 @@ struct Replica {
 // What a request can name: a model, or a model under one of its adapters.
 struct ServedModel {
   std::string name;
-  // These two are as in ModelInfo.
+  // These three are as in ModelInfo.
   std::string task;
   int64_t max_positions = 0;
+  int64_t vocabulary_size = 0;
   std::string adapter;
   std::shared_ptr<std::deque<Replica>> replicas;
 };

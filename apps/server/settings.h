@@ -13,7 +13,7 @@ struct NamedModel {
   std::string location;
 };
 
-// docs/server.md states all of these.
+// docs/limits.md states all of these.
 struct Limits {
   int64_t body_bytes = int64_t{25} << 20;
   int tokens = 4096;  // new ones, for each choice

@@ -122,16 +122,19 @@ void answer(Call& call, SpeechTask task) {
                                .prompt = form.text("prompt").value_or(""),
                                .word_timestamps = format == "srt" || format == "vtt"};
   for (const std::string_view unit : form.all("timestamp_granularities")) {
-    if (one_of("timestamp_granularities", unit, {"word", "segment"}) == "word")
-      options.word_timestamps = true;
+    options.word_timestamps |=
+        one_of("timestamp_granularities", unit, {"word", "segment"}) == "word";
   }
   if (!form.all("include").empty()) reject("include", "include isn't supported");
   const DecodingOptions decoding = read_temperature(form);
   form.warn_of_unknown();
 
   const Monitor monitor = call.monitor();
-  check_length(files[0], call);
-  SegmentStream stream = lease.as<Transcriber>().stream(audio_of(files[0]), decoding, options);
+  blaming("prompt", [&] { check_utf8(options.prompt, "the prompt"); });
+  blaming("file", [&] { check_length(files[0], call); });
+  SegmentStream stream = blaming(options.language.empty() ? "model" : "language", [&] {
+    return lease.as<Transcriber>().stream(audio_of(files[0]), decoding, options);
+  });
   while (const std::optional<Segment> segment = stream.next(monitor)) {
     const std::string_view delta = call.has_sent_events ? segment->text : trim_start(segment->text);
     if (streams) call.send_event({{"type", "transcript.text.delta"}, {"delta", delta}});

@@ -16,6 +16,29 @@ void check_sizes(const std::vector<std::string>& texts, const std::string& promp
   }
 }
 
+// Only after an error: a call with no texts shows whether a language was its cause.
+void blame_languages(const Translator& translator, const TranslationOptions& options) {
+  TranslationOptions target_alone = options;
+  target_alone.source_language.clear();
+  if (!options.target_language.empty()) {
+    blaming("target_language", [&] { translator.translate({}, {}, target_alone); });
+  }
+  blaming(options.source_language.empty() ? "target_language" : "source_language",
+          [&] { translator.translate({}, {}, options); });
+}
+
+std::vector<Result> translate(const Translator& translator, const std::vector<std::string>& texts,
+                              const DecodingOptions& decoding, const TranslationOptions& options,
+                              const Monitor& monitor) {
+  try {
+    return blaming("input",
+                   [&] { return translator.translate(texts, decoding, options, monitor); });
+  } catch (const ApiError&) {
+    blame_languages(translator, options);
+    throw;
+  }
+}
+
 }  // namespace
 
 void translate_text(Call& call) {
@@ -27,7 +50,7 @@ void translate_text(Call& call) {
       .target_language = body.get<std::string>("target_language").value_or(""),
       .prompt = body.get<std::string>("prompt").value_or("")};
   check_sizes(texts, options.prompt);
-  DecodingOptions decoding = read_decoding(body, call.settings.limits);
+  DecodingOptions decoding = read_decoding(body, lease.model(), call.settings.limits);
   const int most = call.settings.limits.tokens;
   if (!decoding.max_new_tokens && lease.model().max_positions > most) {
     decoding.max_new_tokens = most;
@@ -38,9 +61,10 @@ void translate_text(Call& call) {
   std::vector<Members> data;
   int64_t tokens = 0;
   for (const Result& result :
-       lease.as<Translator>().translate(texts, decoding, options, call.monitor())) {
+       translate(lease.as<Translator>(), texts, decoding, options, call.monitor())) {
     tokens += std::ssize(result.token_ids);
-    data.push_back({{"index", data.size()},
+    data.push_back({{"object", "translation"},
+                    {"index", data.size()},
                     {"text", result.text},
                     {"finish_reason", name_of(result.finish_reason)}});
   }

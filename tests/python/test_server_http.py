@@ -146,13 +146,15 @@ def test_a_full_queue_refuses_and_clients_that_leave_make_room(program, endless)
 
 
 def test_a_client_that_leaves_frees_its_caches_however_much_it_has_sent(program, endless):
-    with serving(program, *endless, "--no-prefix-cache") as server:
+    # Each worker keeps a little scratch memory, so there is only one.
+    with serving(program, *endless, "--no-prefix-cache", "--max-active", 1) as server:
         server.post(ROUTE, SHORT)
         idle = server.metric("treadle_tensor_bytes")
-        with server.connect(request_bytes(ROUTE, ENDLESS | {"n": 4}) + b" " * 200_000):
-            wait_for(lambda: server.metric("treadle_tensor_bytes") > idle + 2**19)
-        wait_for(lambda: load_of(server) == (0, 0))
-        assert server.metric("treadle_tensor_bytes") == idle
+        for _ in range(12):  # it may leave during any choice's turn
+            with server.connect(request_bytes(ROUTE, ENDLESS | {"n": 4}) + b" " * 200_000):
+                wait_for(lambda: server.metric("treadle_tensor_bytes") > idle + 2**19)
+            wait_for(lambda: load_of(server) == (0, 0))
+            assert server.metric("treadle_tensor_bytes") == idle
 
 
 def test_a_large_embedding_lets_small_ones_by(program, real_model):

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import treadle
 from support.resources import ROOT
-from support.served_models import siren_file, write_every_task
+from support.served_models import siren_file, write_chat_model, write_every_task
 from support.server import serving
 
 # The client calls text completions deprecated.
@@ -241,6 +241,14 @@ def test_metrics_are_in_prometheus_format(server, client):
         ({"top_logprobs": 2}, "top_logprobs"),
         ({"logit_bias": {"x": 1}}, "logit_bias"),
         ({"stop": ["x"] * 17}, "stop"),
+        ({"stop": [""]}, "stop"),
+        ({"logit_bias": {"99999": 1}}, "logit_bias"),
+        ({"logit_bias": {"5": 101}}, "logit_bias"),
+        ({"extra_body": {"top_k": -2}}, "top_k"),
+        ({"extra_body": {"repetition_penalty": 0}}, "repetition_penalty"),
+        ({"temperature": 1, "extra_body": {"beam_size": 2}}, "beam_size"),
+        ({"extra_body": {"chat_template_kwargs": {"messages": []}}}, "chat_template_kwargs"),
+        ({"extra_body": {"chat_template_kwargs": {"mood": "a" * 20_000}}}, "chat_template_kwargs"),
         ({"tools": [{"type": "function"}]}, "tools"),
         ({"response_format": {"type": "json_object"}, "stream": True}, "response_format"),
     ],
@@ -249,6 +257,45 @@ def test_a_bad_field_is_named(client, options, param):
     with pytest.raises(openai.BadRequestError) as caught:
         client.chat.completions.create(**{"model": "chat", "messages": MESSAGES} | options)
     assert (caught.value.param, caught.value.type) == (param, "invalid_request_error")
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "param"),
+    [
+        ("completions", {"model": "chat", "prompt": [99999]}, "prompt"),
+        ("completions", {"model": "chat", "prompt": [[]]}, "prompt"),
+        ("translate", {"input": "a", "target_language": "fr"}, "target_language"),
+        ("translate", {"input": "a", "source_language": "fr"}, "source_language"),
+        (
+            "translate",
+            {"input": "a", "source_language": "fr", "target_language": "de"},
+            "source_language",
+        ),
+    ],
+)
+def test_a_field_that_the_model_refuses_is_named(server, route, body, param):
+    status, answer = server.post(f"/v1/{route}", body)
+    assert (status, answer["error"]["param"]) == (400, param)
+
+
+@pytest.mark.parametrize(
+    ("options", "param"), [({"language": "xx"}, "language"), ({"file": b"not audio" * 9}, "file")]
+)
+def test_a_bad_field_of_a_form_is_named(client, options, param):
+    with pytest.raises(openai.BadRequestError) as caught:
+        client.audio.transcriptions.create(
+            **{"model": "transcribe", "file": siren_file(0.5)} | options
+        )
+    assert caught.value.param == param
+
+
+def test_a_templates_error_shows_no_path(program, tmp_path):
+    model = write_chat_model(tmp_path / "a secret")
+    (model / "chat_template.jinja").write_text("{{ raise_exception('a/b: no') }}")
+    with serving(program, "--model", f"chat={model}") as server:
+        error = server.post("/v1/chat/completions", {"messages": MESSAGES})[1]["error"]
+    assert error["message"] == "chat_template.jinja, line 1: a/b: no"
+    assert error["param"] == "messages"
 
 
 def test_a_request_loads_no_model(client, folder):
