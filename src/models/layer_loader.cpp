@@ -29,17 +29,13 @@ std::vector<int32_t> unfused_order(const AttentionShape& shape, FusedLayout layo
 
 // Keeps these ranges of the layer's outputs.
 void keep_only(const std::vector<Range>& ranges, Weights::Part& part) {
-  // A config's sizes aren't checked against the file yet, so nothing is listed without need.
-  int64_t kept = 0;
-  for (const Range& range : ranges) kept += range.count;
-  if (kept >= part.outputs) return;
   std::vector<int32_t> order;
   for (const auto [first, count] : ranges) {
     for (int64_t output = first; output < first + count; ++output) {
       order.push_back(part.order.empty() ? static_cast<int32_t>(output) : part.order[output]);
     }
   }
-  part.order = std::move(order);
+  if (std::ssize(order) < part.outputs) part.order = std::move(order);
 }
 
 class LayerLoader {
