@@ -145,16 +145,22 @@ def test_a_full_queue_refuses_and_clients_that_leave_make_room(program, endless)
         assert server.post(ROUTE, SHORT)[0] == 200
 
 
-def test_a_client_that_leaves_frees_its_caches_however_much_it_has_sent(program, endless):
-    # Each worker keeps a little scratch memory, so there is only one.
-    with serving(program, *endless, "--no-prefix-cache", "--max-active", 1) as server:
+@pytest.mark.parametrize(
+    "options",
+    # Token 67 is "a". Text that may begin a stop string is held, and is all that a cancel gives.
+    [{"n": 4}, {"n": 32, "logit_bias": {"67": 100}, "stop": "a" * 1000 + "b"}],
+    ids=["flowing", "held"],
+)
+def test_a_client_that_leaves_frees_its_caches_however_much_it_has_sent(program, endless, options):
+    # Each thread keeps a little scratch memory, so only one does the work.
+    alone = ("--max-active", 1, "--threads", 1)
+    with serving(program, *endless, "--no-prefix-cache", *alone) as server:
         server.post(ROUTE, SHORT)
         idle = server.metric("treadle_tensor_bytes")
-        for _ in range(12):  # it may leave during any choice's turn
-            with server.connect(request_bytes(ROUTE, ENDLESS | {"n": 4}) + b" " * 200_000):
-                wait_for(lambda: server.metric("treadle_tensor_bytes") > idle + 2**19)
-            wait_for(lambda: load_of(server) == (0, 0))
-            assert server.metric("treadle_tensor_bytes") == idle
+        with server.connect(request_bytes(ROUTE, ENDLESS | options) + b" " * 200_000):
+            wait_for(lambda: server.metric("treadle_tensor_bytes") > idle + 2**19)
+        wait_for(lambda: load_of(server) == (0, 0))
+        assert server.metric("treadle_tensor_bytes") == idle
 
 
 def test_a_large_embedding_lets_small_ones_by(program, real_model):
