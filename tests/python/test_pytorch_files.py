@@ -1,16 +1,12 @@
-"""pytorch_model.bin, written here through `pickle` and `zipfile` as torch.save writes it."""
+"""pytorch_model.bin, in both layouts, whole and damaged."""
 
 import collections
 import contextlib
-import io
 import json
 import os
 import pickle
 import random
-import sys
-import types
 import zipfile
-from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
@@ -18,74 +14,10 @@ import numpy as np
 import pytest
 
 import treadle
+from support.pytorch_files import Call, archive, members_of, named, saved, tensor
 
-CLASSES = {"float32": "FloatStorage", "float16": "HalfStorage", "int64": "LongStorage"}
-MODULES = {name: types.ModuleType(name) for name in ("torch", "torch._utils")}
 NUMBERS = np.arange(24, dtype=np.float32)
 both_layouts = pytest.mark.parametrize("layout", ["zip", "legacy"])
-
-
-def named(module, name):
-    """What pickles as PyTorch's class or function of that name."""
-    return vars(MODULES[module]).setdefault(name, type(name, (), {"__module__": module}))
-
-
-@dataclass
-class Call:
-    function: object
-    arguments: tuple
-
-    def __reduce__(self):
-        return self.function, self.arguments
-
-
-def tensor(storage, shape=None, strides=None, offset=0, *more):
-    shape = storage.shape if shape is None else shape
-    strides = np.empty(shape, np.uint8).strides if strides is None else strides
-    arguments = (storage, offset, shape, strides, False, collections.OrderedDict(), *more)
-    return Call(named("torch._utils", "_rebuild_tensor_v2"), arguments)
-
-
-def pickled(value, protocol=2):
-    """The pickle, and the arrays that it refers to, by key."""
-    storages = {}
-
-    class Pickler(pickle.Pickler):
-        def persistent_id(self, item):
-            if not isinstance(item, np.ndarray):
-                return None
-            key, _ = storages.setdefault(id(item), (str(len(storages)), item))
-            kind = named("torch", CLASSES.get(item.dtype.name, "ComplexFloatStorage"))
-            return "storage", kind, key, "cuda:0", item.size
-
-    file = io.BytesIO()
-    with mock.patch.dict(sys.modules, MODULES):
-        Pickler(file, protocol).dump(value)
-    return file.getvalue(), dict(storages.values())
-
-
-def archive(members, compression=zipfile.ZIP_STORED):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", compression) as writer:
-        for name, content in members.items():
-            writer.writestr(f"model/{name}", content)
-    return file.getvalue()
-
-
-def members_of(value, protocol=2):
-    main, storages = pickled(value, protocol)
-    return {"data.pkl": main} | {f"data/{key}": item.tobytes() for key, item in storages.items()}
-
-
-def saved(value, layout="zip", protocol=2):
-    if layout == "zip":
-        return archive(members_of(value, protocol))
-    main, storages = pickled(value, protocol)
-    header = (0x1950A86A20F9469CFC6C, 1001, {"little_endian": True})
-    parts = [*(pickle.dumps(part, protocol) for part in header), main]
-    parts.append(pickle.dumps(list(storages), protocol))
-    parts += [item.size.to_bytes(8, "little") + item.tobytes() for item in storages.values()]
-    return b"".join(parts)
 
 
 @pytest.fixture

@@ -1,0 +1,253 @@
+"""Files beyond the limits of docs/limits.md are refused by a program that may allocate 200 MB."""
+
+import gzip
+import json
+import os
+import resource
+import shutil
+import struct
+
+import numpy as np
+import pytest
+
+import treadle
+from support.processes import run
+from support.pytorch_files import archive, saved, tensor
+from support.served_models import write_chat_model
+from support.tiny import RECIPES
+
+MEBIBYTE = 2**20
+# The allocator reserves a segment for the weights, and touches little of it.
+MEMORY = 200_000_000 + 64 * MEBIBYTE
+WORDS = {"unk_token": "a", "vocab": {"a": 3}}
+
+
+def zeros(count):
+    return b"[" + b"0," * count + b"0]"
+
+
+def safetensors(header):
+    return struct.pack("<Q", len(header)) + header
+
+
+def tokenizer(**parts):
+    return {"tokenizer.json": json.dumps({"model": WORDS} | parts).encode()}
+
+
+def chained(key, stage, count=64):
+    return {"type": "Sequence", key: [stage] * count}
+
+
+def replacing(content, **pattern):
+    return {"type": "Replace", "pattern": pattern, "content": content}
+
+
+def llama(**sizes):
+    config = RECIPES["llama-untied"].config | {"vocab_size": 8} | sizes
+    return {"config.json": json.dumps(config).encode()}
+
+
+def older(name, content):
+    """A tokenizer of this file alone."""
+    return {"tokenizer.json": None, "tokenizer_config.json": None, name: content}
+
+
+def pytorch(content):
+    return {"model.safetensors": None, "pytorch_model.bin": content}
+
+
+def pickle(instructions):
+    return pytorch(archive({"data.pkl": instructions + b"."}))
+
+
+def model_bin(content):
+    return {"model.safetensors": None, "model.bin": struct.pack("<I", 1) + content}
+
+
+def template(source):
+    return {"chat_template.jinja": source.encode()}
+
+
+def looping(first, step):
+    loop = f"{{% for _ in range(99999) %}}{{% set n.x = {step} %}}{{% endfor %}}"
+    return template(f"{{% set n = namespace(x={first}) %}}{loop}")
+
+
+def shared_data():
+    numbers = np.zeros(4 * MEBIBYTE, np.float32)
+    transposed = tensor(numbers, (2048, 2048), (1, 2048))
+    return pytorch(saved({str(index): transposed for index in range(17)}))
+
+
+def framed(ids, count):
+    single = [{"SpecialToken": {"id": "s"}}] * count + [{"Sequence": {"id": "A"}}]
+    special = {"s": {"ids": [3] * ids}}
+    return {"type": "TemplateProcessing", "single": single, "special_tokens": special}
+
+
+def spaces_as(*signs):
+    stages = [{"type": "Metaspace", "replacement": sign} for sign in signs]
+    return {"type": "Sequence", "pretokenizers": stages}
+
+
+# A part of the error, and the files that differ from a good model's. None removes a file, and a
+# number is the size of one that holds only zeros.
+EXCESSES = {
+    "JSON bytes": ("the limit is 134217728", lambda: {"config.json": 128 * MEBIBYTE + 1}),
+    "JSON values": ("4194304 values", lambda: {"config.json": zeros(16 * MEBIBYTE)}),
+    "JSON values after a comment": (
+        "4194304 values",
+        lambda: {"tokenizer.json": b'/* " */ // "\n' + zeros(4 * MEBIBYTE)},
+    ),
+    "JSON string": (
+        "limit of 16777216 bytes",
+        lambda: {"config.json": b'"' + b'\\"a' * (6 * MEBIBYTE) + b'"'},
+    ),
+    "JSON depth": ("64 levels", lambda: {"config.json": b"[" * MEBIBYTE}),
+    "header bytes": (
+        "the limit is 8388608",
+        lambda: {"model.safetensors": struct.pack("<Q", 2**40) + b"{}"},
+    ),
+    "header values": (
+        "2097152 values",
+        lambda: {"model.safetensors": safetensors(b'{"a":%b}' % zeros(3 * MEBIBYTE))},
+    ),
+    "tensor bytes": (
+        "but the file has",
+        lambda: {
+            "model.safetensors": safetensors(
+                b'{"a":{"dtype":"U8","shape":[%d],"data_offsets":[0,%d]}}' % (2**40, 2**40)
+            )
+        },
+    ),
+    "shard": (
+        "isn't a file in the model's folder",
+        lambda: {
+            "model.safetensors": None,
+            "model.safetensors.index.json": b'{"weight_map": {"a": "b/../../c"}}',
+        },
+    ),
+    "size in a config": ("between 1 and 16777216", lambda: llama(hidden_size=2**24 + 1)),
+    "pickle bytes": ("8388608 bytes", lambda: pickle(b"\x80\x02" * (5 * MEBIBYTE))),
+    "pickle values": ("1048576 values", lambda: pickle(b"N" + b"\x85" * (2 * MEBIBYTE))),
+    "pickle memo": ("entries in its memo", lambda: pickle(b"Nr\xff\xff\xff\xff")),
+    "pickle depth": ("levels of nesting", lambda: pickle(b"(" * MEBIBYTE)),
+    "shared data": ("16 times the file's size", shared_data),
+    "variables": ("the limit is 65536", lambda: model_bin(b"\xff" * 4)),
+    "lines of a vocabulary": ("4194304 lines", lambda: older("vocab.txt", b"a\n" * (2**22 + 1))),
+    "bytes of a vocabulary": ("the limit is 134217728", lambda: older("vocab.txt", 2**30)),
+    "bytes of all tokens": (
+        "33554432 bytes in all",
+        lambda: older("vocab.txt", (b"a" * 4096 + b"\n") * 8193),
+    ),
+    "pieces": ("4194304 pieces", lambda: older("spiece.model", b"\n\x03\n\x01a" * (2**22 + 1))),
+    "token": ("the limit is 4096", lambda: tokenizer(model={"vocab": {"a" * 4097: 0}})),
+    "token id": ("and 4194303", lambda: tokenizer(model={"vocab": {"a": 2**22}})),
+    "stages": ("64 stages", lambda: tokenizer(decoder=chained("decoders", {"type": "Fuse"}, 65))),
+    "affix": (
+        "longer than 64 bytes",
+        lambda: tokenizer(model=WORDS | {"continuing_subword_prefix": "#" * 65}),
+    ),
+    "frame": ("1024 tokens", lambda: tokenizer(post_processor=framed(1000, 100_000))),
+    "expression": (
+        "the limit is 65536",
+        lambda: tokenizer(normalizer=replacing("", Regex="a?" * 40_000)),
+    ),
+    "backtracking": (
+        "regular expression failed",
+        lambda: tokenizer(normalizer=replacing("", Regex=r"(?:.|.)*\d")),
+    ),
+    "normalizers": (
+        "32 times as long",
+        lambda: tokenizer(normalizer=chained("normalizers", replacing("aa", String="a"))),
+    ),
+    "splitters": (
+        "32 times as long",
+        lambda: tokenizer(pre_tokenizer=spaces_as(*["b b", "c c"] * 32)),
+    ),
+    "decoders": (
+        "32 times as long",
+        lambda: tokenizer(decoder=chained("decoders", replacing("aa", Regex=""))),
+    ),
+    "template": ("the limit is 262144", lambda: template("a" * 2**19)),
+    "template's string": ("bytes in a string", lambda: template("{{ 'a' * 9999 * 9999 }}")),
+    "template's list": ("bytes made in all", lambda: template("{{ [1] * 10 ** 15 }}")),
+    "template's joined lists": ("items in a list", lambda: looping("[1]", "n.x + n.x")),
+    "template's held strings": (
+        "bytes made in all",
+        lambda: looping("[]", "n.x + ['a' * 999 * 9999]"),
+    ),
+    "template's letters": (
+        "bytes made in all",
+        lambda: template("{{ ('a' * 999 * 9999) | list }}"),
+    ),
+    "template's steps": ("steps", lambda: looping("0, r=range(99999)", "-1 in n.r")),
+}
+
+
+@pytest.fixture(scope="module")
+def good_model(tmp_path_factory):
+    return write_chat_model(tmp_path_factory.mktemp("good"))
+
+
+def spoiled(good_model, folder, files):
+    shutil.copytree(good_model, folder)
+    for name, content in files.items():
+        if content is None:
+            (folder / name).unlink()
+        elif isinstance(content, int):
+            (folder / name).touch()
+            os.truncate(folder / name, content)
+        else:
+            (folder / name).write_bytes(content)
+    return folder
+
+
+def chat_in_little_memory(program, folder):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+
+    flags = ["--device", "cpu", "--threads", 1, "--max-new-tokens", 2]
+    return run(program, "chat", "--model", folder, *flags, stdin="a a " * 9, preexec_fn=limit)
+
+
+def test_a_good_model_runs_in_that_memory(program, good_model):
+    assert chat_in_little_memory(program, good_model).status == 0
+
+
+@pytest.mark.parametrize("excess", EXCESSES)
+def test_a_models_file_beyond_a_limit_is_refused(program, good_model, tmp_path, excess):
+    complaint, files = EXCESSES[excess]
+    folder = spoiled(good_model, tmp_path / "model", files())
+    errors = chat_in_little_memory(program, folder).errors
+    shutil.rmtree(folder)
+    assert complaint in errors
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (lambda: gzip.compress(bytes(32 * MEBIBYTE)), "bytes that it may"),
+        (lambda: b"\x81\xa1a\xdd" + struct.pack(">I", 2**22) + bytes(2**22), "2097152 values"),
+    ],
+    ids=["gzip", "MessagePack"],
+)
+def test_a_snapshot_beyond_a_limit_is_refused(tmp_path, content, complaint):
+    (tmp_path / "snapshot").write_bytes(content())
+    trainer = treadle.fields.Trainer(2, 1, {"encoding": {"otype": "Identity"}})
+    with pytest.raises(treadle.FormatError, match=complaint):
+        trainer.import_snapshot(tmp_path / "snapshot")
+
+
+def test_a_templates_variables_are_limited_in_number(good_model):
+    render, chat = treadle.Tokenizer(good_model).render_chat, [{"role": "user", "content": ""}]
+    with pytest.raises(treadle.ArgumentError, match="262144 values"):
+        render(chat, variables={"x": [0] * 2**18})
+
+
+def test_a_long_key_is_not_copied_for_each_element(good_model):
+    """That would come to two terabytes."""
+    render, chat = treadle.Tokenizer(good_model).render_chat, [{"role": "user", "content": ""}]
+    variables = {"x": {"k" * (10 * MEBIBYTE): [0] * 200_000}}
+    source = "{{ x.values() | first | length }}"
+    assert render(chat, chat_template=source, variables=variables) == "200000"
