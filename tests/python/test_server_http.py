@@ -145,11 +145,19 @@ def test_a_full_queue_refuses_and_clients_that_leave_make_room(program, endless)
         assert server.post(ROUTE, SHORT)[0] == 200
 
 
-def test_a_client_that_leaves_frees_its_caches_however_much_it_has_sent(program, endless):
-    with serving(program, *endless, "--no-prefix-cache") as server:
+@pytest.mark.parametrize(
+    "options",
+    # Token 67 is "a". Text that may begin a stop string is held, and is all that a cancel gives.
+    [{"n": 4}, {"n": 32, "logit_bias": {"67": 100}, "stop": "a" * 1000 + "b"}],
+    ids=["flowing", "held"],
+)
+def test_a_client_that_leaves_frees_its_caches_however_much_it_has_sent(program, endless, options):
+    # Each thread keeps a little scratch memory, so only one does the work.
+    alone = ("--max-active", 1, "--threads", 1)
+    with serving(program, *endless, "--no-prefix-cache", *alone) as server:
         server.post(ROUTE, SHORT)
         idle = server.metric("treadle_tensor_bytes")
-        with server.connect(request_bytes(ROUTE, ENDLESS | {"n": 4}) + b" " * 200_000):
+        with server.connect(request_bytes(ROUTE, ENDLESS | options) + b" " * 200_000):
             wait_for(lambda: server.metric("treadle_tensor_bytes") > idle + 2**19)
         wait_for(lambda: load_of(server) == (0, 0))
         assert server.metric("treadle_tensor_bytes") == idle
