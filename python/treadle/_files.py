@@ -1,4 +1,4 @@
-"""Named arrays and checkpoints, in safetensors files. See docs/training.md."""
+"""Named arrays and checkpoints, in safetensors files. See docs/checkpoints.md."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias

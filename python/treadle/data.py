@@ -1,4 +1,4 @@
-"""Data sets: their files, and minibatches. See docs/training.md."""
+"""Data sets: their files, and minibatches. See docs/data-sets.md."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -255,12 +255,15 @@ void write_adapter(const Adapter& adapter, const fs::path& folder) {
 
   std::error_code ignored;
   if (fs::is_directory(folder, ignored)) {
-    platform::write_file(folder / adapter_weights_file, weights);
-    return platform::write_file(folder / adapter_config_file, config);
+    // Both are written before either takes its name, so a full disk leaves the earlier pair.
+    return platform::write_file(folder / adapter_config_file, [&](platform::Append append) {
+      append(config);
+      platform::write_file(folder / adapter_weights_file, weights);
+    });
   }
   const platform::StagedFolder staged(folder);
-  staged.write(adapter_weights_file, [&](platform::AppendBytes append) { append(weights); });
-  staged.write(adapter_config_file, [&](platform::AppendBytes append) { append(config); });
+  staged.write(adapter_weights_file, [&](platform::Append append) { append(weights); });
+  staged.write(adapter_config_file, [&](platform::Append append) { append(config); });
   staged.commit(adapter_config_file);
 }
 

@@ -1,4 +1,4 @@
-// The files of treadle/files.h. docs/training.md describes them.
+// The files of treadle/files.h. docs/checkpoints.md describes them.
 
 #include <zlib.h>
 

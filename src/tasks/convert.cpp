@@ -55,7 +55,7 @@ Checkpoint pack(const Checkpoint& original, const Json& config, WeightType type,
 void copy_companions(const fs::path& folder, const platform::StagedFolder& output) {
   for (const fs::path& name : companion_files(folder)) {
     const std::shared_ptr<Storage> file = platform::map_file(folder / name);
-    output.write(name, [&](platform::AppendBytes append) {
+    output.write(name, [&](platform::Append append) {
       append({reinterpret_cast<const char*>(file->data()), static_cast<size_t>(file->bytes())});
     });
   }
@@ -87,7 +87,7 @@ void convert(const std::string& model, const fs::path& output, const ModelOption
   const ThreadLimit limit(options.threads);
   const Checkpoint converted = pack(original, source.config, type, model, options.adapter, monitor);
   copy_companions(source.folder, staged);
-  staged.write(weights_file, [&](platform::AppendBytes append) {
+  staged.write(weights_file, [&](platform::Append append) {
     write_safetensors(converted, [&](std::string_view bytes) {
       check_cancelled(monitor);
       append(bytes);

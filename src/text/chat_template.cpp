@@ -37,6 +37,9 @@ void ChatTemplate::read(const std::filesystem::path& folder, const tokenizers::S
   std::error_code ignored;
   if (const auto file = folder / chat_template_file; std::filesystem::exists(file, ignored)) {
     source_ = platform::read_file(file, jinja::max_template_bytes);
+    if (constexpr std::string_view mark = "\uFEFF"; source_.starts_with(mark)) {
+      source_.erase(0, mark.size());
+    }
     origin_ = file.string();
     return;
   }

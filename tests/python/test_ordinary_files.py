@@ -198,8 +198,9 @@ def test_a_broken_link_in_a_model_folder_is_named(models, tmp_path, name):
 def test_a_models_chat_template_may_be_saved_on_windows(models, tmp_path):
     folder = shutil.copytree(models / "chat", tmp_path / "chat")
     rendered = []
-    for newline in ("\n", "\r\n"):
-        (folder / "chat_template.jinja").write_text(f"Rules\n{TEMPLATE}\n", newline=newline)
+    for encoding, newline in (("utf-8", "\n"), ("utf-8-sig", "\r\n")):
+        text = f"Rules\n{TEMPLATE}\n"
+        (folder / "chat_template.jinja").write_text(text, encoding, newline=newline)
         rendered.append(treadle.Tokenizer(folder).render_chat([{"role": "user", "content": "a"}]))
     assert rendered[0].startswith("Rules\n")
     assert rendered[1] == rendered[0]

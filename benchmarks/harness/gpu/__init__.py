@@ -1,1 +1,1 @@
-"""Times Treadle beside its peers on a GPU, on random weights. docs/gpu.md describes the method."""
+"""Times Treadle beside its peers on a GPU, on random weights. See docs/gpu-benchmark.md."""

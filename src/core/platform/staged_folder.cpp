@@ -67,7 +67,7 @@ StagedFolder::~StagedFolder() {
   fs::remove_all(staging_, ignored);
 }
 
-void StagedFolder::write(const fs::path& name, FunctionRef<void(AppendBytes)> fill) const {
+void StagedFolder::write(const fs::path& name, FunctionRef<void(Append)> fill) const {
   const fs::path path = staging_ / name;
   std::error_code error;
   fs::create_directories(path.parent_path(), error);

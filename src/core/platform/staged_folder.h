@@ -4,10 +4,9 @@
 #include <string_view>
 
 #include "core/function_ref.h"
+#include "core/platform/write_file.h"
 
 namespace treadle::platform {
-
-using AppendBytes = FunctionRef<void(std::string_view bytes)>;
 
 // A folder that is built under a temporary name and appears only when it is whole. Destroyed before
 // `commit`, it leaves nothing behind. Failures are FileErrors that give the final names.
@@ -22,7 +21,7 @@ class StagedFolder {
   ~StagedFolder();
 
   // Makes a file of what `fill` appends, and flushes it to disk. `name` may have folders in it.
-  void write(const std::filesystem::path& name, FunctionRef<void(AppendBytes append)> fill) const;
+  void write(const std::filesystem::path& name, FunctionRef<void(Append append)> fill) const;
 
   // A folder that exists already may be a mount point or someone's working directory, so it isn't
   // replaced: the files move into it one by one, with `last` at the end.
