@@ -28,7 +28,7 @@ def test_every_flag_is_in_the_manual(program, command):
     page = "\n".join(run(program, command, "--tokenized", "--help").lines)
     flags = set(re.findall(r"--[a-z_-]+", page))
     assert "--quiet" in flags
-    pages = ["cli.md", "server.md"] if command == "serve" else ["cli.md"]
+    pages = ["cli.md", "server.md", "limits.md"] if command == "serve" else ["cli.md"]
     manual = "".join((ROOT / "docs" / name).read_text() for name in pages)
     assert flags <= set(re.findall(r"--[a-z_-]+", manual))
     assert max(map(len, page.splitlines())) <= 100
