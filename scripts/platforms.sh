@@ -34,9 +34,9 @@ test_old_x86() {
 # create_sysroot FOLDER PACKAGE...
 # The packages are only unpacked, so no Arm code runs, and nothing on this machine changes.
 create_sysroot() {
-  local link packages="${*:2}"
+  local link names="${*:2}"
   rm -rf "$1"
-  mmdebstrap --quiet --variant=extract --architectures=arm64 --include="${packages// /,}" \
+  mmdebstrap --quiet --variant=extract --architectures=arm64 --include="${names// /,}" \
     bookworm "$1"
   while IFS= read -r -d '' link; do
     ln -sfnr "$1$(readlink "$link")" "$link"

@@ -89,21 +89,6 @@ void Completion::check_text_size(size_t bytes, std::string_view param) const {
                  param, "context_length_exceeded");
 }
 
-// Dropping a stream only marks it. The wait for one that is cancelled frees the caches of all, but
-// one that has ended needs no wait. So the rest are dropped once one asks its monitor.
-void Completion::abandon(std::vector<Choice>& choices) {
-  const Monitor drop_the_rest{.cancelled = [&] {
-    choices.clear();
-    return true;
-  }};
-  while (!choices.empty()) {
-    TextStream stream = std::move(choices.back().stream);
-    choices.pop_back();
-    while (stream.next(drop_the_rest)) {
-    }
-  }
-}
-
 std::vector<Completion::Choice> Completion::start(const std::vector<std::vector<int32_t>>& prompts,
                                                   std::string_view param) const {
   const int64_t count = std::ssize(prompts) * per_prompt_ * decoding_.beam_size.value_or(1);
@@ -164,10 +149,7 @@ void Completion::answer(const std::vector<std::vector<int32_t>>& prompts, std::s
   for (size_t turn = 0, left = choices.size(); left > 0; ++turn) {
     const size_t index = turn % choices.size();
     if (choices[index].is_done) continue;
-    if (call_.reply.client_left()) {
-      abandon(choices);
-      break;
-    }
+    if (call_.reply.client_left()) break;
     const Progress progress = choices[index].advance(index, monitor);
     if (!std::exchange(has_begun, true)) {
       call_.metrics.observe(first_token, {{"model", lease_.model().name}}, call_.seconds());

@@ -49,7 +49,6 @@ class Completion {
   struct Choice;
   std::vector<Choice> start(const std::vector<std::vector<int32_t>>& prompts,
                             std::string_view param) const;
-  static void abandon(std::vector<Choice>& choices);
   JsonText usage_of(const std::vector<Choice>& choices);
 
   Call& call_;

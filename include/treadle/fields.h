@@ -152,7 +152,7 @@ class Trainer {
   void import_snapshot(const std::filesystem::path& path);
 
  private:
-  struct State;
+  struct [[gnu::visibility("hidden")]] State;
   explicit Trainer(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;

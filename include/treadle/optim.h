@@ -148,7 +148,7 @@ class Optimizer {
   int64_t update_count() const;
 
  private:
-  struct State;
+  struct [[gnu::visibility("hidden")]] State;
   std::unique_ptr<State> state_;
 };
 

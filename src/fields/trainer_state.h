@@ -8,7 +8,7 @@
 
 namespace treadle::fields {
 
-struct [[gnu::visibility("hidden")]] Trainer::State {
+struct Trainer::State {
   // The parameters are left uninitialized.
   State(ArchitecturePointer architecture, const Json& config, const TrainerOptions& options);
 

@@ -2,6 +2,7 @@
 
 // What ops check their arguments with. Each error starts with the op's name.
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -55,18 +56,21 @@ OutputRows output_rows(const Tensor& tensor);
 
 }  // namespace treadle
 
-// So that a message takes a shape or a dtype as it is, and formats it only on failure.
+// So that a message takes a shape or a dtype as it is, and formats it only on failure. These avoid
+// fmt::format_to, whose symbol in a libfmt 9 that GCC built is not the one that Clang asks for.
 template <>
 struct fmt::formatter<treadle::Shape> {
   static constexpr auto parse(format_parse_context& context) { return context.begin(); }
   static auto format(const treadle::Shape& shape, format_context& context) {
-    return fmt::format_to(context.out(), "{}", treadle::to_string(shape));
+    const std::string text = treadle::to_string(shape);
+    return std::copy(text.begin(), text.end(), context.out());
   }
 };
 
 template <>
 struct fmt::formatter<treadle::DType> : formatter<treadle::Shape> {
   static auto format(treadle::DType dtype, format_context& context) {
-    return fmt::format_to(context.out(), "{}", treadle::name_of(dtype));
+    const std::string_view text = treadle::name_of(dtype);
+    return std::copy(text.begin(), text.end(), context.out());
   }
 };

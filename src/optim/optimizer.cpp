@@ -100,7 +100,7 @@ void check_leaves(const std::vector<Entry>& entries) {
 
 }  // namespace
 
-struct [[gnu::visibility("hidden")]] Optimizer::State {
+struct Optimizer::State {
   StepOptions options;
   std::vector<Group> groups;
   std::vector<Entry> entries;

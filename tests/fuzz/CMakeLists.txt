@@ -27,8 +27,8 @@ foreach(pattern src/formats/*.cpp src/text/*.cpp src/models/*.cpp apps/server/*.
   list(APPEND parsers ${found})
 endforeach()
 list(FILTER parsers EXCLUDE REGEX "/(formats/images/|formats/hub_|server/(http|server)\\.cpp)")
-foreach(name core/allocator decoding/generation_config fields/encodings fields/grids
-    optim/configs)
+foreach(name core/allocator decoding/generation_config fields/config fields/encodings fields/grids
+    fields/saving fields/snapshots optim/configs)
   list(APPEND parsers ${PROJECT_SOURCE_DIR}/src/${name}.cpp)
 endforeach()
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 #include <vector>
 
 #include "core/profile/recording.h"
@@ -105,8 +104,7 @@ std::string format_trace(const Trace& trace) {
       trace.dropped, '\n');
   for (const TraceEvent& event : trace.events) {
     json += ",\n";
-    fmt::format_to(
-        std::back_inserter(json),
+    json += fmt::format(
         R"({{"name":"{}","cat":"{}","ph":"X","pid":1,"tid":{},"ts":{:.3f},"dur":{:.3f}{}}})",
         event.name, event.is_op ? "op" : "stage", event.thread,
         microseconds(event.begin - trace.origin), microseconds(event.end - event.begin),
