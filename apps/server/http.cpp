@@ -6,6 +6,7 @@
 #include <utility>  // Boost 1.74 forgets to include it
 // clang-format on
 
+#include <algorithm>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>

@@ -4,6 +4,7 @@
 
 #include "models/relay.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdlib>

@@ -1,5 +1,6 @@
 #include "backends/cpu/programs/nest.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/arithmetic.h"
