@@ -101,17 +101,26 @@ void add_command(CLI::App& program, const Command& command, std::span<const char
                       chosen.front()->get_name());
 }
 
+// Newer versions of CLI11 have other labels, and would wrap the examples as if they were prose.
+void set_layout(auto& formatter) {
+  formatter.column_width(32);
+  formatter.label("SUBCOMMAND", "COMMAND");
+  for (const char* label : {"Positionals", "POSITIONALS"}) formatter.label(label, "Arguments");
+  if constexpr (requires { formatter.enable_footer_formatting(false); }) {
+    formatter.enable_footer_formatting(false);
+  }
+}
+
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int count, const char* const* values) {
   Arguments arguments;
   CLI::App program(help::program.summary, "treadle");
   program.footer(help::program.footer)->require_subcommand(0, 1);
+  program.option_defaults()->group("Options");
   program.set_help_flag("-h,--help", "Print this help");
   program.set_version_flag("--version", std::string("treadle ") + version(), "Print the version");
-  program.get_formatter()->column_width(32);
-  program.get_formatter()->label("SUBCOMMAND", "COMMAND");
-  program.get_formatter()->label("Positionals", "Arguments");
+  set_layout(*program.get_formatter());
   for (const Command& command : commands) {
     add_command(program, command, {values, values + count}, arguments);
   }
