@@ -46,29 +46,36 @@ float next_16_bit(float x, float y) {
 
 #define TREADLE_UNARY_LIBM(name) \
   case Opcode::name:             \
-    return costly([](T x) { return std::name(x); });
+    return costly([](T x) { return std::name(x); })
 #define TREADLE_BINARY_LIBM(name) \
   case Opcode::name:              \
-    return costly([](T x, T y) { return std::name(x, y); });
+    return costly([](T x, T y) { return std::name(x, y); })
 
 template <class T>
 Kernel libm_kernel(Opcode opcode) {
   switch (opcode) {
-    // clang-format off
-    TREADLE_UNARY_LIBM(log10) TREADLE_UNARY_LIBM(tan)
-    TREADLE_UNARY_LIBM(asin) TREADLE_UNARY_LIBM(acos) TREADLE_UNARY_LIBM(atan)
-    TREADLE_UNARY_LIBM(sinh) TREADLE_UNARY_LIBM(cosh)
-    TREADLE_UNARY_LIBM(asinh) TREADLE_UNARY_LIBM(acosh) TREADLE_UNARY_LIBM(atanh)
-    TREADLE_BINARY_LIBM(fmod) TREADLE_BINARY_LIBM(atan2) TREADLE_BINARY_LIBM(hypot)
-    TREADLE_BINARY_LIBM(nextafter)
-      // clang-format on
-      case Opcode::floor_divide:
-    return costly([](T x, T y) { return float_floor_divide(x, y); });
-  case Opcode::remainder:
-    return costly([](T x, T y) { return float_remainder(x, y); });
-  case Opcode::pow:
-    return costly([](T x, T y) { return float_pow(x, y); });
-    default : return nullptr;
+    TREADLE_UNARY_LIBM(log10);
+    TREADLE_UNARY_LIBM(tan);
+    TREADLE_UNARY_LIBM(asin);
+    TREADLE_UNARY_LIBM(acos);
+    TREADLE_UNARY_LIBM(atan);
+    TREADLE_UNARY_LIBM(sinh);
+    TREADLE_UNARY_LIBM(cosh);
+    TREADLE_UNARY_LIBM(asinh);
+    TREADLE_UNARY_LIBM(acosh);
+    TREADLE_UNARY_LIBM(atanh);
+    TREADLE_BINARY_LIBM(fmod);
+    TREADLE_BINARY_LIBM(atan2);
+    TREADLE_BINARY_LIBM(hypot);
+    TREADLE_BINARY_LIBM(nextafter);
+    case Opcode::floor_divide:
+      return costly([](T x, T y) { return float_floor_divide(x, y); });
+    case Opcode::remainder:
+      return costly([](T x, T y) { return float_remainder(x, y); });
+    case Opcode::pow:
+      return costly([](T x, T y) { return float_pow(x, y); });
+    default:
+      return nullptr;
   }
 }
 
@@ -85,41 +92,49 @@ double logaddexp(double x, double y) {
 Kernel float64_kernel(Opcode opcode) {
   using T = double;
   switch (opcode) {
-    // clang-format off
-    TREADLE_UNARY_LIBM(floor) TREADLE_UNARY_LIBM(ceil) TREADLE_UNARY_LIBM(trunc)
-    TREADLE_UNARY_LIBM(sqrt) TREADLE_UNARY_LIBM(erf)
-    TREADLE_UNARY_LIBM(exp) TREADLE_UNARY_LIBM(exp2) TREADLE_UNARY_LIBM(expm1)
-    TREADLE_UNARY_LIBM(log) TREADLE_UNARY_LIBM(log2) TREADLE_UNARY_LIBM(log1p)
-    TREADLE_UNARY_LIBM(sin) TREADLE_UNARY_LIBM(cos) TREADLE_UNARY_LIBM(tanh)
-      // clang-format on
-      case Opcode::round:
-    return costly([](T x) { return std::rint(x); });
-  case Opcode::sigmoid:
-    return costly([](T x) { return sigmoid(x); });
-  case Opcode::logaddexp:
-    return costly([](T x, T y) { return logaddexp(x, y); });
-  case Opcode::negative:
-    return cheap([](T x) { return -x; });
-  case Opcode::abs:
-    return cheap([](T x) { return std::abs(x); });
-  case Opcode::sign:
-    return cheap([](T x) { return std::abs(x) > 0 ? std::copysign(1.0, x) : std::abs(x); });
-  case Opcode::add:
-    return cheap([](T x, T y) { return x + y; });
-  case Opcode::subtract:
-    return cheap([](T x, T y) { return x - y; });
-  case Opcode::multiply:
-    return cheap([](T x, T y) { return x * y; });
-  case Opcode::divide:
-    return cheap([](T x, T y) { return x / y; });
-  case Opcode::copysign:
-    return cheap([](T x, T y) { return std::copysign(x, y); });
-  case Opcode::if_positive:
-    return cheap([](T x, T y) { return x > 0 ? y : 0.0; });
-  case Opcode::signbit:
-    return cheap([](T x) { return std::signbit(x) ? 1.0F : 0.0F; });
-    default : const Kernel kernel = libm_kernel<T>(opcode);
-    return kernel != nullptr ? kernel : comparing_kernel<T>(opcode);
+    TREADLE_UNARY_LIBM(floor);
+    TREADLE_UNARY_LIBM(ceil);
+    TREADLE_UNARY_LIBM(trunc);
+    TREADLE_UNARY_LIBM(sqrt);
+    TREADLE_UNARY_LIBM(erf);
+    TREADLE_UNARY_LIBM(exp);
+    TREADLE_UNARY_LIBM(exp2);
+    TREADLE_UNARY_LIBM(expm1);
+    TREADLE_UNARY_LIBM(log);
+    TREADLE_UNARY_LIBM(log2);
+    TREADLE_UNARY_LIBM(log1p);
+    TREADLE_UNARY_LIBM(sin);
+    TREADLE_UNARY_LIBM(cos);
+    TREADLE_UNARY_LIBM(tanh);
+    case Opcode::round:
+      return costly([](T x) { return std::rint(x); });
+    case Opcode::sigmoid:
+      return costly([](T x) { return sigmoid(x); });
+    case Opcode::logaddexp:
+      return costly([](T x, T y) { return logaddexp(x, y); });
+    case Opcode::negative:
+      return cheap([](T x) { return -x; });
+    case Opcode::abs:
+      return cheap([](T x) { return std::abs(x); });
+    case Opcode::sign:
+      return cheap([](T x) { return std::abs(x) > 0 ? std::copysign(1.0, x) : std::abs(x); });
+    case Opcode::add:
+      return cheap([](T x, T y) { return x + y; });
+    case Opcode::subtract:
+      return cheap([](T x, T y) { return x - y; });
+    case Opcode::multiply:
+      return cheap([](T x, T y) { return x * y; });
+    case Opcode::divide:
+      return cheap([](T x, T y) { return x / y; });
+    case Opcode::copysign:
+      return cheap([](T x, T y) { return std::copysign(x, y); });
+    case Opcode::if_positive:
+      return cheap([](T x, T y) { return x > 0 ? y : 0.0; });
+    case Opcode::signbit:
+      return cheap([](T x) { return std::signbit(x) ? 1.0F : 0.0F; });
+    default:
+      const Kernel kernel = libm_kernel<T>(opcode);
+      return kernel != nullptr ? kernel : comparing_kernel<T>(opcode);
   }
 }
 
