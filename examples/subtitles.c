@@ -33,12 +33,12 @@ int main(int count, char** values) {
   signal(SIGINT, interrupt);
   treadle_set_log_handler(show_message, stderr);
 
-  const treadle_monitor monitor = {
-      .context = stderr, .cancelled = is_interrupted, .progress = show_progress};
+  treadle_monitor monitor = {.context = stderr, .cancelled = is_interrupted};
   treadle_model* model = NULL;
   treadle_results* results = NULL;
-  treadle_status status = treadle_load(TREADLE_TRANSCRIBE, values[1], NULL, &model);
+  treadle_status status = treadle_load(TREADLE_TRANSCRIBE, values[1], NULL, &monitor, &model);
   if (status == TREADLE_OK) {
+    monitor.progress = show_progress;
     status = treadle_transcribe_file(model, values[2], "{\"format\": \"srt\"}", &monitor, &results);
   }
   if (status == TREADLE_OK) {

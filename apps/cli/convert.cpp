@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <optional>
-
 #include "commands.h"
 #include "console.h"
 #include "progress_bar.h"
@@ -13,18 +11,13 @@ namespace treadle::cli {
 
 ExitStatus run_convert(const Arguments& arguments) {
   {
-    // Until the first poll, as during a download, there is nothing for Ctrl-C to clean up.
-    std::optional<Uninterrupted> writing;
-    const auto is_cancelled = [&] {
-      if (!writing) writing.emplace();
-      return is_interrupted();
-    };
+    const Uninterrupted writing;
     ProgressBar bar("Converting " + arguments.model);
     const auto show = [&](double done, double total) {
       bar.update(done / total, fmt::format("{:.0f} million parameters", done / 1e6));
     };
     convert(arguments.model, *arguments.output_folder, arguments.model_options,
-            {.cancelled = is_cancelled, .progress = show});
+            {.cancelled = is_interrupted, .progress = show});
   }
   report(LogLevel::info, "wrote " + *arguments.output_folder);
   return ExitStatus::done;

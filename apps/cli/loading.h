@@ -11,8 +11,9 @@ namespace treadle::cli {
 // Says so on the status line, because a large model or a download takes a while.
 template <class Task>
 Task load(const std::string& model, const ModelOptions& options) {
-  const ProgressBar status("Loading " + model);
-  return Task(model, options);
+  ProgressBar bar("Loading " + model);
+  const auto show = [&](double done, double total) { bar.update(done / total, "of the weights"); };
+  return Task(model, options, {.progress = show});
 }
 
 // Under --tensor-parallel, each rank but the first only computes its share, here, until the end.

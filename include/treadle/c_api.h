@@ -44,7 +44,7 @@ typedef struct treadle_monitor {
   void* context;  // their first argument
   // Polled between steps. Once it isn't 0, the call fails with TREADLE_CANCELLED_ERROR.
   int (*cancelled)(void* context);
-  // Counts inputs, or seconds of audio. `total` is 0 while it is unknown.
+  // Counts inputs, seconds of audio, or the weights being loaded. `total` is 0 while it is unknown.
   void (*progress)(void* context, double done, double total);
   // Gets an input's next piece of text, in whole characters and followed by a zero byte: generated
   // text as it comes, each segment of a transcript, and each translation at the end.
@@ -66,7 +66,7 @@ void treadle_set_log_handler(void (*handler)(void* context, treadle_log_level le
 
 // `name` is a folder, or a Hugging Face model as `name` or `name@revision`.
 treadle_status treadle_load(treadle_task task, const char* name, const char* options,
-                            treadle_model** model);
+                            const treadle_monitor* monitor, treadle_model** model);
 // Takes null too. No call may be using the model, but its results stay valid.
 void treadle_model_free(treadle_model* model);
 

@@ -29,7 +29,8 @@ struct Relevance {
 class Encoder {
  public:
   // `model` is a folder, or a Hugging Face model as `name` or `name@revision`.
-  explicit Encoder(const std::string& model, const ModelOptions& options = {});
+  explicit Encoder(const std::string& model, const ModelOptions& options = {},
+                   const Monitor& monitor = {});
 
   // float32, [texts, width], pooled and normalized as the model's Sentence Transformers files say,
   // or else the mean over tokens. A text that is too long for the model is cut, with a warning.

@@ -45,7 +45,8 @@ class TextStream {
 class Generator {
  public:
   // `model` is a folder, or a Hugging Face model as `name` or `name@revision`.
-  explicit Generator(const std::string& model, const ModelOptions& options = {});
+  explicit Generator(const std::string& model, const ModelOptions& options = {},
+                     const Monitor& monitor = {});
 
   // Results hold the new text only. A prompt that leaves no room in the model's context ends with
   // reason `length` and a warning, and the others go on.

@@ -118,7 +118,7 @@ struct Monitor {
   // Polled between steps. Once it returns true, unfinished results end as `cancelled`, and a call
   // whose results have no finish reason throws CancelledError.
   std::function<bool()> cancelled;
-  // Counts inputs, or seconds of audio. `total` is 0 while it is unknown.
+  // Counts inputs, seconds of audio, or the weights being loaded. `total` is 0 while it is unknown.
   std::function<void(double done, double total)> progress;
 };
 

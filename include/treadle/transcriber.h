@@ -81,7 +81,7 @@ class Transcriber {
  public:
   // `model` is a folder, or a Hugging Face model as `name` or `name@revision`.
   explicit Transcriber(const std::string& model = default_speech_model,
-                       const ModelOptions& options = {});
+                       const ModelOptions& options = {}, const Monitor& monitor = {});
 
   Transcript transcribe(const Audio& audio, const DecodingOptions& decoding = {},
                         const TranscriptionOptions& options = {},

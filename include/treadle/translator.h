@@ -41,7 +41,8 @@ struct TranslationOptions {
 class Translator {
  public:
   // `model` is a folder, or a Hugging Face model as `name` or `name@revision`.
-  explicit Translator(const std::string& model, const ModelOptions& options = {});
+  explicit Translator(const std::string& model, const ModelOptions& options = {},
+                      const Monitor& monitor = {});
 
   // A blank text gives an empty result. A text that is too long for the model is translated in
   // parts, with a warning.

@@ -41,10 +41,12 @@ nb::object run(nb::handle watch, const Work& work) {
 
 template <class Task>
 nb::class_<Task> bind_task(nb::module_& module, const char* name) {
-  const auto load = [](Task* task, const nb::bytes& model, const nb::dict& values) {
+  const auto load = [](Task* task, const nb::bytes& model, const nb::dict& values,
+                       nb::handle watch) {
     const std::string location = string_of(model);
     const ModelOptions options = model_options(values);
-    without_gil([&] { new (task) Task(location, options); });
+    const Monitor monitor = monitor_of(watch);
+    without_gil([&] { new (task) Task(location, options, monitor); });
   };
   return nb::class_<Task>(module, name).def("__init__", load);
 }

@@ -8,12 +8,13 @@ from typing import Any, Generic, Self, TypeVar
 from treadle import _checks, _native
 from treadle._checks import Location
 from treadle._options import AllModelOptions, checked
+from treadle._watch import Event, Progress, Watch, watch
 
 Native = TypeVar("Native")
 
 
 class Task(Generic[Native]):
-    _load: Callable[[bytes, dict[str, object]], Native]
+    _load: Callable[[bytes, dict[str, object], Watch], Native]
 
     def __init__(
         self,
@@ -29,6 +30,8 @@ class Task(Generic[Native]):
         adapters: Mapping[str, Location] | None = None,
         draft_model: Location | None = None,
         tensor_parallel: bool = False,
+        cancel: Event | None = None,
+        progress: Progress | None = None,
     ) -> None:
         """Loads a model, and first downloads what the hub's cache lacks.
 
@@ -43,6 +46,8 @@ class Task(Generic[Native]):
         files: The contents of a CTranslate2 model's files by their names, to read in place of a
             folder. `model` then serves only in messages.
         cache_bytes: What the requests' caches may take together: 4 GB, or half of a GPU's memory.
+        cancel: Once it is set, the download or the loading ends with `CancelledError`.
+        progress: Counts the weights being loaded.
 
         The rest are for `Generator` only.
 
@@ -64,7 +69,7 @@ class Task(Generic[Native]):
             "tensor_parallel": tensor_parallel or None,
         }
         self._options = checked(AllModelOptions, options)
-        self._native = self._load(location, self._options)
+        self._native = self._load(location, self._options, watch(cancel, progress))
         self._options |= {name: os.fsdecode(at) for name, at in places.items() if at is not None}
         if adapters is not None:
             self._options["adapters"] = {name: os.fsdecode(at) for name, at in adapters.items()}

@@ -88,6 +88,8 @@ class Transcriber(Task[_native.Transcriber]):
         tokenizer: Location | None = None,
         files: Mapping[str, bytes] | None = None,
         cache_bytes: int | None = None,
+        cancel: Event | None = None,
+        progress: Progress | None = None,
     ) -> None:
         """Takes the arguments of the other tasks, and has a default model."""
         super().__init__(
@@ -99,6 +101,8 @@ class Transcriber(Task[_native.Transcriber]):
             tokenizer=tokenizer,
             files=files,
             cache_bytes=cache_bytes,
+            cancel=cancel,
+            progress=progress,
         )
 
     def transcribe(

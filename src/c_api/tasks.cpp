@@ -48,11 +48,12 @@ class Watch {
   treadle_monitor given_;
 };
 
-treadle_model load(treadle_task task, const std::string& name, const ModelOptions& options) {
-  if (task == TREADLE_TRANSLATE) return {Translator(name, options)};
-  if (task == TREADLE_GENERATE) return {Generator(name, options)};
-  if (task == TREADLE_TRANSCRIBE) return {Transcriber(name, options)};
-  if (task == TREADLE_EMBED) return {Encoder(name, options)};
+treadle_model load(treadle_task task, const std::string& name, const ModelOptions& options,
+                   const Monitor& monitor) {
+  if (task == TREADLE_TRANSLATE) return {Translator(name, options, monitor)};
+  if (task == TREADLE_GENERATE) return {Generator(name, options, monitor)};
+  if (task == TREADLE_TRANSCRIBE) return {Transcriber(name, options, monitor)};
+  if (task == TREADLE_EMBED) return {Encoder(name, options, monitor)};
   fail<ArgumentError>("task is {}, which is no treadle_task", static_cast<int>(task));
 }
 
@@ -119,9 +120,11 @@ treadle_status set(T** output, const char* name, Make make) {
 }  // namespace
 
 treadle_status treadle_load(treadle_task task, const char* name, const char* options,
-                            treadle_model** model) {
-  return set(model, "model",
-             [&] { return load(task, not_null(name, "name"), read_model_options(options)); });
+                            const treadle_monitor* monitor, treadle_model** model) {
+  return set(model, "model", [&] {
+    return load(task, not_null(name, "name"), read_model_options(options),
+                Watch(monitor).monitor());
+  });
 }
 
 void treadle_model_free(treadle_model* model) {

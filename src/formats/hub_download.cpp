@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/errors.h"
+#include "core/load_watch.h"
 #include "core/platform/environment.h"
 #include "core/platform/process.h"
 
@@ -87,7 +88,7 @@ void download_files(const HubModel& model, const std::set<std::string>& files) {
   command.arguments.insert(command.arguments.end(), files.begin(), files.end());
 
   platform::Process process(std::move(command));
-  if (const int status = process.wait(); status != 0) {
+  if (const int status = process.wait([] { LoadWatch::poll(); }); status != 0) {
     fail_download(model, status, process.error_tail());
   }
 }

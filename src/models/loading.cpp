@@ -4,6 +4,7 @@
 
 #include "backends/backends.h"
 #include "core/errors.h"
+#include "core/load_watch.h"
 #include "models/config.h"
 #include "models/family.h"
 #include "text/unicode.h"
@@ -156,6 +157,7 @@ void finish_model(Model& model, WeightType type) {
     model.cache_layout.dtype = page_dtype;
   }
   synchronize(model.device);
+  LoadWatch::finish();
 }
 
 void load_vocabulary(const Weights& weights, const VocabularyNames& names, bool tied,

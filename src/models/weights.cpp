@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/backends.h"
+#include "core/load_watch.h"
 #include "core/storage.h"
 #include "core/thread_pool.h"
 #include "formats/converted.h"
@@ -70,6 +71,9 @@ Weights::Weights(Checkpoint checkpoint, std::string prefix, LoadOptions options)
         "use the original model",
         checkpoint_.origin, name_of(*own), name_of(type_));
   }
+  int64_t elements = 0;
+  for (const auto& [name, tensor] : checkpoint_.tensors) elements += tensor.element_count();
+  LoadWatch::expect(elements);
 }
 
 const Tensor* Weights::find(const std::string& name) const {
@@ -127,7 +131,7 @@ Tensor Weights::host_floats(const std::string& name, const Shape& shape) const {
   Tensor copy = to_float32(source);
   source.storage()->done_reading(source.data(), source.element_count() * size_of(source.dtype()));
   if (options_.record != nullptr) options_.record->tensors[name] = source;
-  if (options_.after_each) options_.after_each(source.element_count());
+  LoadWatch::count(source.element_count());
   return copy;
 }
 
@@ -151,7 +155,7 @@ PackedWeight Weights::matrix(const std::string& name, const PackedWeight& wanted
     fail<NumericError>("{}: tensor \"{}\": {}", checkpoint_.origin, name, error.what());
   }
   if (options_.record != nullptr) add_packed(*options_.record, name, weight);
-  if (options_.after_each) options_.after_each(element_count(weight));
+  LoadWatch::count(converted_ ? weight.data.element_count() : element_count(weight));
   weight = backend_for(options_.device).adopt(weight);
   if (options_.packed) options_.packed->emplace(name, weight);
   return weight;

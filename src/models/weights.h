@@ -29,8 +29,6 @@ struct LinearModule {
 struct LoadOptions {
   // Unset, it is a converted checkpoint's own, and otherwise the default.
   std::optional<WeightType> type;
-  // Is told the size of each tensor or matrix that was read. It may throw, to end the load.
-  std::function<void(int64_t parameters)> after_each;
   // A converted checkpoint that gathers them all.
   Checkpoint* record = nullptr;
   // Gives a module's update, if it has one. The layer then applies it, unless it is merged into the

@@ -1,8 +1,7 @@
 #include "treadle/convert.h"
 
-#include <algorithm>
-
 #include "core/errors.h"
+#include "core/load_watch.h"
 #include "core/platform/files.h"
 #include "core/platform/staged_folder.h"
 #include "core/thread_pool.h"
@@ -33,25 +32,6 @@ void check_companions(const FoundModel& source) {
   }
 }
 
-Checkpoint pack(const Checkpoint& original, const Json& config, WeightType type,
-                const std::string& model, const std::string& adapter, const Monitor& monitor) {
-  double total = 0;
-  double done = 0;
-  for (const auto& [name, tensor] : original.tensors) {
-    total += static_cast<double>(tensor.element_count());
-  }
-  const auto note_read = [&](int64_t parameters) {
-    done = std::min(done + static_cast<double>(parameters), total);
-    if (monitor.progress) monitor.progress(done, total);
-    check_cancelled(monitor);
-  };
-  Checkpoint converted = new_converted_checkpoint(type);
-  load_merged(original, config, {.type = type, .after_each = note_read, .record = &converted},
-              model, adapter);
-  if (monitor.progress && done < total) monitor.progress(total, total);  // some tensors are unused
-  return converted;
-}
-
 void copy_companions(const fs::path& folder, const platform::StagedFolder& output) {
   for (const fs::path& name : companion_files(folder)) {
     const std::shared_ptr<Storage> file = platform::map_file(folder / name);
@@ -73,6 +53,7 @@ void convert(const std::string& model, const fs::path& output, const ModelOption
     fail<ArgumentError>("tokenizer: a converted model keeps its own, and takes no other");
   }
   platform::StagedFolder::check_vacant(output);
+  const LoadWatch watch(monitor);
   const FoundModel source = find_checkpoint(model, "be converted again", {}, options);
   const Checkpoint original = open_checkpoint(source.folder);
   if (const std::optional<WeightType> stored = converted_type(original)) {
@@ -81,11 +62,11 @@ void convert(const std::string& model, const fs::path& output, const ModelOption
   }
   check_companions(source);
 
-  // The program counts on this first poll coming before anything is written.
-  check_cancelled(monitor);
   const platform::StagedFolder staged(output);
   const ThreadLimit limit(options.threads);
-  const Checkpoint converted = pack(original, source.config, type, model, options.adapter, monitor);
+  Checkpoint converted = new_converted_checkpoint(type);
+  load_merged(original, source.config, {.type = type, .record = &converted}, model,
+              options.adapter);
   copy_companions(source.folder, staged);
   staged.write(weights_file, [&](platform::Append append) {
     write_safetensors(converted, [&](std::string_view bytes) {

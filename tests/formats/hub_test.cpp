@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "core/load_watch.h"
 #include "formats/hub_cache.h"
 #include "support/errors.h"
 #include "support/scratch.h"
@@ -180,6 +181,14 @@ TEST_F(Hub, FinishesAnInterruptedDownload) {
   variables.set("HF_HUB_OFFLINE", "0");
   fs::remove(root / "interrupt");
   EXPECT_EQ(files_in(load()), files_in(root / "files"));
+}
+
+TEST_F(Hub, CancelsADownloadThatStalls) {
+  publish(plain);
+  scratch.write("stall", "");
+  const Monitor monitor{.cancelled = [&] { return fs::exists(root / "runs"); }};
+  const LoadWatch watch(monitor);
+  EXPECT_ERROR(load(), CancelledError, "cancelled");
 }
 
 TEST_F(Hub, FetchesTheModulesOfASentenceModel) {

@@ -3,6 +3,7 @@
 # $MOCK_HUB/runs. Other files in $MOCK_HUB change what it does:
 #   failure      print this to stderr and fail
 #   interrupt    act as if Ctrl-C came when the file named here was next
+#   stall        never end
 #   no_listing   keep no listing in the cache, like older versions
 set -eu
 commit=0123456789abcdef0123456789abcdef01234567
@@ -12,6 +13,7 @@ if [[ -e $MOCK_HUB/failure ]]; then
   cat "$MOCK_HUB/failure" >&2
   exit 1
 fi
+[[ ! -e $MOCK_HUB/stall ]] || exec sleep infinity
 
 [[ $1 == download && $3 == --revision && $5 == --cache-dir ]]
 revision=$4

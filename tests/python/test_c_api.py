@@ -177,6 +177,15 @@ def test_a_fault_is_a_status_and_a_message(library, models, task, call, options,
         library.call(call[0], models.get(task), *call[1:], **options)
 
 
+def test_loading_reports_its_progress_and_can_be_cancelled(library, folders):
+    for task, folder in folders.items():
+        listener = Listener()
+        library.c.treadle_model_free(library.load(task, folder, listener.monitor))
+        assert listener.progress[-1] == (treadle.inspect(folder).parameters,) * 2
+        with pytest.raises(FailureError, match="CANCELLED_ERROR"):
+            library.load(task, folder, Listener(cancel_after=listener.polls // 2).monitor)
+
+
 def test_faults_of_loading(library, folders):
     name = str(folders["EMBED"]).encode()
     for arguments, message in [
@@ -187,8 +196,8 @@ def test_faults_of_loading(library, folders):
         ((3, b"./no such folder", None), "NOT_FOUND_ERROR"),
     ]:
         with pytest.raises(FailureError, match=message):
-            library.made_by(library.c.treadle_load, *arguments)
-    assert library.c.treadle_load(3, name, None, None) == c_api.CONSTANTS["ARGUMENT_ERROR"]
+            library.made_by(library.c.treadle_load, *arguments, None)
+    assert library.c.treadle_load(3, name, None, None, None) == c_api.CONSTANTS["ARGUMENT_ERROR"]
 
 
 def test_warnings_reach_the_handler_until_it_is_removed(library, models):

@@ -53,9 +53,11 @@ class Library:
         name = next(name for name, value in CONSTANTS.items() if value == status and "ERR" in name)
         raise FailureError(f"{name}: {self.c.treadle_last_error().decode()}")
 
-    def load(self, task: str, name: object, **options: object) -> c_void_p:
-        encoded = json.dumps(options).encode()
-        return self.made_by(self.c.treadle_load, CONSTANTS[task], str(name).encode(), encoded)
+    def load(
+        self, task: str, name: object, monitor: Monitor | None = None, **options: object
+    ) -> c_void_p:
+        arguments = CONSTANTS[task], str(name).encode(), json.dumps(options).encode()
+        return self.made_by(self.c.treadle_load, *arguments, monitor and byref(monitor))
 
     def call(
         self, name: str, *arguments: object, monitor: Monitor | None = None, **options: object

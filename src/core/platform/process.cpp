@@ -18,6 +18,7 @@ namespace treadle::platform {
 namespace {
 
 constexpr size_t chunk_bytes = 65536;
+constexpr int poll_milliseconds = 100;
 
 struct Pipe {
   Descriptor reading;
@@ -111,11 +112,11 @@ struct Process::State {
     }
   }
 
-  // Waits for either stream and serves it, so that neither can stall the other. Returns the count
-  // of bytes of stdout put in `buffer`.
+  // Waits a while for either stream and serves it, so that neither can stall the other. Returns the
+  // count of bytes of stdout put in `buffer`.
   size_t serve(std::span<std::byte> buffer) {
     std::array<pollfd, 2> streams{{{output.number(), POLLIN, 0}, {errors.number(), POLLIN, 0}}};
-    if (poll(streams.data(), streams.size(), -1) < 0) {
+    if (poll(streams.data(), streams.size(), poll_milliseconds) < 0) {
       if (errno != EINTR) fail_on_file(program, "wait for its output", errno);
       return 0;
     }
@@ -149,10 +150,13 @@ size_t Process::read(std::span<std::byte> buffer) {
   return count;
 }
 
-int Process::wait() {
+int Process::wait(FunctionRef<void()> poll) {
   if (!state_->status) {
     std::vector<std::byte> dropped(chunk_bytes);
-    while (state_->output.is_open() || state_->errors.is_open()) state_->serve(dropped);
+    while (state_->output.is_open() || state_->errors.is_open()) {
+      poll();
+      state_->serve(dropped);
+    }
     state_->status = reap(state_->id);
   }
   return *state_->status;

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "core/function_ref.h"
+
 namespace treadle::platform {
 
 struct Command {
@@ -34,7 +36,8 @@ class Process {
   size_t read(std::span<std::byte> buffer);
 
   // Drops the rest of stdout and returns the exit status, or 128 plus the number of a fatal signal.
-  int wait();
+  // Meanwhile it calls `poll` at least ten times a second, which may throw.
+  int wait(FunctionRef<void()> poll = [] {});
 
   // The last `error_tail_bytes` of stderr so far, without the final line break.
   std::string error_tail() const;

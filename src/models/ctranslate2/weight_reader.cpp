@@ -4,6 +4,7 @@
 
 #include "backends/backends.h"
 #include "core/errors.h"
+#include "core/load_watch.h"
 #include "models/ctranslate2/stored_matrix.h"
 #include "ops/packing.h"
 #include "treadle/values.h"
@@ -40,7 +41,11 @@ WeightReader::WeightReader(const StoredModel& stored, LoadOptions options)
     : stored_(stored),
       options_(std::move(options)),
       type_(options_.type.value_or(default_weight_type(options_.device))),
-      allowance_(allowance_for(stored.file)) {}
+      allowance_(allowance_for(stored.file)) {
+  int64_t elements = 0;
+  for (const auto& [name, variable] : stored.file.variables) elements += variable.element_count();
+  LoadWatch::expect(elements);
+}
 
 std::optional<int64_t> WeightReader::integer(const std::string& name) {
   pass_over(name);
@@ -74,6 +79,7 @@ void WeightReader::spend(int64_t elements) {
     fail<FormatError>("{}: its aliases call for many times the weights that it holds",
                       file().origin);
   }
+  LoadWatch::count(elements);
 }
 
 Tensor WeightReader::host_floats(const std::string& name, const Shape& shape) {

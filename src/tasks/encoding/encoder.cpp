@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "core/load_watch.h"
 #include "core/log.h"
 #include "core/thread_pool.h"
 #include "models/classifier.h"
@@ -132,8 +133,10 @@ struct Encoder::Impl : Runtime {
   bool uses_types = false;
 };
 
-Encoder::Encoder(const std::string& model, const ModelOptions& options)
-    : impl_(std::make_shared<Impl>(model, options)) {}
+Encoder::Encoder(const std::string& model, const ModelOptions& options, const Monitor& monitor) {
+  const LoadWatch watch(monitor);
+  impl_ = std::make_shared<Impl>(model, options);
+}
 
 Tensor Encoder::embed(const std::vector<std::string>& texts, const Monitor& monitor) const {
   check_texts(texts);

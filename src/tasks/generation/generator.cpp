@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "core/load_watch.h"
 #include "core/log.h"
 #include "tasks/generation/text_stream.h"
 #include "tasks/prompts.h"
@@ -28,8 +29,11 @@ struct Generator::Impl : Reloadable<LanguageModel> {
   using Reloadable::Reloadable;
 };
 
-Generator::Generator(const std::string& model, const ModelOptions& options)
-    : impl_(std::make_shared<Impl>(model, options)) {}
+Generator::Generator(const std::string& model, const ModelOptions& options,
+                     const Monitor& monitor) {
+  const LoadWatch watch(monitor);
+  impl_ = std::make_shared<Impl>(model, options);
+}
 
 std::vector<Result> Generator::generate(const std::vector<std::string>& prompts,
                                         const DecodingOptions& decoding,

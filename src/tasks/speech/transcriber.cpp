@@ -2,6 +2,7 @@
 
 #include "audio/units.h"
 #include "core/errors.h"
+#include "core/load_watch.h"
 #include "core/thread_pool.h"
 #include "tasks/prompts.h"
 #include "tasks/speech/ctc/transcription.h"
@@ -63,8 +64,11 @@ const Transcript& SegmentStream::transcript() const {
   return impl_->transcript;
 }
 
-Transcriber::Transcriber(const std::string& model, const ModelOptions& options)
-    : impl_(std::make_shared<Impl>(model, options)) {}
+Transcriber::Transcriber(const std::string& model, const ModelOptions& options,
+                         const Monitor& monitor) {
+  const LoadWatch watch(monitor);
+  impl_ = std::make_shared<Impl>(model, options);
+}
 
 Transcript Transcriber::transcribe(const Audio& audio, const DecodingOptions& decoding,
                                    const TranscriptionOptions& options,

@@ -1,6 +1,7 @@
 #include "treadle/translator.h"
 
 #include "core/errors.h"
+#include "core/load_watch.h"
 #include "core/platform/write_file.h"
 #include "tasks/prompts.h"
 #include "tasks/reloadable.h"
@@ -34,8 +35,11 @@ struct Translator::Impl : Reloadable<TranslationModel> {
   using Reloadable::Reloadable;
 };
 
-Translator::Translator(const std::string& model, const ModelOptions& options)
-    : impl_(std::make_shared<Impl>(model, options)) {}
+Translator::Translator(const std::string& model, const ModelOptions& options,
+                       const Monitor& monitor) {
+  const LoadWatch watch(monitor);
+  impl_ = std::make_shared<Impl>(model, options);
+}
 
 std::vector<Result> Translator::translate(const std::vector<std::string>& texts,
                                           const DecodingOptions& decoding,
