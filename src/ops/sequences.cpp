@@ -51,13 +51,13 @@ std::vector<StateSpan> spans_over(const Tensor& states, std::span<const int64_t>
 
 SequenceArguments::SequenceArguments(std::string_view op, const Tensor& x,
                                      std::vector<int64_t> lengths,
-                                     std::initializer_list<Tensor> operands)
-    : op_(op), shape_(x.shape()), device_(x.device()), lengths_(std::move(lengths)) {
+                                     std::initializer_list<const Tensor*> others)
+    : op_(op),
+      shape_(x.shape()),
+      device_(x.device()),
+      lengths_(std::move(lengths)),
+      precision_(op, {&x}, others) {
   require_floating(x, op);
-  for (const Tensor& operand : operands) {
-    if (operand.defined()) result_dtype_ = result_type(result_dtype_, operand.dtype());
-  }
-  if (result_dtype_ == DType::float64) computed_dtype_ = DType::float64;
   if (x.rank() == 3 && lengths_.empty()) {
     lengths_.assign(x.size(0), x.size(1));
     rows_ = x.size(0) * x.size(1);
@@ -78,7 +78,7 @@ Tensor SequenceArguments::checked(const Tensor& tensor, std::string_view role,
     fail<ArgumentError>("{}: {} must have shape {} beside x of shape {}, not {}", op_, role, shape,
                         shape_, tensor.shape());
   }
-  return astype(tensor, computed_dtype_);
+  return precision_.widen(tensor);
 }
 
 Tensor SequenceArguments::rows(const Tensor& tensor, std::string_view role, int64_t columns) const {
@@ -103,11 +103,11 @@ Tensor SequenceArguments::weights(const Tensor& tensor, std::string_view role) c
 Tensor SequenceArguments::states(const Tensor& tensor, int64_t rows, int64_t columns) const {
   const Shape shape{std::ssize(lengths_), rows, columns};
   return tensor.defined() ? checked(tensor, "the state", shape)
-                          : zeros(shape, computed_dtype_, device_);
+                          : zeros(shape, precision_.computed(), device_);
 }
 
 nn::OutputAndState SequenceArguments::results(const Tensor& output, const Tensor& states) const {
-  return {astype(reshape(output, shape_), result_dtype_), astype(states, result_dtype_)};
+  return {precision_.narrow(reshape(output, shape_)), precision_.narrow(states)};
 }
 
 }  // namespace treadle

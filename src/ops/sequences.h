@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/state_space_kernels.h"
+#include "ops/layer_checks.h"
 #include "treadle/state_space.h"
 
 namespace treadle {
@@ -25,9 +26,9 @@ std::vector<StateSpan> spans_over(const Tensor& states, std::span<const int64_t>
 // tensor stays so.
 class SequenceArguments {
  public:
-  // `operands` are all its tensors, `x` included.
+  // `others` are the rest of its tensors.
   SequenceArguments(std::string_view op, const Tensor& x, std::vector<int64_t> lengths,
-                    std::initializer_list<Tensor> operands);
+                    std::initializer_list<const Tensor*> others);
 
   const std::vector<int64_t>& lengths() const { return lengths_; }
   int64_t channels() const { return shape_[shape_.rank() - 1]; }
@@ -51,8 +52,7 @@ class SequenceArguments {
   Device device_;
   std::vector<int64_t> lengths_;
   int64_t rows_ = 0;
-  DType result_dtype_ = DType::boolean;
-  DType computed_dtype_ = DType::float32;
+  Precision precision_;
 };
 
 }  // namespace treadle

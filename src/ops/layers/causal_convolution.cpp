@@ -118,7 +118,7 @@ Tensor causal_convolution(const Tensor& x, const CausalFilter& filter,
 nn::OutputAndState nn::causal_conv1d(const Tensor& x, const Tensor& weight,
                                      const CausalConvOptions& options) {
   const SequenceArguments given(op_name, x, options.lengths,
-                                {x, weight, options.bias, options.state});
+                                {&weight, &options.bias, &options.state});
   const CausalFilter filter{given.weights(weight, "the weight"),
                             given.per_channel(options.bias, "the bias"), options.silu};
   if (weight.size(1) == 0) {

@@ -177,7 +177,7 @@ nn::OutputAndState nn::selective_scan(const Tensor& x, const Tensor& delta, cons
   for (const Tensor* tensor : {&delta, &b, &c}) require_defined(*tensor, op_name);
   const SequenceArguments given(
       op_name, x, options.lengths,
-      {x, delta, a, b, c, options.d, options.z, options.delta_bias, options.state});
+      {&delta, &a, &b, &c, &options.d, &options.z, &options.delta_bias, &options.state});
   const int64_t channels = given.channels();
   const Tensor rates = given.weights(a, "a");
   const int64_t size = rates.size(0);
