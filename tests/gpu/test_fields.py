@@ -1,19 +1,13 @@
 """The CPU's tests of neural fields on the GPU, and that a step there is fused."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
+import test_field_files
+import test_field_kernels
+import test_field_optimizers
 
 import treadle
 from support.field_cases import grid, mlp
 from support.shared_tests import those_that_take_a_device
-
-sys.path.append(str(Path(__file__).parents[1] / "python"))
-
-import test_field_files
-import test_field_kernels
-import test_field_optimizers
 
 globals().update(
     those_that_take_a_device(test_field_files, test_field_kernels, test_field_optimizers)

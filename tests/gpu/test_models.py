@@ -255,11 +255,8 @@ def test_threads_in_streams_of_their_own_share_a_model(pair, device):
     assert_same_results(results, decode(on_cpu, TEXTS, beam_size=2))
 
 
-def test_models_on_two_devices_take_turns(load, device):
-    others = [name for name in treadle.info().devices if name not in ("cpu", device)]
-    if not others:
-        pytest.skip("there is only one GPU")
-    models = [load("llama", place) for place in (device, others[0], "cpu")]
+def test_models_on_two_devices_take_turns(load, device, other_device):
+    models = [load("llama", place) for place in (device, other_device, "cpu")]
     streams = [model.stream(TEXTS[0], **LENGTH) for model in models]
     assert {len(set(pieces)) for pieces in zip(*streams, strict=True)} == {1}
 

@@ -1,16 +1,12 @@
 """Logit biases, kept prefixes, drafts and ranks on the GPU."""
 
 import os
-import sys
-from pathlib import Path
-
-from support.served_models import write_chat_model
-from support.subject import load
-
-sys.path.append(str(Path(__file__).parents[1] / "python"))
 
 import test_scheduling
 import test_tensor_parallel
+
+from support.served_models import write_chat_model
+from support.subject import load
 
 test_biases = test_scheduling.test_biases_penalties_and_the_likeliest_follow_their_formulas
 

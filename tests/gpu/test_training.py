@@ -9,14 +9,6 @@ from treadle import data, nn, optim, random
 from treadle.nn import functional
 
 
-@pytest.fixture
-def other_device(device):
-    gpus = [name for name in xp.__array_namespace_info__().devices() if name not in ("cpu", device)]
-    if not gpus:
-        pytest.skip("there is only one GPU")
-    return gpus[0]
-
-
 def assert_close(ours, expected, tolerance=1e-4):
     assert ours.keys() == expected.keys()
     for name, x in ours.items():

@@ -1,11 +1,14 @@
 """The CPU's tests of transducers on the GPU, and those of the front ends that take its memory."""
 
 import ctypes
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+import test_transducer_joiner
+import test_transducer_losses
+import test_transducer_pruning
+import test_transducer_search
+from transducer_checks import host
 
 import treadle
 import treadle.array as xp
@@ -15,14 +18,6 @@ from support.transducer import Reference, small_batch
 from treadle._native import arrays, transducer
 from treadle._transducer_settings import Settings
 from treadle.gpu import Stream
-
-sys.path.append(str(Path(__file__).parents[1] / "python"))
-
-import test_transducer_joiner
-import test_transducer_losses
-import test_transducer_pruning
-import test_transducer_search
-from transducer_checks import host
 
 MODULES = (
     test_transducer_joiner,
