@@ -7,10 +7,10 @@
 #include <numbers>
 
 #include "core/platform/files.h"
+#include "support/captured_log.h"
 #include "support/errors.h"
 #include "support/scratch.h"
 #include "support/variables.h"
-#include "treadle/log.h"
 
 namespace treadle {
 namespace {
@@ -54,11 +54,6 @@ double distance_from_tone(const std::vector<float>& samples, double from, double
 
 class Reader : public ::testing::Test {
  protected:
-  void SetUp() override {
-    set_log_handler([this](LogLevel, std::string_view text) { warnings.emplace_back(text); });
-  }
-  void TearDown() override { set_log_handler({}); }
-
   fs::path ffmpeg(const std::string& arguments, const std::string& name) {
     const fs::path file = folder.path() / name;
     const std::string command = fmt::format("ffmpeg -v error {} '{}'", arguments, file.string());
@@ -87,7 +82,7 @@ class Reader : public ::testing::Test {
   }
 
   testing::ScratchFolder folder;
-  std::vector<std::string> warnings;
+  testing::CapturedLog log;
 };
 
 const std::string picture = "-f lavfi -i color=s=16x16:d=2:r=2";
@@ -108,7 +103,7 @@ TEST_F(Reader, EveryEncodingRateAndChannelCountGivesTheSameSound) {
   expect_tone(tone("a.mp3", "", 44100, 2), 0.03);
   expect_tone(tone("a.m4a", "", 44100, 2), 0.03);
   expect_tone(ffmpeg(picture + " " + tone_input(48000, 2) + " -c:v mpeg4", "a.mp4"), 0.03);
-  EXPECT_THAT(warnings, ElementsAre());
+  EXPECT_THAT(log.messages, ElementsAre());
 }
 
 TEST_F(Reader, ChannelsAreAveraged) {
@@ -140,7 +135,7 @@ TEST_F(Reader, TagsAndCoverArtChangeNoSample) {
   for (const std::string name : {"a.mp3", "a.m4a", "a.flac"}) {
     EXPECT_EQ(read_all(ffmpeg(tagged, "tagged-" + name)), read_all(tone(name))) << name;
   }
-  EXPECT_THAT(warnings, ElementsAre());
+  EXPECT_THAT(log.messages, ElementsAre());
 }
 
 TEST_F(Reader, JoinedFilesAreReadToTheirEnd) {
@@ -151,7 +146,7 @@ TEST_F(Reader, JoinedFilesAreReadToTheirEnd) {
   const std::string other_rate = bytes_of(tone("other.mp3", "", 22050, 2));
   EXPECT_NEAR(seconds_in(folder.write("same.mp3", tagged + tagged)), 4, 0.15);
   EXPECT_NEAR(seconds_in(folder.write("mixed.mp3", tagged + other_rate + tagged)), 6, 0.3);
-  EXPECT_THAT(warnings, ElementsAre());
+  EXPECT_THAT(log.messages, ElementsAre());
   EXPECT_NEAR(
       seconds_in(folder.write("two.ogg", bytes_of(tone("1.ogg")) + bytes_of(tone("2.ogg")))), 4,
       0.15);
@@ -191,7 +186,7 @@ TEST_F(Reader, WavWithNoLengthInItsHeaderIsReadToItsEnd) {
     bytes.replace(bytes.find("data") + 4, 4, 4, filler);
     expect_tone(trickle(bytes), 1e-3);
   }
-  EXPECT_THAT(warnings, ElementsAre());
+  EXPECT_THAT(log.messages, ElementsAre());
 }
 
 TEST_F(Reader, CommonFormatsNeedNoFfmpeg) {
@@ -205,9 +200,9 @@ TEST_F(Reader, CommonFormatsNeedNoFfmpeg) {
 
 TEST_F(Reader, TruncatedFileGivesItsStartAndAWarning) {
   for (const char* name : {"a.wav", "a.flac", "a.mp3", "a.mka"}) {
-    warnings.clear();
+    log.messages.clear();
     EXPECT_NEAR(seconds_in(first_half(tone(name, "-b:a 256k", 48000, 2))), 1, 0.6) << name;
-    EXPECT_THAT(warnings, ElementsAre(HasSubstr("truncated"))) << name;
+    EXPECT_THAT(log.messages, ElementsAre(HasSubstr("truncated"))) << name;
   }
 }
 
@@ -217,9 +212,9 @@ TEST_F(Reader, AudioThatIsPassedOverGetsAWarning) {
   std::string mp3 = bytes_of(tone("a.mp3", "-write_xing 0"));
   mp3.replace(5000, 2000, 2000, 'x');
   for (const std::string& bytes : {wav + wav, ogg.substr(0, ogg.size() - 100), mp3}) {
-    warnings.clear();
+    log.messages.clear();
     read_all(trickle(bytes));
-    EXPECT_THAT(warnings, ElementsAre(HasSubstr("damaged"))) << bytes.substr(0, 3);
+    EXPECT_THAT(log.messages, ElementsAre(HasSubstr("damaged"))) << bytes.substr(0, 3);
   }
 }
 

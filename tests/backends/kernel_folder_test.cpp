@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "core/platform/files.h"
+#include "support/file_size_limit.h"
 #include "support/scratch.h"
 #include "support/variables.h"
 
@@ -68,6 +69,19 @@ TEST(KernelFolder, KeepsNothingWhereItCannotWrite) {
     folder.keep("key", "binary");
     EXPECT_EQ(folder.find("key"), std::nullopt) << path;
   }
+}
+
+TEST(KernelFolder, KeepsItsKernelsAndNoPartOfANewOneWhenSpaceRunsOut) {
+  const testing::ScratchFolder scratch;
+  const KernelFolder folder{scratch.path()};
+  folder.keep("earlier", "binary");
+  {
+    const testing::FileSizeLimit limit(100);
+    folder.keep("new", std::string(1000, 'x'));
+  }
+  EXPECT_EQ(folder.find("earlier"), "binary");
+  EXPECT_EQ(folder.find("new"), std::nullopt);
+  EXPECT_EQ(std::distance(fs::directory_iterator(scratch.path()), {}), 1);
 }
 
 TEST(KernelFolder, DropsTheKernelsUsedLongestAgoAndNoOtherFiles) {

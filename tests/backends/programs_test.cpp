@@ -1,9 +1,9 @@
 #include <bit>
-#include <cstdlib>
 
 #include "backends/program_cases.h"
 #include "backends/support.h"
 #include "core/thread_pool.h"
+#include "support/variables.h"
 
 namespace treadle {
 namespace {
@@ -160,7 +160,8 @@ Case arithmetic(unsigned pattern) {
 
 TEST_P(Programs, BindToMachineCodeWhereTheCpuAndTheEnvironmentAllow) {
   const auto engine = [](const char* setting) {
-    setenv("TREADLE_JIT", setting, 1);
+    testing::ScopedVariables variables;
+    variables.set("TREADLE_JIT", setting);
     return arithmetic(0).bind()->engine();
   };
   const std::string_view isa = GetParam()->name;

@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "backends/cpu/isa.h"
+#include "support/floats.h"
 #include "support/gaussian.h"
-#include "treadle/tensor.h"
 
 namespace treadle::testing {
 
@@ -32,29 +31,5 @@ inline std::vector<const cpu::Isa*> every_isa() {
   using Suite = ::treadle::testing::OnEachIsa;                                 \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(testing::every_isa()), \
                            [](const auto& test) { return std::string(test.param->name); })
-
-inline std::span<float> values_of(const Tensor& tensor) {
-  return {tensor.data<float>(), static_cast<size_t>(tensor.element_count())};
-}
-
-inline std::vector<float> copy_of(const Tensor& tensor) {
-  return {values_of(tensor).begin(), values_of(tensor).end()};
-}
-
-inline float& at(const Tensor& matrix, int64_t row, int64_t column) {
-  return matrix.data<float>()[row * matrix.strides()[0] + column * matrix.strides()[1]];
-}
-
-// The norm of the difference over the norm of `expected`. NaN if the sizes differ.
-inline double relative_error(const Tensor& actual, const std::vector<double>& expected) {
-  if (actual.element_count() != std::ssize(expected)) return NAN;
-  double difference = 0;
-  double size = 1e-300;
-  for (size_t index = 0; index < expected.size(); ++index) {
-    difference += std::pow(actual.data<float>()[index] - expected[index], 2);
-    size += std::pow(expected[index], 2);
-  }
-  return std::sqrt(difference / size);
-}
 
 }  // namespace treadle::testing

@@ -1,8 +1,5 @@
 #include "core/thread_pool.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <latch>
 #include <thread>
@@ -10,6 +7,7 @@
 
 #include "core/platform/cores.h"
 #include "support/errors.h"
+#include "support/forked_child.h"
 #include "support/scratch.h"
 
 namespace treadle {
@@ -66,15 +64,10 @@ TEST(ThreadPool, AForkedChildGetsThreadsOfItsOwn) {
   GTEST_SKIP() << "the thread sanitizer can't start threads after a fork";
 #endif
   meet(3);
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
+  EXPECT_TRUE(testing::holds_in_a_forked_child([] {
     meet(3);
-    _exit(0);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+    return true;
+  }));
 }
 
 TEST(Cores, ReadsBothKindsOfCgroupQuota) {

@@ -4,15 +4,16 @@
 #include <vector>
 
 #include "formats/hub_cache.h"
+#include "support/captured_log.h"
 #include "support/errors.h"
 #include "support/scratch.h"
 #include "support/variables.h"
-#include "treadle/log.h"
 
 namespace treadle {
 namespace {
 
 namespace fs = std::filesystem;
+using ::testing::Contains;
 using ::testing::HasSubstr;
 using Names = std::set<std::string>;
 
@@ -36,10 +37,7 @@ class Hub : public ::testing::Test {
     variables.set("MOCK_HUB", root);
     variables.set("PATH", root.string() + ":" + std::getenv("PATH"));
     fs::create_symlink(TREADLE_SOURCE_DIR "/tests/formats/mock_hf.sh", root / "hf");
-    previous_handler_ =
-        set_log_handler([this](LogLevel, std::string_view text) { log.append(text) += '\n'; });
   }
-  ~Hub() override { set_log_handler(previous_handler_); }
 
   void publish(const Names& files) const {
     for (const std::string& file : files) scratch.write("files/" + file, "[]");
@@ -69,10 +67,7 @@ class Hub : public ::testing::Test {
   testing::ScratchFolder scratch;
   const fs::path root = scratch.path();
   testing::ScopedVariables variables;
-  std::string log;
-
- private:
-  LogHandler previous_handler_;
+  testing::CapturedLog log;
 };
 
 TEST_F(Hub, FetchesOnlyWhatEachLevelNeeds) {
@@ -85,7 +80,7 @@ TEST_F(Hub, FetchesOnlyWhatEachLevelNeeds) {
             (Names{"config.json", "generation_config.json", "tokenizer.json"}));
   EXPECT_EQ(files_in(load()), (Names{"config.json", "generation_config.json", "model.safetensors",
                                      "tokenizer.json"}));
-  EXPECT_THAT(log, HasSubstr("downloading owner/model: 3 MB"));
+  EXPECT_THAT(log.messages, Contains(HasSubstr("downloading owner/model: 3 MB")));
 }
 
 TEST_F(Hub, FetchesTheChatTemplateWithTheTokenizer) {
@@ -101,12 +96,12 @@ TEST_F(Hub, RunsNothingForACachedModelThatHasNoOptionalFiles) {
   publish(plain);
   const fs::path folder = load();
   EXPECT_EQ(runs().size(), 2U);
-  log.clear();
+  log.messages.clear();
   EXPECT_EQ(load(), folder);
   fs::remove_all(folder / "../../trees");
   EXPECT_EQ(load(), folder);
   EXPECT_EQ(runs().size(), 0U);
-  EXPECT_EQ(log, "");
+  EXPECT_THAT(log.messages, ::testing::IsEmpty());
 }
 
 TEST_F(Hub, FindsEachKindOfTokenizerWithOrWithoutAListing) {
@@ -206,7 +201,7 @@ TEST_F(Hub, FetchesASettingThatAnotherClientLeftOutOrWarns) {
   fs::remove(folder / "modules.json");
   variables.set("HF_HUB_OFFLINE", "1");
   EXPECT_EQ(files_in(load()), plain);
-  EXPECT_THAT(log, HasSubstr("going on without modules.json"));
+  EXPECT_THAT(log.messages, Contains(HasSubstr("going on without modules.json")));
   variables.set("HF_HUB_OFFLINE", std::nullopt);
   EXPECT_TRUE(fs::exists(load() / "modules.json"));
 }

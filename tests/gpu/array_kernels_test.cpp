@@ -11,7 +11,7 @@
 #include "core/gpu/queue.h"
 #include "core/storage.h"
 #include "core/transfer.h"
-#include "support.h"
+#include "gpu/support.h"
 #include "support/errors.h"
 #include "treadle/elementwise.h"
 #include "treadle/views.h"

@@ -4,7 +4,6 @@
 
 #include "core/float16.h"
 #include "core/gpu/queue.h"
-#include "core/platform/environment.h"
 #include "gpu/strided_rows.h"
 #include "support/errors.h"
 
@@ -415,7 +414,7 @@ TEST(GpuAttention, SendsOneTableForAStepAndReplaysAsKeysGrow) {
   const gpu::Counts after = gpu::counts_of(gpu_device());
   EXPECT_LE(after.uploaded_bytes - before.uploaded_bytes, 64);
   // With exact memory, each table has an address of its own.
-  if (platform::environment_flag("TREADLE_GPU_EXACT_MEMORY")) return;
+  if (memory_is_exact()) return;
   EXPECT_EQ(after.replayed - before.replayed, 2 * layout.layers);
   EXPECT_EQ(after.graph_updates, before.graph_updates);
 }

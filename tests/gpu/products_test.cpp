@@ -2,7 +2,6 @@
 #include <array>
 #include <numeric>
 
-#include "backends/backends.h"
 #include "backends/gpu/products/linear.h"
 #include "backends/gpu/products/matmul.h"
 #include "backends/matmul_kernels.h"
@@ -11,6 +10,7 @@
 #include "ops/checks.h"
 #include "ops/linear.h"
 #include "support/activations.h"
+#include "support/floats.h"
 #include "treadle/error.h"
 #include "treadle/products.h"
 #include "treadle/views.h"
@@ -22,9 +22,11 @@ using gpu::products::LinearPlan;
 using gpu::products::Method;
 using testing::activate;
 using testing::gaussian;
+using testing::gpu_backend;
 using testing::is_close;
 using testing::on_cpu;
 using testing::on_gpu;
+using testing::values_of;
 using enum WeightType;
 
 constexpr std::array weight_types{float32, float16, bfloat16, int16, int8, int4};
@@ -32,16 +34,8 @@ constexpr double float32_error = 2e-5;
 constexpr double tile_error = 2e-4;  // tensor cores truncate their sums
 constexpr double float16_error = 6e-3;
 
-const Backend& backend() {
-  return backend_for(testing::gpu_device());
-}
-
 const gpu::DeviceFacts& facts() {
   return gpu::facts_of(testing::gpu_device());
-}
-
-std::span<float> values_of(const Tensor& tensor) {
-  return {tensor.data<float>(), static_cast<size_t>(tensor.element_count())};
 }
 
 Tensor every_id(int64_t count) {
@@ -65,7 +59,7 @@ struct Weight {
       parts.push_back(matrix);
     }
     const PackedWeight packed = pack_weight(parts, type, gated);
-    adopted = backend().adopt(packed);
+    adopted = gpu_backend().adopt(packed);
     if (!gated) {
       values = embedding(packed, every_id(outputs));
       return;
@@ -271,8 +265,9 @@ TEST(GpuLinear, ActivatesAsTheCpuDoesFromTinyToHuge) {
   const PackedWeight one = pack_weight({&matrix, 1}, float32);
   for (const Activation activation : {Activation::relu, Activation::gelu, Activation::gelu_tanh,
                                       Activation::silu, Activation::tanh}) {
-    EXPECT_TRUE(is_close(linear(on_gpu(input), backend().adopt(one), {.activation = activation}),
-                         linear(input, one, {.activation = activation}), 2e-6));
+    EXPECT_TRUE(
+        is_close(linear(on_gpu(input), gpu_backend().adopt(one), {.activation = activation}),
+                 linear(input, one, {.activation = activation}), 2e-6));
   }
 }
 
@@ -312,15 +307,15 @@ TEST(GpuEmbedding, ReadsAWeightThatWasUploadedInParts) {
 
 TEST(GpuEmbedding, RefusesAWeightOfTooManyInputs) {
   const PackedWeight wide{Tensor::empty({1}), float32, 1, (1 << 24) + 1};
-  EXPECT_THROW(backend().adopt(wide), UnsupportedError);
+  EXPECT_THROW(gpu_backend().adopt(wide), UnsupportedError);
 }
 
 void expect_packed_products(const Weight& weight) {
   const PackedView view = weight.adopted.view();
   const auto multiplied = [&](auto multiply, const Tensor& input, int64_t columns) {
     Tensor output = Tensor::empty({3, columns}, DType::float32, testing::gpu_device());
-    (kernels_of<PackedKernels>(backend()).*multiply)(input_rows(on_gpu(input)), view,
-                                                     output_rows(output));
+    (kernels_of<PackedKernels>(gpu_backend()).*multiply)(input_rows(on_gpu(input)), view,
+                                                         output_rows(output));
     return output;
   };
   const Tensor values = readable(weight.values, DType::float64);
@@ -357,7 +352,7 @@ void expect_matmul(const View& left, const View& right) {
   for (const DType dtype : {DType::float32, DType::float64, DType::int64}) {
     const Tensor there = on_gpu(readable(numbers, dtype));
     const Tensor output = Tensor::empty(expected.shape(), dtype, testing::gpu_device());
-    kernels_of<MatmulKernels>(backend()).matmul(left.in(there), right.in(there), {}, output);
+    kernels_of<MatmulKernels>(gpu_backend()).matmul(left.in(there), right.in(there), {}, output);
     EXPECT_TRUE(is_close(output, expected, 0))
         << to_string(left.shape) << " by " << to_string(right.shape);
   }
@@ -409,8 +404,8 @@ TEST(GpuMatmul, AddsTheBiasEvenAtNoDepth) {
       const Tensor expected = Tensor::empty({2, rows, 19}, dtype);
       const Tensor output = Tensor::empty({2, rows, 19}, dtype, testing::gpu_device());
       MatmulKernels::on_cpu().matmul(left, right, bias, expected);
-      kernels_of<MatmulKernels>(backend()).matmul(on_gpu(left), on_gpu(right), on_gpu(bias),
-                                                  output);
+      kernels_of<MatmulKernels>(gpu_backend())
+          .matmul(on_gpu(left), on_gpu(right), on_gpu(bias), output);
       EXPECT_TRUE(is_close(output, expected, dtype == DType::float32 ? float32_error : 1e-14));
     }
   }

@@ -4,10 +4,10 @@
 #include "backends/program_cases.h"
 #include "core/storage.h"
 #include "gpu/support.h"
+#include "support/captured_log.h"
 #include "support/scratch.h"
 #include "support/variables.h"
 #include "treadle/error.h"
-#include "treadle/log.h"
 
 namespace treadle::testing {
 namespace {
@@ -440,15 +440,12 @@ TEST_F(Programs, WarnOnceAndStayInterpretedIfTheCompilerFails) {
   variables_.set("TREADLE_EMULATOR_SOURCES", std::nullopt);  // which are expected to compile
   Layout layout = layout_of(multiply_and_add(9));
   layout.args.listing.results[0] = 99;
-  std::vector<std::string> warnings;
-  const LogHandler before =
-      set_log_handler([&](LogLevel, std::string_view message) { warnings.emplace_back(message); });
+  CapturedLog log;
   Compiler compiler(gpu_device());
   EXPECT_EQ(compiler.kernel_for(layout, Occasion::eager_run), nullptr);
   EXPECT_EQ(compiler.kernel_for(layout, Occasion::eager_run), nullptr);
-  set_log_handler(before);
-  ASSERT_EQ(warnings.size(), 1);
-  EXPECT_NE(warnings[0].find("v99"), std::string::npos) << warnings[0];
+  ASSERT_EQ(log.messages.size(), 1);
+  EXPECT_NE(log.messages[0].find("v99"), std::string::npos) << log.messages[0];
   EXPECT_TRUE(cached_files().empty());
 }
 

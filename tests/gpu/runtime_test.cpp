@@ -1,6 +1,5 @@
 // Memory, copies, streams and graphs.
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <numeric>
@@ -9,12 +8,12 @@
 #include "core/gpu/queue.h"
 #include "core/gpu/state.h"
 #include "core/gpu/warnings.h"
-#include "core/platform/environment.h"
 #include "core/storage.h"
 #include "core/transfer.h"
 #include "gpu/support.h"
 #include "ops/rows.h"
 #include "support/errors.h"
+#include "support/forked_child.h"
 #include "treadle/log.h"
 #include "treadle/products.h"
 
@@ -32,10 +31,6 @@ Tensor rolled(const Tensor& x, int steps) {
 Tensor rolled_often(Tensor x, int times, int steps = 1) {
   for (int time = 0; time < times; ++time) x = rolled(x, steps);
   return x;
-}
-
-bool memory_is_exact() {
-  return platform::environment_flag("TREADLE_GPU_EXACT_MEMORY");
 }
 
 TEST(Copies, SurviveManyTurnsOfThePinnedBuffers) {
@@ -185,8 +180,7 @@ TEST(Graphs, ReplayWithEachRoundsOwnInputsAndTables) {
     EXPECT_TRUE(is_close(results[round], rolled(on_cpu(inputs[round]), launches * round), 0));
   }
   EXPECT_LE(after.uploaded_bytes - before.uploaded_bytes, rounds * 13 * 4);
-  // Addresses don't repeat with exact memory, and HIP's graphs depend on its version.
-  if (memory_is_exact() || (on_hardware() && device.kind == Device::Kind::hip)) return;
+  if (!replays_are_certain()) return;
   EXPECT_EQ(after.graphs_built - before.graphs_built, 2);
   EXPECT_EQ(after.replayed - before.replayed, (rounds - 2) * launches);
   EXPECT_GT(after.graph_updates, before.graph_updates);
@@ -219,19 +213,15 @@ TEST(Graphs, OfSeveralThreadsStayApart) {
 
 TEST(Devices, AForkedChildGetsAnErrorAndMayDropItsTensors) {
   Tensor x = on_gpu(gaussian({3, 2}, 1));
-  const pid_t child = fork();
-  if (child == 0) {
+  EXPECT_TRUE(holds_in_a_forked_child([&] {
     try {
       on_cpu(x);
     } catch (const UnsupportedError&) {
       x = {};
-      _exit(0);
+      return true;
     }
-    _exit(1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+    return false;
+  }));
 }
 
 TEST(Graphs, HoldWarningsUntilOtherThreadsCanUseTheDevice) {
@@ -260,18 +250,15 @@ TEST(Devices, AThreadsFirstWorkMayBeAProduct) {
 
 [[noreturn]] void list_devices_and_fork() {
   if (available_devices().size() == 1) _exit(2);
-  const pid_t child = fork();
-  if (child == 0) {
+  const bool ruled_out = holds_in_a_forked_child([] {
     try {
       Tensor::empty({1}, DType::float32, gpu_device());
     } catch (const UnsupportedError&) {
-      _exit(available_devices().size() == 1 ? 0 : 1);
+      return available_devices().size() == 1;
     }
-    _exit(1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  _exit(status == 0 ? 0 : 1);
+    return false;
+  });
+  _exit(ruled_out ? 0 : 1);
 }
 
 TEST(Devices, ListingThemRulesThemOutForAForkedChild) {

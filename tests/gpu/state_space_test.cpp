@@ -2,7 +2,7 @@
 
 #include "backends/backends.h"
 #include "backends/state_space_kernels.h"
-#include "support.h"
+#include "gpu/support.h"
 
 namespace treadle::testing {
 namespace {

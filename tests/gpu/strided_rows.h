@@ -6,14 +6,9 @@
 #include <limits>
 #include <vector>
 
-#include "backends/backends.h"
 #include "gpu/support.h"
 
 namespace treadle::testing {
-
-inline const Backend& gpu_backend() {
-  return backend_for(gpu_device());
-}
 
 // Each row follows a `margin` of NaN, which spoils a result if it is read and is missed if it is
 // written. A margin of 4 leaves rows aligned.

@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <vector>
 
+#include "backends/backends.h"
+#include "core/platform/environment.h"
 #include "support/gaussian.h"
 #include "treadle/device.h"
 #include "treadle/values.h"
@@ -20,9 +22,24 @@ inline Device gpu_device() {
   return device_named(name != nullptr ? name : "cuda");
 }
 
+inline const Backend& gpu_backend() {
+  return backend_for(gpu_device());
+}
+
 // Whether there is time for cases of real sizes.
 inline bool on_hardware() {
   return std::getenv("TREADLE_EMULATOR") == nullptr;
+}
+
+// Whether each tensor has an allocation of its own, so that addresses don't repeat.
+inline bool memory_is_exact() {
+  return platform::environment_flag("TREADLE_GPU_EXACT_MEMORY");
+}
+
+// Whether repeated work must replay as graphs. That needs addresses that repeat, and on a real card
+// HIP's graphs depend on its version.
+inline bool replays_are_certain() {
+  return !memory_is_exact() && !(on_hardware() && gpu_device().kind == Device::Kind::hip);
 }
 
 // An undefined tensor stays so.

@@ -5,7 +5,7 @@
 
 #include "backends/backends.h"
 #include "core/gpu/queue.h"
-#include "support.h"
+#include "gpu/support.h"
 
 namespace treadle::testing {
 namespace {

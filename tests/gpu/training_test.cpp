@@ -1,7 +1,6 @@
 // What only C++ can see of training on a GPU. The rest is in test_training.py.
 
 #include "core/gpu/queue.h"
-#include "core/platform/environment.h"
 #include "gpu/support.h"
 #include "support/variables.h"
 #include "treadle/compile.h"
@@ -60,9 +59,7 @@ TEST(Training, ACompiledStepReplaysAsGraphsAndSendsOnlyTheRandomState) {
   }
   EXPECT_EQ(after.downloaded_bytes, before.downloaded_bytes);
   EXPECT_LE(after.uploaded_bytes - before.uploaded_bytes, steps * 2 * size_of(DType::uint64));
-  // Addresses don't repeat with exact memory, and HIP's graphs depend on its version.
-  if (platform::environment_flag("TREADLE_GPU_EXACT_MEMORY")) return;
-  if (on_hardware() && device.kind == Device::Kind::hip) return;
+  if (!replays_are_certain()) return;
   EXPECT_GT(after.replayed - before.replayed, 4 * (after.submitted - before.submitted));
 }
 

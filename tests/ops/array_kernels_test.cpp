@@ -130,7 +130,8 @@ TEST(Manipulation, HasSecondGradients) {
     assign_at(x, {vector_of({1, 1})}, stack(unstack(slice(arguments[0], 0, 0, 2))));
     return Tensors{square(sliding_windows(x, 0, {.size = 2})), square(diag(tile(x, {2}), 1))};
   };
-  check_gradients(function, {from_values<double>({0.5, -1.5, 2, 0}, {4})}, {.order = 2});
+  const Tensor point = from_values<double>({0.5, -1.5, 2, 0}, {4});
+  EXPECT_NO_THROW(check_gradients(function, {point}, {.order = 2}));
 }
 
 }  // namespace

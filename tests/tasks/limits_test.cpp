@@ -1,10 +1,9 @@
 #include <fmt/core.h>
-#include <gmock/gmock.h>
 
 #include "models/sentence_head.h"
+#include "support/errors.h"
 #include "support/gaussian.h"
 #include "tasks/sample_model.h"
-#include "treadle/error.h"
 #include "treadle/files.h"
 #include "treadle/generator.h"
 #include "treadle/translator.h"
@@ -12,16 +11,12 @@
 namespace treadle {
 namespace {
 
-using ::testing::HasSubstr;
-using ::testing::ThrowsMessage;
-
 template <class Task>
 void expect_refusal(std::string_view config, const std::string& message) {
   const testing::ScratchFolder folder;
   testing::copy_sample_model(folder);
   folder.write("config.json", config);
-  EXPECT_THAT([&] { return Task(folder.path().string(), {.device = "cpu"}); },
-              ThrowsMessage<FormatError>(HasSubstr(message)));
+  EXPECT_ERROR(Task(folder.path().string(), {.device = "cpu"}), FormatError, message);
 }
 
 std::string llama_with(std::string_view more) {
@@ -57,8 +52,7 @@ TEST(ConfigLimits, ASentenceModelHasFewModules) {
   std::string modules = R"([{"type": "Transformer"})";
   for (int count = 0; count < 16; ++count) modules += R"(, {"type": "Normalize"})";
   folder.write("modules.json", modules + "]");
-  EXPECT_THAT([&] { return SentenceHead(folder.path(), 8); },
-              ThrowsMessage<FormatError>(HasSubstr("it lists 17 modules")));
+  EXPECT_ERROR(SentenceHead(folder.path(), 8), FormatError, "it lists 17 modules");
 }
 
 TEST(Context, AModelWithAlibiDoesNotGoOnFromACutPrompt) {
