@@ -3,7 +3,8 @@
 set(audio_sources src/audio/decoder src/audio/[a-z0-9]+_decoder src/audio/resampler)
 set(server_sources apps/cli/serve)
 set(training_sources src/optim/ src/fields/ src/transducer/ src/decoding/transducer_
-  src/formats/images/ src/formats/idx src/formats/npy src/formats/tokens src/tasks/lora/ apps/cli/fit)
+  src/formats/images/ src/formats/idx src/formats/npy src/formats/tokens
+  src/tasks/lora/ apps/cli/fit)
 
 set(TREADLE_COMPONENTS "")
 # Patterns for the starts of paths, and macros for the files named left_out.cpp.

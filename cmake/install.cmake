@@ -40,6 +40,7 @@ install(FILES ${PROJECT_BINARY_DIR}/treadle-config.cmake
   ${PROJECT_BINARY_DIR}/treadle-config-version.cmake cmake/dependencies.cmake
   DESTINATION ${package})
 
-file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+  ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/treadle.pc.in treadle.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/treadle.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

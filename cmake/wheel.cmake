@@ -11,7 +11,7 @@ function(treadle_pack target folder)
   set(bundle ${bundle} --binary ${folder}/$<TARGET_FILE_NAME:${target}> PARENT_SCOPE)
 endfunction()
 
-# Where installers put the package, as seen from the prefix's bin/ or lib/. The last is for --target.
+# Where installers put the package, seen from the prefix's bin/ or lib/. The last is for --target.
 find_package(Python REQUIRED COMPONENTS Interpreter)
 set(python ${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
 set(ways ../lib/python${python}/site-packages/treadle ../lib64/python${python}/site-packages/treadle

@@ -112,6 +112,8 @@ def run(part: Part, variables: dict[str, str]) -> Outcome:
 def judge(part: Part, status: int | None, log: str) -> tuple[bool, str]:
     """`status` is None if the part was stopped at its limit."""
     tests = log.count("[       OK ]")
+    if status == 0 and "Running 0 tests" in log:
+        return True, "ran no test, since none of its share matched"
     if status == 0:
         return True, f"passed {tests} tests" if tests else "passed"
     if status is not None:

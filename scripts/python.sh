@@ -11,7 +11,8 @@ pip_install() {
 # install_requirements ENVIRONMENT NAME
 # Installs requirements/NAME.txt, which may include its neighbours.
 install_requirements() {
-  once "$1/$2.stamp" "$(cat "$root"/requirements/*.txt)" pip_install "$1" "$root/requirements/$2.txt"
+  once "$1/$2.stamp" "$(cat "$root"/requirements/*.txt)" \
+    pip_install "$1" "$root/requirements/$2.txt"
 }
 
 # create_environment INTERPRETER FOLDER

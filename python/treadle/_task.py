@@ -36,8 +36,8 @@ class Task(Generic[Native]):
         """Loads a model, and first downloads what the hub's cache lacks.
 
         model: A folder, or a Hugging Face model as "name" or "name@revision".
-        device: "cpu", "cuda[:N]" or "hip[:N]". For now "auto" is the CPU, since neither GPU
-            backend has run on a card. Results are in the host's memory wherever it runs.
+        device: "cpu", "cuda[:N]" or "hip[:N]". "auto" is the CPU until a GPU backend has run on a
+            card. Results are in the host's memory wherever it runs.
         compute_type: "float32", "float16", "bfloat16", "int16", "int8", "int4", or "auto" for
             the fastest that keeps the quality: int8 on a CPU, and float16 on a GPU.
         threads: None takes every core that the process may use.

@@ -13,8 +13,8 @@ elseif(chosen_vendor)
   message(FATAL_ERROR "BLA_VENDOR is ${BLA_VENDOR}, but no such LAPACK was found")
 endif()
 
-# Compiles cpu/products/NAME.cpp with the flags, and defines TREADLE_BUILDS_NAME, unless the compiler
-# or its assembler is too old for them or for the instruction.
+# Compiles cpu/products/NAME.cpp with the flags, and defines TREADLE_BUILDS_NAME, unless the
+# compiler or its assembler is too old for them or for the instruction.
 include(CheckCXXSourceCompiles)
 function(treadle_optional_isa name instruction)
   string(TOUPPER TREADLE_BUILDS_${name} builds)

@@ -41,48 +41,15 @@ inline void __trap() {
     return __builtin_bit_cast(To, value); \
   }
 TREADLE_BIT_CAST(__float_as_uint, unsigned, float)
-TREADLE_BIT_CAST(__float_as_int, int, float)
 TREADLE_BIT_CAST(__uint_as_float, float, unsigned)
 TREADLE_BIT_CAST(__int_as_float, float, int)
-TREADLE_BIT_CAST(__double_as_longlong, long long, double)
-TREADLE_BIT_CAST(__longlong_as_double, double, long long)
 #undef TREADLE_BIT_CAST
 
-// The C library keeps the first two names for itself.
-#define __expf expf
-#define __logf logf
 inline float __fdividef(float left, float right) {
   return left / right;
 }
-inline float rsqrtf(float value) {
-  return 1 / sqrtf(value);
-}
 inline double rsqrt(double value) {
   return 1 / sqrt(value);
-}
-inline int __popc(unsigned bits) {
-  return __builtin_popcount(bits);
-}
-inline int __popcll(unsigned long long bits) {
-  return __builtin_popcountll(bits);
-}
-inline int __ffs(int bits) {
-  return __builtin_ffs(bits);
-}
-inline int __ffsll(long long bits) {
-  return __builtin_ffsll(bits);
-}
-inline int __clz(int bits) {
-  return bits == 0 ? 32 : __builtin_clz(bits);
-}
-inline int __clzll(long long bits) {
-  return bits == 0 ? 64 : __builtin_clzll(bits);
-}
-inline unsigned __umulhi(unsigned left, unsigned right) {
-  return 1ULL * left * right >> 32;
-}
-inline unsigned long long __umul64hi(unsigned long long left, unsigned long long right) {
-  return static_cast<__uint128_t>(left) * right >> 64;
 }
 template <class T>
 T min(T left, T right) {
@@ -102,22 +69,8 @@ T max(T left, T right) {
     return old;                             \
   }
 TREADLE_ATOMIC(atomicAdd, old + value)
-TREADLE_ATOMIC(atomicSub, old - value)
-TREADLE_ATOMIC(atomicExch, value)
-TREADLE_ATOMIC(atomicMin, min(old, value))
 TREADLE_ATOMIC(atomicMax, max(old, value))
-TREADLE_ATOMIC(atomicAnd, value& old)
-TREADLE_ATOMIC(atomicOr, old | value)
-TREADLE_ATOMIC(atomicXor, old ^ value)
-TREADLE_ATOMIC(atomicInc, old >= value ? 0 : old + 1)
 #undef TREADLE_ATOMIC
-
-template <class T>
-T atomicCAS(T* address, decltype(T{}) expected, decltype(T{}) value) {
-  const T old = *address;
-  if (old == expected) *address = value;
-  return old;
-}
 
 #if defined(TREADLE_EMULATE_32)
 #define TREADLE_TILES_MMA
