@@ -60,7 +60,34 @@ class LanguageOptions(TypedDict, total=False):
     prompt: Annotated[str | None, text]
 
 
-class DecodingOptions(TypedDict, total=False):
+class SearchOptions(TypedDict, total=False):
+    """Those of `DecodingOptions` that transcription takes too."""
+
+    beam_size: Annotated[int | None, integer]
+    max_new_tokens: Annotated[int | None, integer]
+    min_new_tokens: Annotated[int | None, integer]
+    temperature: Annotated[float | None, number]
+    top_k: Annotated[int | None, integer]
+    top_p: Annotated[float | None, number]
+    seed: Annotated[int | None, _checks.unsigned_64]
+    length_penalty: Annotated[float | None, number]
+    repetition_penalty: Annotated[float | None, number]
+    frequency_penalty: Annotated[float | None, number]
+    presence_penalty: Annotated[float | None, number]
+    logit_bias: Annotated[
+        Mapping[int, float] | None, _checks.mapping(integer, number, "a dict from ids to numbers")
+    ]
+    no_repeat_ngram_size: Annotated[int | None, integer]
+    early_stopping: Annotated[bool | Literal["never"] | None, one_of(True, False, "never")]
+    suppress_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
+    suppress_sequences: Annotated[Iterable[Iterable[int]] | None, _checks.token_sequences]
+    policy: Annotated[
+        Literal["transformers", "ctranslate2"] | None, one_of("transformers", "ctranslate2")
+    ]
+    patience: Annotated[float | None, number]
+
+
+class DecodingOptions(SearchOptions, total=False):
     """The keywords that steer decoding. One that is absent or None takes the model's default.
 
     beam_size: The hypotheses that beam search keeps; 1 is greedy.
@@ -92,28 +119,6 @@ class DecodingOptions(TypedDict, total=False):
     on_token: Called with a `TokenEvent` for each token. If it returns True, that output ends.
     """
 
-    beam_size: Annotated[int | None, integer]
-    max_new_tokens: Annotated[int | None, integer]
-    min_new_tokens: Annotated[int | None, integer]
-    temperature: Annotated[float | None, number]
-    top_k: Annotated[int | None, integer]
-    top_p: Annotated[float | None, number]
-    seed: Annotated[int | None, _checks.unsigned_64]
-    length_penalty: Annotated[float | None, number]
-    repetition_penalty: Annotated[float | None, number]
-    frequency_penalty: Annotated[float | None, number]
-    presence_penalty: Annotated[float | None, number]
-    logit_bias: Annotated[
-        Mapping[int, float] | None, _checks.mapping(integer, number, "a dict from ids to numbers")
-    ]
-    no_repeat_ngram_size: Annotated[int | None, integer]
-    early_stopping: Annotated[bool | Literal["never"] | None, one_of(True, False, "never")]
-    suppress_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
-    suppress_sequences: Annotated[Iterable[Iterable[int]] | None, _checks.token_sequences]
-    policy: Annotated[
-        Literal["transformers", "ctranslate2"] | None, one_of("transformers", "ctranslate2")
-    ]
-    patience: Annotated[float | None, number]
     stop: Annotated[str | Iterable[str] | None, _checks.texts]
     end_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
     allowed_tokens: Annotated[Iterable[int] | None, _checks.token_ids]
@@ -173,8 +178,8 @@ class AllTranslationOptions(TranslationOptions, LanguageOptions, total=False):
     split_sentences: Annotated[bool, flag]
 
 
-class TranscriptionOptions(DecodingOptions, total=False):
-    """The keywords that steer transcription, besides those of `DecodingOptions`.
+class TranscriptionOptions(SearchOptions, total=False):
+    """The keywords that steer transcription, besides those of `DecodingOptions` up to `patience`.
 
     task: "transcribe", or "translate" into English.
     prompt: Text that suggests spellings and style, as if it had just been said.

@@ -11,7 +11,7 @@ import numpy.typing as npt
 from treadle import _checks, _native
 from treadle._checks import Location
 from treadle._errors import ArgumentError, ArgumentTypeError
-from treadle._options import SpeechOptions, TranscriptionOptions, checked
+from treadle._options import DecodingOptions, SpeechOptions, TranscriptionOptions, checked
 from treadle._results import Segment, Transcript, segment_of, transcript_of
 from treadle._stream import Stream
 from treadle._task import Task
@@ -23,6 +23,10 @@ class Readable(Protocol):
 
 
 Audio = Location | Readable | npt.ArrayLike
+
+
+class _Known(SpeechOptions, DecodingOptions):
+    """With the keywords for text, so that the engine says why it refuses them."""
 
 
 def _reader(file: Readable) -> tuple[bytes, Callable[[int], bytes]]:
@@ -124,7 +128,7 @@ class Transcriber(Task[_native.Transcriber]):
         values = {"language": language, "word_timestamps": word_timestamps, **options}
         return transcript_of(
             self._native.transcribe(
-                _source(audio), checked(SpeechOptions, values), watch(cancel, progress)
+                _source(audio), checked(_Known, values), watch(cancel, progress)
             )
         )
 
@@ -141,7 +145,7 @@ class Transcriber(Task[_native.Transcriber]):
         """Yields segments as they finish. The arguments are those of `transcribe`."""
         watching = watch(cancel, progress)
         values = {"language": language, "word_timestamps": word_timestamps, **options}
-        source = self._native.stream(_source(audio), checked(SpeechOptions, values))
+        source = self._native.stream(_source(audio), checked(_Known, values))
         return Stream(source, watching, segment_of, transcript_of)
 
     def logits(
