@@ -9,6 +9,7 @@ import pytest
 
 import treadle
 from support.field_cases import grid, mlp
+from support.processes import run
 from support.resources import ROOT
 from treadle import fields
 
@@ -61,6 +62,15 @@ def test_a_file_of_version_1_opens_whole():
     np.testing.assert_allclose(trainer(points), expected["now"], atol=1e-6)
     trainer.step(points, points[:, :2])
     np.testing.assert_allclose(trainer(points), expected["next"], atol=1e-5)
+
+
+def test_a_fitted_image_of_version_1_is_drawn_as_it_was(program, tmp_path):
+    """It has no optimizer, and says how large the image was."""
+    sample = SAMPLES / "version-1-fitted.safetensors"
+    assert run(program, "render", sample, "--output", tmp_path / "now.png").status == 0
+    now, then = (fields.read_image(at) for at in (tmp_path / "now.png", sample.with_suffix(".png")))
+    assert now.shape == (8, 12, 3)
+    np.testing.assert_allclose(now, then, atol=1.5 / 255)
 
 
 @pytest.mark.parametrize(
