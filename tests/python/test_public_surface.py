@@ -14,13 +14,17 @@ from pathlib import Path
 import pytest
 
 import treadle
+from support.c_api import Library
 from support.processes import python, run
 from support.resources import ROOT
 from support.surface import differences
+from support.surface.c_options import c_facts
 from support.surface.commands import command_facts
 from support.surface.headers import header_facts
+from support.surface.outputs import output_facts
 from support.surface.routes import server_facts
 from support.surface.settings import setting_facts
+from support.surface.state import state_facts
 
 PACKAGE = Path(treadle.__file__).parent
 
@@ -38,17 +42,22 @@ def all_header_facts():
 
 @pytest.fixture(scope="module")
 def facts(program, tmp_path_factory):
-    models = tmp_path_factory.mktemp("models")
+    scratch = tmp_path_factory.mktemp
     return {
         "python": python_facts(PACKAGE),
         "commands": sorted(command_facts(program)),
-        "server": sorted(set(server_facts(program, ROOT / "apps/server", models))),
+        "outputs": sorted(set(output_facts(program, scratch("outputs")))),
+        "server": sorted(set(server_facts(program, ROOT / "apps/server", scratch("server")))),
         "headers": list(dict.fromkeys(all_header_facts())),
+        "c": sorted(set(c_facts(Library(program), scratch("c")))),
         "settings": sorted(set(setting_facts(ROOT))),
+        "state": sorted(state_facts()),
     }
 
 
-@pytest.mark.parametrize("part", ["python", "commands", "server", "headers", "settings"])
+@pytest.mark.parametrize(
+    "part", ["python", "commands", "outputs", "server", "headers", "c", "settings", "state"]
+)
 def test_the_surface_is_as_recorded(facts, part):
     path = ROOT / f"tests/fixtures/surface/{part}.txt"
     if os.environ.get("TREADLE_RECORD_SURFACE") == "1":
@@ -128,20 +137,66 @@ def test_changes_to_the_commands_are_noticed(facts, program, tmp_path):
     }
 
 
+def test_changes_to_the_printed_json_are_noticed(facts, program, tmp_path):
+    edits = r"""s/"cpu_isa"/"isa"/; s/"line":1/"line":"1"/; s/"probability"/"chance"/g"""
+    changed = tmp_path / "treadle"
+    changed.write_text(f"#!/bin/sh\n'{program}' \"$@\" | sed '{edits}'\n")
+    changed.chmod(0o755)
+    assert changes(facts["outputs"], output_facts(changed, tmp_path)) == {
+        "- treadle info --json prints .cpu_isa as a string",
+        "+ treadle info --json prints .isa as a string",
+        "- treadle rerank prints .line as a number",
+        "+ treadle rerank prints .line as a string",
+        "- treadle transcribe --format json prints .segments[].words[].probability as a number",
+        "+ treadle transcribe --format json prints .segments[].words[].chance as a number",
+    }
+
+
 def test_changes_to_the_server_are_noticed(facts, program, tmp_path):
     changed = Path(shutil.copy(program, tmp_path))
     edit(changed, "/health", "/living")
     edit(changed, "treadle_tensor_bytes", "treadle_memory_bytes")
+    edit(changed, "chat_template_kwargs", "chat_template_values")
+    edit(changed, "text_offset", "text_places")
     sources = shutil.copytree(ROOT / "apps/server", tmp_path / "sources")
-    (sources / "more.cpp").write_text('"/living" "/unserved"')
+    (sources / "more.cpp").write_text('"/living" "/unserved" "chat_template_values"')
+    log_probs = "POST /v1/completions with logprobs answers with .choices[].logprobs"
     assert changes(facts["server"], server_facts(changed, sources, tmp_path)) == {
         "- GET /health",
-        "- GET /health answers with .status",
+        "- GET /health answers with .status as a string",
         "+ GET /living",
-        "+ GET /living answers with .status",
+        "+ GET /living answers with .status as a string",
+        "- POST /v1/chat/completions knows the field chat_template_kwargs",
+        "+ POST /v1/chat/completions knows the field chat_template_values",
+        f"- {log_probs}.text_offset[] as a number",
+        f"+ {log_probs}.text_places[] as a number",
         "- metric treadle_tensor_bytes is a gauge",
         "+ metric treadle_tensor_bytes came from no request",
         "+ metric treadle_memory_bytes is a gauge",
+    }
+
+
+def test_changes_to_the_c_api_are_noticed(facts, program, tmp_path):
+    (tmp_path / "lib").mkdir()
+    changed = Path(shutil.copy(Path(program).parents[1] / "lib/libtreadle.so", tmp_path / "lib"))
+    edit(changed, "split_sentences", "split_in_pieces")
+    edit(changed, '"format_version": {}', '"layout_version": {}')
+    assert changes(facts["c"], c_facts(Library(tmp_path / "bin/treadle"), tmp_path)) == {
+        "- treadle_translate takes split_sentences",
+        "+ treadle_translate takes split_in_pieces",
+        "- treadle_transcribe_file gives .json.format_version as a number",
+        "+ treadle_transcribe_file gives .json.layout_version as a number",
+    }
+
+
+def test_changes_to_what_checkpoints_hold_are_noticed(facts, monkeypatch):
+    def renamed(layer):
+        return {"table": layer.weight}
+
+    monkeypatch.setattr(treadle.nn.Embedding, "state_dict", renamed)
+    assert changes(facts["state"], state_facts()) == {
+        "- nn.Embedding saves weight as float32 [2, 3]",
+        "+ nn.Embedding saves table as float32 [2, 3]",
     }
 
 
