@@ -65,8 +65,8 @@ struct Call {
 
   void run() const {
     const Device device = options.loc == RNNT_GPU ? current_gpu() : Device();
-    std::optional<StreamScope> on_their_stream;
-    if (!device.is_cpu()) on_their_stream.emplace(Stream::adopt(device, options.stream));
+    std::optional<gpu::StreamScope> on_their_stream;
+    if (!device.is_cpu()) on_their_stream.emplace(gpu::Stream::adopt(device, options.stream));
     const ThreadLimit threads(
         device.is_cpu() ? static_cast<int>(std::min<unsigned>(options.num_threads, max_threads))
                         : 0);

@@ -21,7 +21,8 @@ class GradMode {
   ~GradMode();
 
   static bool enabled();
-  // For front ends whose scopes aren't C++ scopes.
+
+  // Internal: for front ends whose scopes aren't C++ scopes, and free to change.
   static void set(bool enabled);
 
  private:

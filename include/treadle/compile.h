@@ -24,8 +24,6 @@ namespace treadle {
 // it becomes part of that one.
 class Compiled {
  public:
-  static constexpr int max_plans = 64;  // the one unused for longest makes room
-
   explicit Compiled(Function function);
 
   Tensors operator()(const Tensors& arguments) const;
@@ -33,6 +31,9 @@ class Compiled {
   std::string plan(const Tensors& arguments) const;
   // How often the function has been recorded.
   int64_t recordings() const;
+
+  // Internal: the engine's own, and free to change.
+  static constexpr int max_plans = 64;  // the one unused for longest makes room
 
  private:
   struct State;
@@ -52,9 +53,6 @@ class Lazy {
     int64_t kernels_skipped = 0;
   };
 
-  // Results are kept for skipping up to this size in all.
-  static constexpr int64_t max_kept_bytes = int64_t{256} << 20;
-
   Lazy();
   Lazy(const Lazy&) = delete;
   Lazy& operator=(const Lazy&) = delete;
@@ -68,6 +66,10 @@ class Lazy {
   // What `eval` would do now, as text.
   std::string plan() const;
   Statistics statistics() const;
+
+  // Internal: the engine's own, and free to change.
+  // Results are kept for skipping up to this size in all.
+  static constexpr int64_t max_kept_bytes = int64_t{256} << 20;
 
  private:
   friend void eval();

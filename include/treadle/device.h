@@ -34,6 +34,8 @@ MemoryUsage memory_usage(Device device);
 // Gives back what it can of the memory that is kept for reuse.
 void release_cached_memory(Device device);
 
+namespace gpu {
+
 // A point in a stream's work. Copies stand for the same point.
 class Event {
  public:
@@ -45,9 +47,9 @@ class Event {
 
  private:
   friend class Stream;
-  explicit Event(std::shared_ptr<gpu::EventState> state) : state_(std::move(state)) {}
+  explicit Event(std::shared_ptr<EventState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<gpu::EventState> state_;
+  std::shared_ptr<EventState> state_;
 };
 
 // A queue of work on a GPU, which runs in order, and maybe beside that of other streams. Copies
@@ -73,9 +75,9 @@ class Stream {
 
  private:
   friend class StreamScope;
-  explicit Stream(std::shared_ptr<gpu::StreamState> state) : state_(std::move(state)) {}
+  explicit Stream(std::shared_ptr<StreamState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<gpu::StreamState> state_;
+  std::shared_ptr<StreamState> state_;
 };
 
 // Makes a stream this thread's current one on its device while it lives.
@@ -87,9 +89,10 @@ class StreamScope {
   ~StreamScope();
 
  private:
-  std::shared_ptr<gpu::StreamState> chosen_;
-  gpu::StreamState* previous_ = nullptr;
+  std::shared_ptr<StreamState> chosen_;
+  StreamState* previous_ = nullptr;
 };
 
+}  // namespace gpu
 }  // namespace treadle
 #pragma GCC visibility pop

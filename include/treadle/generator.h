@@ -16,7 +16,7 @@
 namespace treadle {
 
 struct StreamedToken {
-  int32_t id = 0;
+  int32_t token_id = 0;
   std::string text;  // what it adds, in whole UTF-8 characters
   float log_prob = 0;
   std::vector<TokenLogProb> top_log_probs;

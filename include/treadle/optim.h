@@ -83,7 +83,7 @@ struct AdamOptions {
   bool amsgrad = false;
 };
 
-struct RMSPropOptions {
+struct RMSpropOptions {
   double lr = 1e-2;
   double alpha = 0.99;
   double eps = 1e-8;
@@ -96,7 +96,7 @@ std::shared_ptr<const Rule> sgd(const SGDOptions& options = {});
 std::shared_ptr<const Rule> adam(const AdamOptions& options = {});
 // Decays the weights themselves, where Adam adds the decay to the gradient.
 std::shared_ptr<const Rule> adamw(const AdamOptions& options = {});
-std::shared_ptr<const Rule> rmsprop(const RMSPropOptions& options = {});
+std::shared_ptr<const Rule> rmsprop(const RMSpropOptions& options = {});
 
 struct ParameterGroup {
   Tensors parameters;
@@ -169,8 +169,8 @@ struct AdamW : Optimizer {
       : Optimizer({{std::move(leaves), adamw(options)}}, std::move(around)) {}
 };
 
-struct RMSProp : Optimizer {
-  explicit RMSProp(Tensors leaves, const RMSPropOptions& options = {}, StepOptions around = {})
+struct RMSprop : Optimizer {
+  explicit RMSprop(Tensors leaves, const RMSpropOptions& options = {}, StepOptions around = {})
       : Optimizer({{std::move(leaves), rmsprop(options)}}, std::move(around)) {}
 };
 

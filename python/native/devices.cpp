@@ -8,6 +8,10 @@
 namespace treadle::python {
 namespace {
 
+using gpu::Event;
+using gpu::Stream;
+using gpu::StreamScope;
+
 // A `with` block that the thread is in. One that outlives its thread is never freed.
 struct Block {
   void* handle;

@@ -75,7 +75,7 @@ void bind_groups(nb::module_ module) {
          &adam_group<optim::adam>);
   define(module, "AdamW(params, lr, betas, eps, weight_decay, amsgrad)", "",
          &adam_group<optim::adamw>);
-  define(module, "RMSProp(params, lr, alpha, eps, weight_decay, momentum, centered)", "",
+  define(module, "RMSprop(params, lr, alpha, eps, weight_decay, momentum, centered)", "",
          [](const Tensors& leaves, double lr, double alpha, double eps, double decay,
             double momentum, bool centered) {
            return ParameterGroup{leaves,

@@ -27,9 +27,6 @@ class Task(Generic[Native]):
         tokenizer: Location | None = None,
         files: Mapping[str, bytes] | None = None,
         cache_bytes: int | None = None,
-        adapters: Mapping[str, Location] | None = None,
-        draft_model: Location | None = None,
-        tensor_parallel: bool = False,
         cancel: Event | None = None,
         progress: Progress | None = None,
     ) -> None:
@@ -48,31 +45,29 @@ class Task(Generic[Native]):
         cache_bytes: What the requests' caches may take together: 4 GB, or half of a GPU's memory.
         cancel: Once it is set, the download or the loading ends with `CancelledError`.
         progress: Counts the weights being loaded.
-
-        The rest are for `Generator` only.
-
-        adapters: LoRA adapters that a request may choose from, by names of your own.
-        draft_model: A smaller model with the same vocabulary, which guesses tokens ahead.
-        tensor_parallel: Share each layer out among the processes of `mpirun`; see `follow`.
         """
+        self._open(
+            model,
+            watch(cancel, progress),
+            device=device,
+            compute_type=compute_type,
+            threads=threads,
+            adapter=adapter,
+            tokenizer=tokenizer,
+            files=files,
+            cache_bytes=cache_bytes,
+        )
+
+    def _open(self, model: Location, watching: Watch, **options: Any) -> None:
         location = _checks.path("model", model)
         self._model = os.fsdecode(location)
-        places = {"adapter": adapter, "tokenizer": tokenizer, "draft_model": draft_model}
-        options = {
-            "device": device,
-            "compute_type": compute_type,
-            "threads": threads,
-            **places,
-            "files": files,
-            "cache_bytes": cache_bytes,
-            "adapters": adapters,
-            "tensor_parallel": tensor_parallel or None,
-        }
         self._options = checked(AllModelOptions, options)
-        self._native = self._load(location, self._options, watch(cancel, progress))
-        self._options |= {name: os.fsdecode(at) for name, at in places.items() if at is not None}
-        if adapters is not None:
-            self._options["adapters"] = {name: os.fsdecode(at) for name, at in adapters.items()}
+        self._native = self._load(location, self._options, watching)
+        for name in self._options.keys() & {"adapter", "tokenizer", "draft_model"}:
+            self._options[name] = os.fsdecode(options[name])
+        if "adapters" in self._options:
+            adapters = options["adapters"].items()
+            self._options["adapters"] = {name: os.fsdecode(at) for name, at in adapters}
 
     def __repr__(self) -> str:
         chosen = [

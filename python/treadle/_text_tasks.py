@@ -242,6 +242,44 @@ class Generator(ReloadableTask[_native.Generator]):
 
     _load = _native.Generator
 
+    def __init__(
+        self,
+        model: Location,
+        *,
+        device: str = "auto",
+        compute_type: str = "auto",
+        threads: int | None = None,
+        adapter: Location | None = None,
+        tokenizer: Location | None = None,
+        files: Mapping[str, bytes] | None = None,
+        cache_bytes: int | None = None,
+        adapters: Mapping[str, Location] | None = None,
+        draft_model: Location | None = None,
+        tensor_parallel: bool = False,
+        cancel: Event | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Takes the arguments of the other tasks, such as `Translator`, and three more.
+
+        adapters: LoRA adapters that a request may choose from, by names of your own.
+        draft_model: A smaller model with the same vocabulary, which guesses tokens ahead.
+        tensor_parallel: Share each layer out among the processes of `mpirun`; see `follow`.
+        """
+        self._open(
+            model,
+            watch(cancel, progress),
+            device=device,
+            compute_type=compute_type,
+            threads=threads,
+            adapter=adapter,
+            tokenizer=tokenizer,
+            files=files,
+            cache_bytes=cache_bytes,
+            adapters=adapters,
+            draft_model=draft_model,
+            tensor_parallel=tensor_parallel or None,
+        )
+
     @overload
     def generate(self, prompts: str, **options: Unpack[_Generating]) -> Result: ...
     @overload

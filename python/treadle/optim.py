@@ -31,7 +31,7 @@ __all__ = [
     "Adam",
     "AdamW",
     "Optimizer",
-    "RMSProp",
+    "RMSprop",
     "StepOptions",
     "clip_grad_norm",
     "clip_grad_norm_each",
@@ -207,7 +207,7 @@ class AdamW(Optimizer):
         super().__init__(_native.AdamW, params, around, lr=lr, weight_decay=weight_decay, **own)
 
 
-class RMSProp(Optimizer):
+class RMSprop(Optimizer):
     """Divides each gradient by the root of its square's moving average."""
 
     def __init__(
@@ -223,7 +223,7 @@ class RMSProp(Optimizer):
         **around: Unpack[StepOptions],
     ) -> None:
         own = {"alpha": alpha, "eps": eps, "momentum": momentum, "centered": centered}
-        super().__init__(_native.RMSProp, params, around, lr=lr, weight_decay=weight_decay, **own)
+        super().__init__(_native.RMSprop, params, around, lr=lr, weight_decay=weight_decay, **own)
 
 
 def from_config(

@@ -143,7 +143,7 @@ Model load_model(Checkpoint checkpoint, const Json& config, const LoadOptions& o
 
 Model start_model(ModelSpec spec, Device device) {
   Model model{.spec = std::move(spec), .device = device};
-  if (!device.is_cpu()) model.stream = Stream::current(device);
+  if (!device.is_cpu()) model.stream = gpu::Stream::current(device);
   return model;
 }
 

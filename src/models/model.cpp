@@ -45,9 +45,9 @@ std::string_view name_of(Task task) {
   return names[static_cast<size_t>(task)];
 }
 
-std::optional<StreamScope> Model::use_stream() const {
+std::optional<gpu::StreamScope> Model::use_stream() const {
   if (!stream) return std::nullopt;
-  return std::optional<StreamScope>(std::in_place, *stream);
+  return std::optional<gpu::StreamScope>(std::in_place, *stream);
 }
 
 Step Model::new_step() const {

@@ -59,14 +59,14 @@ struct Model {
   int64_t state_size = 0;  // the floats that a recurrent model keeps for each sequence
   DType encoder_page_dtype = DType::float32;
   Device device;
-  std::optional<Stream> stream;            // on a GPU, the one that was current at loading
+  std::optional<gpu::Stream> stream;       // on a GPU, the one that was current at loading
   std::shared_ptr<PackedMatrices> packed;  // if asked for: see LoadOptions
   std::shared_ptr<const Ranks> ranks;      // if this is one rank's share
   std::shared_ptr<Relay> relay;            // on rank 0
 
   // While the result lives, this thread's work goes to the model's stream. Whatever touches a cache
   // holds one, so that it needn't matter which thread ran the step before.
-  [[nodiscard]] std::optional<StreamScope> use_stream() const;
+  [[nodiscard]] std::optional<gpu::StreamScope> use_stream() const;
   // One with no rows yet, for the decoder.
   Step new_step() const;
   // The decoder's states for such a step, with the other ranks' help if it needs that.

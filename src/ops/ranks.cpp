@@ -63,7 +63,7 @@ void Ranks::connect_gpus(Device device) {
 
 Tensor Ranks::sum(const Tensor& own) const {
   if (communicator_ != nullptr) {
-    void* stream = Stream::current(own.device()).handle();
+    void* stream = gpu::Stream::current(own.device()).handle();
     const gpu::Queue selected(own.device());
     check(reinterpret_cast<AllReduce*>(all_reduce_)(own.data(), own.data(), own.element_count(),
                                                     nccl_float32, nccl_sum, communicator_, stream),

@@ -93,10 +93,10 @@ class AdamRule final : public Rule {
   bool decoupled_;
 };
 
-class RMSPropRule final : public Rule {
+class RMSpropRule final : public Rule {
  public:
-  explicit RMSPropRule(const RMSPropOptions& options) : options_(options) {
-    const OptionChecks check{"RMSProp"};
+  explicit RMSpropRule(const RMSpropOptions& options) : options_(options) {
+    const OptionChecks check{"RMSprop"};
     check.not_negative("lr", options.lr);
     check.below_one("alpha", options.alpha);
     check.not_negative("eps", options.eps);
@@ -131,7 +131,7 @@ class RMSPropRule final : public Rule {
   }
 
  private:
-  RMSPropOptions options_;
+  RMSpropOptions options_;
 };
 
 }  // namespace
@@ -148,8 +148,8 @@ std::shared_ptr<const Rule> adamw(const AdamOptions& options) {
   return std::make_shared<AdamRule>(options, true);
 }
 
-std::shared_ptr<const Rule> rmsprop(const RMSPropOptions& options) {
-  return std::make_shared<RMSPropRule>(options);
+std::shared_ptr<const Rule> rmsprop(const RMSpropOptions& options) {
+  return std::make_shared<RMSpropRule>(options);
 }
 
 }  // namespace treadle::optim

@@ -44,7 +44,7 @@ class DriverTest : public ::testing::Test {
   gpu::Queue queue_{gpu_device()};
   gpu::Driver& driver_ = queue_.driver();
   gpu::StreamHandle stream_ =
-      static_cast<gpu::StreamHandle>(Stream::current(gpu_device()).handle());
+      static_cast<gpu::StreamHandle>(gpu::Stream::current(gpu_device()).handle());
 };
 
 // Matrices with gaps after each line and each batch, on the host and on the GPU.

@@ -122,20 +122,20 @@ TEST(Memory, ThatIsCachedMakesWayForALargerRequest) {
 
 TEST(Streams, AnEventOrdersThem) {
   const Tensor x = gaussian({11, 40}, 1);
-  const Stream first(gpu_device());
-  const Stream second(gpu_device());
+  const gpu::Stream first(gpu_device());
+  const gpu::Stream second(gpu_device());
   ASSERT_NE(first.handle(), second.handle());
-  const Event start = first.record();
+  const gpu::Event start = first.record();
   Tensor y;
   {
-    const StreamScope scope(first);
-    EXPECT_EQ(Stream::current(gpu_device()).handle(), first.handle());
+    const gpu::StreamScope scope(first);
+    EXPECT_EQ(gpu::Stream::current(gpu_device()).handle(), first.handle());
     y = rolled_often(on_gpu(x), 7);
   }
-  EXPECT_NE(Stream::current(gpu_device()).handle(), first.handle());
-  const Event written = first.record();
+  EXPECT_NE(gpu::Stream::current(gpu_device()).handle(), first.handle());
+  const gpu::Event written = first.record();
   second.wait(written);
-  const StreamScope scope(second);
+  const gpu::StreamScope scope(second);
   EXPECT_TRUE(is_close(rolled(y, 1), rolled(x, 8), 0));
   EXPECT_TRUE(written.done());
   EXPECT_GE(written.seconds_since(start), 0);
@@ -143,18 +143,18 @@ TEST(Streams, AnEventOrdersThem) {
 
 TEST(Streams, MemoryThatAnotherStillReadsIsNotReused) {
   const Tensor x = gaussian({11, 40}, 1);
-  const Stream reader(gpu_device());
+  const gpu::Stream reader(gpu_device());
   release_cached_memory(gpu_device());
   Tensor source = on_gpu(x);
-  reader.wait(Stream::current(gpu_device()).record());
+  reader.wait(gpu::Stream::current(gpu_device()).record());
   Tensor result;
   {
-    const StreamScope scope(reader);
+    const gpu::StreamScope scope(reader);
     result = rolled(source, 3);
   }
   source = {};
   const Tensor successor = Tensor::zeros({11, 40}, DType::float32, gpu_device());
-  Stream::current(gpu_device()).synchronize();
+  gpu::Stream::current(gpu_device()).synchronize();
   reader.synchronize();
   EXPECT_TRUE(is_close(result, rolled(x, 3), 0));
 }

@@ -50,7 +50,7 @@ def rmsprop(w, g, kept, lr=1e-2, alpha=0.99, eps=1e-8, weight_decay=0, momentum=
     return w - lr * kept["b"]
 
 
-FORMULAS = {"SGD": sgd, "Adam": adam, "AdamW": adamw, "RMSProp": rmsprop}
+FORMULAS = {"SGD": sgd, "Adam": adam, "AdamW": adamw, "RMSprop": rmsprop}
 
 
 def expected(name, steps=None, rates=None, **options):
@@ -282,7 +282,7 @@ def lazily(step):
         ("Adam", xp.float32, {}),
         ("AdamW", xp.float32, {"accumulation_steps": 3, "clip_norm": 0.2}),
         ("AdamW", xp.bfloat16, {"accumulation_steps": 2}),
-        ("RMSProp", xp.float16, {"clip_value": 0.1, "clip_norm_each": 0.1}),
+        ("RMSprop", xp.float16, {"clip_value": 0.1, "clip_norm_each": 0.1}),
     ],
 )
 def test_a_whole_step_compiles_to_the_same_bits(name, dtype, options):

@@ -7,6 +7,7 @@ import treadle
 from support.served_models import write_chat_adapter, write_chat_model
 from support.subject import load
 from support.subject import search as decode
+from treadle._watch import Watch
 
 WORDS = [
     "the",
@@ -177,8 +178,10 @@ def test_what_cant_work_is_refused(tiny_model):
     llama, gpt2 = tiny_model("llama"), tiny_model("gpt2")
     with pytest.raises(treadle.ArgumentError, match="another vocabulary"):
         treadle.Generator(llama, draft_model=gpt2)
-    with pytest.raises(treadle.ArgumentError, match="draft_model is for models that generate"):
+    with pytest.raises(TypeError, match="draft_model"):
         treadle.Translator(tiny_model("t5"), draft_model=llama)
+    with pytest.raises(treadle.ArgumentError, match="draft_model is for models that generate"):
+        object.__new__(treadle.Translator)._open(tiny_model("t5"), Watch(), draft_model=llama)
     with pytest.raises(treadle.ArgumentTypeError, match="unknown keyword 'prompt_lookup'"):
         treadle.Translator(tiny_model("marian")).translate("a", prompt_lookup=True)
     for options, cause in [

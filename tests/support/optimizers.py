@@ -22,9 +22,9 @@ SETTINGS: list[tuple[str, dict[str, Any]]] = [
     ("Adam", {"lr": 0.05, "betas": (0.9, 0.5), "amsgrad": True}),
     ("AdamW", {}),
     ("AdamW", {"lr": 0.05, "weight_decay": 0.3}),
-    ("RMSProp", {}),
-    ("RMSProp", {"alpha": 0.8, "eps": 1e-2, "weight_decay": 0.1, "momentum": 0.7}),
-    ("RMSProp", {"alpha": 0.9, "centered": True, "momentum": 0.5}),
+    ("RMSprop", {}),
+    ("RMSprop", {"alpha": 0.8, "eps": 1e-2, "weight_decay": 0.1, "momentum": 0.7}),
+    ("RMSprop", {"alpha": 0.9, "centered": True, "momentum": 0.5}),
 ]
 
 

@@ -24,7 +24,7 @@ class ParameterGroup: ...
 SGD: Callable[..., ParameterGroup]
 Adam: Callable[..., ParameterGroup]
 AdamW: Callable[..., ParameterGroup]
-RMSProp: Callable[..., ParameterGroup]
+RMSprop: Callable[..., ParameterGroup]
 
 def groups_from_config(params: Sequence[Array], config: str) -> list[ParameterGroup]: ...
 

@@ -6,8 +6,7 @@
 #include "core/gpu/state.h"
 #include "treadle/device.h"
 
-namespace treadle {
-namespace gpu {
+namespace treadle::gpu {
 
 struct EventState {
   // Marks the end of the queue's work so far.
@@ -56,7 +55,6 @@ std::shared_ptr<StreamState> lasting(StreamState& stream) {
 thread_local std::vector<std::shared_ptr<StreamState>> scoped;
 
 }  // namespace
-}  // namespace gpu
 
 bool Event::done() const {
   return state_->driver().done(state_->handle);
@@ -76,27 +74,26 @@ double Event::seconds_since(const Event& earlier) const {
   return state_->driver().seconds_between(earlier.state_->handle, state_->handle);
 }
 
-Stream::Stream(Device device) : state_(gpu::take_stream(device)) {}
+Stream::Stream(Device device) : state_(take_stream(device)) {}
 
 Stream Stream::current(Device device) {
-  gpu::StreamState* current = &gpu::Queue(device).stream();
-  for (const auto& stream : gpu::scoped) {
+  StreamState* current = &Queue(device).stream();
+  for (const auto& stream : scoped) {
     if (stream.get() == current) return Stream(stream);
   }
-  return Stream(gpu::lasting(*current));
+  return Stream(lasting(*current));
 }
 
 Stream Stream::adopt(Device device, void* handle) {
   // This stands for a different stream in each thread. They all keep in step with the default one.
   constexpr uintptr_t per_thread = 2;
   if (reinterpret_cast<uintptr_t>(handle) == per_thread) handle = nullptr;
-  const gpu::Queue queue(device);
-  gpu::DeviceState& state = queue.stream().device;
-  for (gpu::StreamState& stream : state.streams) {
-    if (stream.handle == handle) return Stream(gpu::lasting(stream));
+  const Queue queue(device);
+  DeviceState& state = queue.stream().device;
+  for (StreamState& stream : state.streams) {
+    if (stream.handle == handle) return Stream(lasting(stream));
   }
-  return Stream(
-      gpu::lasting(state.streams.emplace_back(state, static_cast<gpu::StreamHandle>(handle))));
+  return Stream(lasting(state.streams.emplace_back(state, static_cast<StreamHandle>(handle))));
 }
 
 Device Stream::device() const {
@@ -105,12 +102,12 @@ Device Stream::device() const {
 
 Event Stream::record() const {
   const StreamScope scope(*this);
-  return Event(std::make_shared<gpu::EventState>(gpu::Queue(device()), true));
+  return Event(std::make_shared<EventState>(Queue(device()), true));
 }
 
 void Stream::wait(const Event& event) const {
   if (event.state_->device.device.kind != device().kind) return event.synchronize();
-  const gpu::Queue queue(device());
+  const Queue queue(device());
   state_->device.flush();
   queue.driver().wait(state_->handle, event.state_->handle);
 }
@@ -124,13 +121,13 @@ void* Stream::handle() const {
 }
 
 StreamScope::StreamScope(const Stream& stream) : chosen_(stream.state_) {
-  gpu::scoped.push_back(chosen_);
+  scoped.push_back(chosen_);
   previous_ = std::exchange(chosen_->device.chosen_stream(), chosen_.get());
 }
 
 StreamScope::~StreamScope() {
   chosen_->device.chosen_stream() = previous_;
-  gpu::scoped.pop_back();
+  scoped.pop_back();
 }
 
-}  // namespace treadle
+}  // namespace treadle::gpu

@@ -20,7 +20,7 @@ def _owners() -> dict[str, Any]:
         "optim.SGD": optim.SGD(_leaves(), momentum=0.5, accumulation_steps=2),
         "optim.Adam": optim.Adam(_leaves(), amsgrad=True),
         "optim.AdamW": optim.AdamW(_leaves(), amsgrad=True),
-        "optim.RMSProp": optim.RMSProp(_leaves(), momentum=0.5, centered=True),
+        "optim.RMSprop": optim.RMSprop(_leaves(), momentum=0.5, centered=True),
         **{
             f"the otype {name}": optim.from_config(_leaves(), {"otype": name})
             for name in _OTYPES.split()
