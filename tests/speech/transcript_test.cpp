@@ -64,6 +64,21 @@ TEST(Transcript, CuesEndWithAClauseAndLeaveNoWordAlone) {
               ::testing::HasSubstr("\nd e f\n"));
 }
 
+TEST(Transcript, ABriefStartOfAClauseJoinsTheNextSegment) {
+  const auto cues = [](const std::string& first, double end, double next_start) {
+    return format_transcript({.segments = {{.start = 0, .end = end, .text = first},
+                                           {.start = next_start, .end = 4, .text = " long ago."}}},
+                             srt);
+  };
+  EXPECT_EQ(cues(" Made", 0.4, 0.8), "1\n00:00:00,000 --> 00:00:04,000\nMade long ago.\n\n");
+  const auto stays_apart = ::testing::EndsWith("\nlong ago.\n\n");
+  EXPECT_THAT(cues(" Made.", 0.4, 0.8), stays_apart);
+  EXPECT_THAT(cues(" Made", 1.5, 1.5), stays_apart);
+  EXPECT_THAT(cues(" Made", 0.4, 2), stays_apart);
+  EXPECT_EQ(format_transcript(saying("Made", 0.4), srt),
+            "1\n00:00:00,000 --> 00:00:00,400\nMade\n\n");
+}
+
 TEST(Transcript, LinesCountCharactersAndBreakScriptsWithoutSpaces) {
   EXPECT_EQ(
       format_transcript(saying("今天好。我们走。", 8), srt, {.max_line_width = 4, .max_lines = 1}),

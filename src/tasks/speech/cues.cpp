@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "core/errors.h"
 #include "tasks/speech/words.h"
@@ -70,6 +71,24 @@ size_t words_for_cue(std::span<const Word> words, const SubtitleOptions& options
   return words.size() - most < shortest_rest ? std::min(most, (words.size() + 1) / 2) : most;
 }
 
+// Those that aren't blank. The first has a space before it, so that it can follow another
+// segment's.
+std::vector<Word> words_of(const Segment& segment) {
+  std::vector<Word> words = segment.words.empty() ? estimate_words(segment) : segment.words;
+  std::erase_if(words, [](const Word& word) { return single_spaced(word.text).empty(); });
+  if (!words.empty()) words.front().text.insert(0, 1, ' ');
+  return words;
+}
+
+// Whisper may end a segment a word or two into a clause. Alone, those would flash by unread.
+bool leads_into(std::span<const Word> words, const std::vector<Word>& next) {
+  constexpr double time_to_read = 1;
+  constexpr double longest_pause = 0.5;
+  return !next.empty() && !ends_clause(words.back().text) &&
+         words.back().end - words.front().start < time_to_read &&
+         next.front().start - words.back().end < longest_pause;
+}
+
 }  // namespace
 
 std::vector<Cue> make_cues(const std::vector<Segment>& segments, const SubtitleOptions& options) {
@@ -79,11 +98,16 @@ std::vector<Cue> make_cues(const std::vector<Segment>& segments, const SubtitleO
                         options.max_line_width, options.max_lines);
   }
   std::vector<Cue> cues;
-  for (const Segment& segment : segments) {
-    std::vector<Word> words = segment.words.empty() ? estimate_words(segment) : segment.words;
-    std::erase_if(words, [](const Word& word) { return single_spaced(word.text).empty(); });
+  std::vector<Word> next = segments.empty() ? std::vector<Word>() : words_of(segments.front());
+  for (size_t index = 1; index <= segments.size(); ++index) {
+    const std::vector<Word> words = std::exchange(
+        next, index < segments.size() ? words_of(segments[index]) : std::vector<Word>());
     for (std::span<const Word> rest = words; !rest.empty();) {
       const std::span<const Word> shown = rest.first(words_for_cue(rest, options));
+      if (shown.size() == rest.size() && leads_into(shown, next)) {
+        next.insert(next.begin(), shown.begin(), shown.end());
+        break;
+      }
       const double start = std::max(shown.front().start, cues.empty() ? 0 : cues.back().end);
       cues.push_back({start, std::max(shown.back().end, start + shortest_cue),
                       fill_cue(shown, options).lines});
