@@ -7,6 +7,7 @@
 
 #include "core/errors.h"
 #include "core/log.h"
+#include "tasks/translation/language_names.h"
 #include "text/unicode.h"
 
 namespace treadle {
@@ -17,6 +18,8 @@ constexpr int default_beam_size = 5;
 std::string choose_language(const WhisperModel& model, const TranscriptionOptions& options) {
   check_utf8(options.language, "the language");
   std::string code = to_lower(options.language);
+  const Language* named = model.languages.contains(code) ? nullptr : find_language(code);
+  if (named != nullptr) code = named->code;
   if (model.languages.empty()) {
     if (options.task == SpeechTask::transcribe && (code.empty() || code == "en")) return "en";
     fail<ArgumentError>(
