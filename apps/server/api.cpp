@@ -78,9 +78,9 @@ int64_t Api::admit(const Request& head) {
   if (head.path != "/health") check_access(head, settings_.api_key, is_loopback_);
   const Route* route = route_of(head.path);
   if (route == nullptr) {
-    throw ApiError(404,
-                   fmt::format("there is no route {}; OpenAI's begin with /v1", shown(head.path)),
-                   "", "unknown_url");
+    std::string message = fmt::format("there is no route {}; the routes are", shown(head.path));
+    for (const Route& known : routes) message.append(" ").append(known.path);
+    throw ApiError(404, message, "", "unknown_url");
   }
   const std::string_view method = route->run != nullptr ? "POST" : "GET";
   if (head.method != method && (head.method != "HEAD" || method != "GET")) {

@@ -302,7 +302,8 @@ HttpServer::Listener::Listener(const Settings& settings) : limits(settings.limit
   if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
   if (!error) acceptor.bind(endpoint, error);
   if (error) {
-    fail<Error>("can't listen on {} port {}: {}", settings.host, settings.port, error.message());
+    fail<Error>("can't listen on {} port {}: {}{}", settings.host, settings.port, error.message(),
+                error == asio::error::address_in_use ? "; choose another with --port" : "");
   }
 }
 

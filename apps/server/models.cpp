@@ -104,6 +104,9 @@ Lease Models::lease(const std::optional<std::string>& name, std::string_view tas
     return model.task == task && model.adapter.empty();
   };
   if (std::ranges::count_if(models_, fits) == 1) return Lease(*std::ranges::find_if(models_, fits));
+  if (std::ranges::none_of(models_, fits)) {
+    reject("model", "no model to {} with is served here; there is {}", task, names_of(models_));
+  }
   reject("model", "name a model to {} with; there is {}", task, names_of(models_));
 }
 

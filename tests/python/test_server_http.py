@@ -41,7 +41,7 @@ def load_of(server):
 @pytest.mark.parametrize(
     ("sent", "status", "cause"),
     [
-        (request_bytes("/completions", SHORT), 404, "begin with /v1"),
+        (request_bytes("/completions", SHORT), 404, " /v1/completions "),
         (b"GET /v1/completions HTTP/1.1\r\n\r\n", 405, "takes POST"),
         (b"hello\r\n\r\n", 400, "not valid HTTP"),
         (b"GET /health HTTP/1.1\r\nX: " + b"x" * 20_000, 431, "headers"),
@@ -247,6 +247,14 @@ def test_a_port_that_is_taken_is_named(program, server):
     outcome = run(program, "serve", "--model", "unread", "--port", server.port)
     assert outcome.status == 1
     assert f"can't listen on 127.0.0.1 port {server.port}" in outcome.errors
+    assert "--port" in outcome.errors
+
+
+def test_a_route_that_no_model_fits_says_so(program, endless):
+    with serving(program, *endless) as server:
+        status, answer = server.post("/v1/embeddings", {"input": "rain"})
+    assert status == 400
+    assert "no model to embed with" in answer["error"]["message"]
 
 
 @pytest.mark.parametrize(
