@@ -172,6 +172,7 @@ ERRORS = {
     "nn.Embedding(3, 2, 3)": (IndexError, "padding_idx 3"),
     "nn.MultiheadAttention(6, 4)": (ArgumentError, "doesn't divide into 4 heads"),
     "nn.Sequential(relu)": (TypeError, "must be a Module"),
+    "nn.Linear(1, 1).to('cuda')": (TypeError, "use to_device('cuda')"),
     "nn.Linear(1, 1).to(xp.int8)": (DTypeError, "not int8"),
 }
 

@@ -6,6 +6,7 @@ from typing import Any, Self, overload
 from treadle import _checks
 from treadle._compile import record_again
 from treadle._dtypes import DType
+from treadle._errors import ArgumentTypeError
 from treadle._native import layers
 from treadle._native.arrays import Array, device_named
 from treadle.array import asarray, isdtype
@@ -123,6 +124,8 @@ class Module:
 
     def to(self, dtype: DType) -> Self:
         """Converts floating-point parameters and buffers. Call it before making an optimizer."""
+        if isinstance(dtype, str) and dtype.startswith(("cpu", "cuda", "hip")):
+            raise ArgumentTypeError(f"to takes a dtype; use to_device({dtype!r}) for a device")
         for _, x, _ in self._arrays():
             before = x.dtype
             layers.convert(x, dtype)
