@@ -36,6 +36,13 @@ void require_png(const fs::path& output, const std::vector<std::string>& others)
   require_writable(output, others);
 }
 
+void refuse_picture_name(const fs::path& model) {
+  const std::string ending = to_lower(model.extension().string());
+  if (ending != ".png" && ending != ".jpg" && ending != ".jpeg") return;
+  fail<ArgumentError>("{}: --output is for the field, not a picture; --render PNG draws one",
+                      model.string());
+}
+
 // The text itself, or a file's.
 std::string config_text(const std::string& given) {
   const size_t first = given.find_first_not_of(" \t\r\n");
@@ -101,6 +108,7 @@ ExitStatus run_fit(const Arguments& arguments) {
   if (own.size && !own.picture) fail<ArgumentError>("--size needs --render");
   std::vector<std::string> taken{arguments.input, own.fit.config.value_or(arguments.input)};
   require_writable(model, taken);
+  refuse_picture_name(model);
   taken.push_back(model);
   if (own.picture) require_png(*own.picture, taken);
 

@@ -15,6 +15,8 @@ inline constexpr Page program{
   treadle transcribe talk.mp3 --format srt > talk.srt
   treadle generate "Once upon a time" --model openai-community/gpt2
   treadle embed lines.txt --model sentence-transformers/all-MiniLM-L6-v2
+  treadle serve --model HuggingFaceTB/SmolLM2-135M-Instruct
+  treadle fit photo.jpg --render fitted.png
 
 A model is a folder, or a Hugging Face model as NAME or NAME@REVISION, which is downloaded once.
 Results go to stdout, and progress and warnings to stderr.
@@ -50,7 +52,7 @@ Clients take http://127.0.0.1:8000/v1 as their base URL. SIGTERM lets the reques
 inline constexpr Page transcribe{"Turn audio or video into text or subtitles",
                                  R"(Examples:
   treadle transcribe talk.mp3
-  treadle transcribe talk.mp4 --format srt --language en > talk.srt
+  treadle transcribe talk.mp4 --model openai/whisper-base --format srt --language en > talk.srt
   treadle transcribe interview.m4a --task translate
   treadle transcribe talks/*.mp3 --format txt,vtt --output-dir transcripts --skip-existing
 

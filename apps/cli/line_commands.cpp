@@ -2,11 +2,14 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "commands.h"
 #include "console.h"
 #include "core/errors.h"
+#include "core/log.h"
 #include "core/platform/standard_streams.h"
 #include "formats/json.h"
 #include "loading.h"
@@ -32,12 +35,23 @@ struct Inputs {
   bool is_typed = false;
 };
 
+// A name with spaces and no folder may be the text itself.
+LineReader open_lines(const std::string& file) {
+  try {
+    return LineReader(file);
+  } catch (const NotFoundError& error) {
+    if (file.find(' ') == std::string::npos || file.find('/') != std::string::npos) throw;
+    fail<NotFoundError>("{}; if this is the text itself, pipe it in with `echo TEXT | treadle ...`",
+                        error.what());
+  }
+}
+
 Inputs open_inputs(const Arguments& arguments, std::string_view second_flag = {}) {
   const bool is_standard = arguments.input == standard_input;
   if (is_standard && arguments.second_input == standard_input) {
     fail<ArgumentError>("FILE and {} can't both be the standard input", second_flag);
   }
-  Inputs inputs{.lines = LineReader(arguments.input),
+  Inputs inputs{.lines = open_lines(arguments.input),
                 .is_typed = is_standard && platform::is_terminal(platform::Stream::input)};
   if (arguments.second_input) inputs.seconds.emplace(*arguments.second_input);
   return inputs;
@@ -94,6 +108,25 @@ std::string json_with_labels(const Classification& result, const Lines& labels) 
                      result.score, fmt::join(scores, ","));
 }
 
+// T5 learnt several tasks. Told none, it copies its input or answers in any of its languages.
+bool lacks_task(const Arguments& arguments) {
+  const TranslationOptions& options = arguments.translation;
+  if (!options.target_language.empty() ||
+      std::ranges::count(arguments.given_flags, "--prompt") > 0) {
+    return false;
+  }
+  const std::filesystem::path folder = inspect(arguments.model).folder;
+  const Json config = Json::read_if_present(folder / "config.json");
+  return !config["task_specific_params"]["translation_en_to_de"].is_null();
+}
+
+// A line may bring its own task, such as "summarize: ".
+void warn_unless_tasks_are_named(const Lines& lines) {
+  const auto first = std::ranges::find_if_not(lines, is_blank);
+  if (first == lines.end() || first->find(':') != std::string::npos) return;
+  warn("the model isn't told what to do, and may only copy the text; give --to CODE or --prompt");
+}
+
 void score_translations(const Arguments& arguments, Inputs& inputs) {
   const auto translator = load<Translator>(arguments.model, arguments.model_options);
   answer_lines(inputs, [&](const Lines& lines, const Lines& targets, const Monitor& monitor) {
@@ -119,7 +152,9 @@ ExitStatus run_translate(const Arguments& arguments) {
   if (is_tokenized(arguments)) return run_tokenized(arguments, "translate");
   Inputs inputs = open_inputs(arguments, "--target-prefixes");
   const auto translator = load<Translator>(arguments.model, arguments.model_options);
+  bool checks_task = lacks_task(arguments);
   answer_lines(inputs, [&](const Lines& lines, const Lines& prefixes, const Monitor& monitor) {
+    if (std::exchange(checks_task, false)) warn_unless_tasks_are_named(lines);
     TranslationOptions options = arguments.translation;
     if (inputs.seconds) options.target_prefixes = prefixes;
     Lines answers;

@@ -11,6 +11,7 @@
 #include "core/errors.h"
 #include "flags/flags.h"
 #include "help.h"
+#include "suggestions.h"
 #include "treadle/info.h"
 
 namespace treadle::cli {
@@ -88,17 +89,52 @@ void add_command(CLI::App& program, const Command& command, std::span<const char
   }
 }
 
+// Begins with a space, or is empty.
+std::string suggestion(const std::string& typed, const std::vector<std::string>& names) {
+  const std::optional<std::string> meant = likely_meant(typed, names);
+  return meant ? fmt::format(" (did you mean {}?)", *meant) : "";
+}
+
+std::string advice_on_flag(const CLI::App& parser, const std::string& typed) {
+  std::vector<std::string> shown;
+  for (const CLI::Option* option : parser.get_options()) {
+    if (option->get_group().empty()) continue;
+    for (const std::string& name : option->get_lnames()) shown.push_back("--" + name);
+  }
+  std::string advice = suggestion(typed, shown);
+  if (advice.empty() && (typed == "-o" || typed == "--output")) {
+    return " (results go to stdout, so save them with > FILE)";
+  }
+  return advice;
+}
+
+// The first indented line of the help's foot, on a line of its own.
+std::string example_of(const CLI::App& parser) {
+  const std::string footer = parser.get_footer();
+  const size_t start = footer.find("\n  ");
+  if (start == std::string::npos) return "";
+  return ". For example:" + footer.substr(start, footer.find('\n', start + 1) - start);
+}
+
 [[noreturn]] void reject_usage(const CLI::App& program, const CLI::ParseError& error) {
   const std::vector<CLI::App*> chosen = program.get_subcommands();
   const std::vector<std::string> unknown = program.remaining(/*recurse=*/true);
+  std::string problem = error.what();
   if (chosen.empty()) {
-    fail<ArgumentError>("{}; `treadle --help` lists the commands",
-                        unknown.empty() ? error.what() : "unknown command " + unknown.front());
+    std::vector<std::string> names;
+    for (const Command& command : commands) names.emplace_back(command.name);
+    if (!unknown.empty()) {
+      problem = "unknown command " + unknown.front() + suggestion(unknown.front(), names);
+    }
+    fail<ArgumentError>("{}; `treadle --help` lists the commands", problem);
   }
+  const CLI::App& parser = *chosen.front();
   // A mistyped flag explains more than the required one that it leaves missing.
-  fail<ArgumentError>("{}; see `treadle {} --help`",
-                      unknown.empty() ? error.what() : "unexpected argument " + unknown.front(),
-                      chosen.front()->get_name());
+  if (!unknown.empty()) problem = "unexpected argument " + unknown.front();
+  const bool is_flag = !unknown.empty() && unknown.front().starts_with('-');
+  if (is_flag) problem += advice_on_flag(parser, unknown.front());
+  fail<ArgumentError>("{}; see `treadle {} --help`{}", problem, parser.get_name(),
+                      is_flag ? "" : example_of(parser));
 }
 
 // Newer versions of CLI11 have other labels, and would wrap the examples as if they were prose.

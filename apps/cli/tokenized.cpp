@@ -57,11 +57,22 @@ bool is_given(const Arguments& arguments, std::string_view name) {
   return std::ranges::find(arguments.given_flags, name) != arguments.given_flags.end();
 }
 
+// With underscores, such as --beam_size, one of ct2-translator's may be a slip for one of ours.
+[[noreturn]] void reject_text_flag(const Arguments& arguments, const std::string& name) {
+  std::string cause;
+  if (!arguments.tokenized_values.empty()) {
+    const std::string& theirs = arguments.tokenized_values.front().first;
+    cause = ", such as " + theirs;
+    if (theirs.find('_') != std::string::npos) cause += "; those for text have dashes, not _";
+  }
+  fail<ArgumentError>("{} is for text, so it can't go with ct2-translator's flags{}", name, cause);
+}
+
 void check_flags(const Arguments& arguments, const Settings& settings) {
   const bool scores = settings.task == "score";
   for (const std::string& name : arguments.given_flags) {
     if (!is_shared(name) && find_flag(name) == nullptr && name != profiling_flag) {
-      fail<ArgumentError>("{} is for text, so it can't go with ct2-translator's flags", name);
+      reject_text_flag(arguments, name);
     }
     const bool searches =
         find_in(tokenized_search_flags(), name) != nullptr || name == "--patience";

@@ -39,6 +39,19 @@ void create_folder(const fs::path& folder) {
   if (error) platform::fail_on_file(folder, "create the folder", error.value());
 }
 
+// Whisper's other programs take a size alone, such as "base".
+Transcriber load_transcriber(const Arguments& arguments) {
+  const std::string model = arguments.model.empty() ? default_speech_model : arguments.model;
+  try {
+    return load<Transcriber>(model, arguments.model_options);
+  } catch (const FileError& error) {
+    std::error_code ignored;
+    if (model.find('/') != std::string::npos || fs::exists(model, ignored)) throw;
+    fail<FileError>("{}. Whisper's models have names such as {}", error.what(),
+                    default_speech_model);
+  }
+}
+
 Audio audio_of(const TranscriptionJob& job) {
   if (job.recording != standard_input) return fs::path(job.recording);
   const auto input = std::make_shared<platform::InputStream>(standard_input);
@@ -138,8 +151,7 @@ ExitStatus run_transcribe(const Arguments& arguments) {
 
   if (!jobs.empty()) {
     if (arguments.output_folder) create_folder(*arguments.output_folder);
-    const auto transcriber = load<Transcriber>(
-        arguments.model.empty() ? default_speech_model : arguments.model, arguments.model_options);
+    const Transcriber transcriber = load_transcriber(arguments);
     for (size_t index = 0; index < jobs.size(); ++index) {
       const std::string position = total > 1 ? fmt::format("{}/{} ", index + 1, jobs.size()) : "";
       const auto transcript = transcribe(transcriber, arguments, jobs[index], position);

@@ -36,6 +36,20 @@ std::vector<TranscriptionJob> plan_for_stdout(const Recordings& recordings,
   return jobs;
 }
 
+// `-o talk.srt` would otherwise write plain text to talk.srt/talk.txt.
+void refuse_file_name(const fs::path& folder) {
+  using enum TranscriptFormat;
+  std::error_code ignored;
+  for (const TranscriptFormat format : {txt, srt, vtt, tsv, json}) {
+    const std::string ending = fmt::format(".{}", name_of(format));
+    if (folder.extension() != ending || fs::is_directory(folder, ignored)) continue;
+    fail<ArgumentError>(
+        "--output-dir takes a folder; for one file, use `--format {0} > {1}`, or for a folder of "
+        "that name, {1}/",
+        name_of(format), folder.string());
+  }
+}
+
 std::vector<TranscriptionJob> plan_for_folder(const Recordings& recordings, const Formats& formats,
                                               const fs::path& folder, bool skip_existing) {
   std::set<fs::path> inputs;
@@ -80,6 +94,7 @@ std::vector<TranscriptionJob> plan_transcription(const Arguments& arguments) {
     fail<ArgumentError>("--skip-existing needs --output-dir DIR");
   }
   if (!arguments.output_folder) return plan_for_stdout(recordings, formats);
+  refuse_file_name(*arguments.output_folder);
   return plan_for_folder(recordings, formats, *arguments.output_folder, arguments.skip_existing);
 }
 

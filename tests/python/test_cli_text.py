@@ -29,6 +29,13 @@ def test_translate_gives_german(program, real_model):
     assert (outcome.lines, outcome.errors) == (["Das Haus ist wunderbar."], "")
 
 
+def test_t5_with_no_task_gets_a_warning(program, real_model):
+    command = [program, "translate", "--model", real_model("t5-small"), "--max-new-tokens", 30]
+    assert "give --to CODE" in run(*command, stdin="\nHello.\n").errors
+    assert run(*command, "--prompt", "", stdin="Hello.\n").errors == ""
+    assert run(*command, stdin="translate English to German: Hello.\n").errors == ""
+
+
 def test_the_cpp_example_gives_german(program, real_model):
     example = Path(program).with_name("translate_example")
     outcome = run(example, real_model("t5-small"), "The house is wonderful.")

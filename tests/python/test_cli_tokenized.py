@@ -80,6 +80,7 @@ def test_a_seed_repeats_samples_which_differ_between_lines(command):
         ("translate --task fly", "--task"),
         ("translate --compute_type int7", "--compute_type"),
         ("translate --src source --to de", "--to"),
+        ("translate source --to de --beam_size 4", "--beam_size; those for text have dashes"),
         ("translate --src source --beam-size 4", "--beam-size"),
         ("translate source --src source", "not both"),
         ("translate --src source --compute_type int8 --compute-type int8", "not both"),

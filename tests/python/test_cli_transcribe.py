@@ -71,6 +71,18 @@ def test_several_transcripts_on_stdout_stay_apart(transcribe):
     assert [json.loads(line)["file"] for line in lines] == ["a.mp3", "b é.mp3"]
 
 
+@pytest.mark.parametrize("language", ["German", "deu", "de-AT"])
+def test_a_language_may_be_named_as_for_translate(transcribe, language):
+    outcome = transcribe("a.mp3", "--format", "json", "--language", language)
+    assert json.loads(outcome.output)["language"] == "de"
+
+
+def test_a_folder_may_be_named_like_a_transcript(transcribe, tmp_path):
+    assert transcribe("a.mp3", "-o", "all.txt/").status == 0
+    assert transcribe("b é.mp3", "-o", "all.txt").status == 0
+    assert names_in(tmp_path / "all.txt") == ["a.txt", "b é.txt"]
+
+
 def test_an_output_that_cannot_be_written_does_not_end_the_run(transcribe, tmp_path):
     (tmp_path / "out/a.txt").mkdir(parents=True)
     outcome = transcribe("a.mp3", "b é.mp3", "-o", "out")

@@ -75,6 +75,7 @@ def test_the_examples_in_the_help_are_valid_usage(program, command, tmp_path):
         ("transcribe a.wav -m M --format srt,txt", "--output-dir"),
         ("transcribe a.wav b.wav -m M --format srt", "--output-dir"),
         ("transcribe a.wav -m M --skip-existing", "--output-dir"),
+        ("transcribe a.wav -m M -o a.srt", "--format srt > a.srt"),
         ("convert M", "--output"),
         ("convert -o out", "MODEL"),
         ("convert M -o out --tokenizer T", "--tokenizer"),
@@ -88,6 +89,45 @@ def test_wrong_usage_is_named_before_a_model_is_loaded(program, arguments, compl
     outcome = run(program, *[ABSENT_MODEL if x == "M" else x for x in shlex.split(arguments)])
     assert (outcome.status, outcome.output) == (2, "")
     assert complaint in outcome.errors
+
+
+@pytest.mark.parametrize(
+    ("arguments", "meant"),
+    [
+        ("transcibe a.wav", "transcribe"),
+        ("translate --modle M", "--model"),
+        ("translate --target-language=de", "--to"),
+        ("translate --ou x", None),  # --out is for lines of tokens
+        ("generate --max-tokens 5", "--max-new-tokens"),
+        ("generate --top_p 0.5", "--top-p"),
+        ("transcribe --output_format srt", "--format"),
+        ("embed --language de", None),
+        ("embed -x", None),
+        ("dance", None),
+    ],
+)
+def test_a_slip_gets_the_name_that_was_meant(program, arguments, meant):
+    outcome = run(program, *arguments.split())
+    assert outcome.status == 2
+    assert re.findall(r"did you mean (\S+)\?", outcome.errors) == ([meant] if meant else [])
+
+
+@pytest.mark.parametrize("arguments", ["translate", "chat MODEL", "generate once upon", "render"])
+def test_a_missing_or_extra_argument_gets_an_example(program, arguments):
+    command, *rest = arguments.split()
+    _, example = run(program, command, *rest).errors.splitlines()
+    assert f"treadle {command} " in example
+    assert example in run(program, command, "--help").lines
+
+
+def test_habits_from_other_programs_get_advice(program, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    for arguments, advice in [
+        (["translate", "-m", "M", "-o", "out.txt"], "> FILE"),
+        (["translate", "-m", "M", "Good morning."], "echo TEXT |"),
+        (["transcribe", ROOT / "samples/talk.mp3", "-m", "base"], "openai/whisper-"),
+    ]:
+        assert advice in run(program, *arguments, cwd=tmp_path, env=offline).errors
 
 
 @pytest.mark.parametrize("command", ["translate", "embed", "score", "score --target", "transcribe"])

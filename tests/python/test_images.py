@@ -242,6 +242,7 @@ def test_on_a_terminal_fit_shows_its_psnr(program, tmp_path):
         (["a.png", "-o", "x", "--render", "x"], 2, "would be overwritten"),
         (["a.png", "-o", "x", "--render", "./x"], 2, "would be overwritten"),
         (["a.png", "-o", "nowhere/x"], 1, "its folder does not exist"),
+        (["a.png", "-o", "b.PNG"], 2, "--render PNG draws one"),
         (["a.png", "--render", "b.jpg"], 2, "only PNG"),
         (["a.png", "--render", "b.png", "--size", "1000001x1"], 2, "is more than"),
         (["a.png", "--size", "9x9"], 2, "--size needs --render"),
