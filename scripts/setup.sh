@@ -6,9 +6,6 @@ shopt -s inherit_errexit
 
 source "$(dirname "${BASH_SOURCE[0]}")/python.sh"
 
-# Makes paths relative in ccache's keys, so that checkouts share their objects.
-export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
-
 # configure_in NAME PRESET [CMAKE_OPTION...]
 # Configures build/NAME, and starts afresh if the checkout has moved or its tools have changed.
 configure_in() {

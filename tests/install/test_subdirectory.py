@@ -42,7 +42,7 @@ def program():
     options += ["-DTREADLE_BUILD_CLI=ON", "-DTREADLE_INSTALL=ON"]
     options += [f"-DCMAKE_CXX_COMPILER_LAUNCHER={shutil.which('ccache') or ''}"]
     output_of("cmake", "--fresh", "-S", source, "-B", BUILD, *RELEASE, *options)
-    output_of("cmake", "--build", BUILD)
+    output_of("cmake", "--build", BUILD, variables={"CCACHE_BASEDIR": str(ROOT)})
     return BUILD / "treadle/bin/treadle"
 
 

@@ -27,9 +27,9 @@ print(*(path for path in mapped() - before if "lib-dynload" not in path), sep="\
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    # With this environment's nanobind and in a folder like the presets', ccache has the objects.
-    quick = ["--no-build-isolation", "--config-settings=build-dir=build/wheel"]
-    output_of(sys.executable, "-m", "pip", "wheel", "--no-deps", *quick, "-w", folder, ROOT)
+    # With this environment's nanobind, ccache has the extension's objects too.
+    options = ["--no-deps", "--no-build-isolation"]
+    output_of(sys.executable, "-m", "pip", "wheel", *options, "-w", folder, ROOT)
     return next(folder.glob("treadle-*.whl"))
 
 
@@ -86,8 +86,4 @@ def test_the_extension_exports_only_its_entry(environment):
 def test_pip_installs_the_last_commit_from_git(tmp_path, real_model, full_size):
     if not full_size:
         pytest.skip("it compiles the extension again; TREADLE_TEST_SIZE=full runs it")
-    (tmp_path / "pip").mkdir()
-    # So that ccache sees the same paths in pip's clone.
-    variables = dict.fromkeys(["TMPDIR", "CCACHE_BASEDIR"], str(tmp_path / "pip"))
-    arguments = ["--config-settings=build-dir=build/wheel", f"git+{ROOT.as_uri()}"]
-    check_main_job(environment_with(tmp_path / "new", *arguments, variables=variables), real_model)
+    check_main_job(environment_with(tmp_path / "new", f"git+{ROOT.as_uri()}"), real_model)

@@ -15,8 +15,6 @@ SENTENCE, TRANSLATION = "The house is wonderful.", "Das Haus ist wunderbar."
 def attempt(*command: object, **options: Any) -> subprocess.CompletedProcess[str]:
     """`variables` adds to the environment, which leads to none of the checkout's builds."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    # A wheel's build would name the same compiler in another way, which ccache can't tell.
-    environment.setdefault("CXX", "c++")
     return subprocess.run(
         [str(part) for part in command],
         env=environment | {"TREADLE_GPU": "off"} | options.pop("variables", {}),
