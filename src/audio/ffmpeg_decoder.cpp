@@ -18,6 +18,11 @@ constexpr const char* self_contained_formats =
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,mpeg,"
     "mpegts,mxf,nistsphere,nut,ogg,rm,truehd,tta,voc,w64,wav,wv";
 
+// ffmpeg holds all of a gap's silence at once, so a tiny file could take gigabytes. With this limit
+// on a block of its memory, it fills a gap of 34 minutes, and complains of a longer one.
+constexpr int64_t max_block_bytes = int64_t{128} << 20;
+constexpr std::string_view gap_complaint = "Failed to compensate for timestamp delta";
+
 constexpr std::string_view input_url = "file:/dev/stdin";
 
 // The open file is ffmpeg's stdin, which it can seek in. So ffmpeg never sees the file's name, and
@@ -35,6 +40,8 @@ platform::Command ffmpeg_command(const platform::InputFile& file, const std::str
                                      "-hide_banner",
                                      "-loglevel",
                                      "repeat+" + log_level,
+                                     "-max_alloc",
+                                     std::to_string(max_block_bytes),
                                      "-protocol_whitelist",
                                      "file",
                                      "-format_whitelist",
@@ -77,16 +84,15 @@ double duration_in(const std::string& description) {
 }
 
 // Gaps in the track, and a start after the picture's, become silence, so that times fit the video.
+// That comes after the mix and the change of rate, where silence takes the least memory.
 std::vector<std::string> output_arguments() {
   return {"-vn",
           "-sn",
           "-dn",
           "-af",
-          "aresample=async=1:first_pts=0:rematrix_maxval=1",
-          "-ac",
-          "1",
-          "-ar",
-          std::to_string(sample_rate),
+          fmt::format("aresample={}:rematrix_maxval=1,aformat=sample_fmts=flt:channel_layouts=mono,"
+                      "aresample=async=1:first_pts=0",
+                      sample_rate),
           "-f",
           std::endian::native == std::endian::little ? "f32le" : "f32be",
           "pipe:1"};
@@ -103,6 +109,12 @@ class FfmpegDecoder final : public AudioDecoder {
     const std::span<std::byte> buffer = std::as_writable_bytes(std::span(samples_));
     size_t filled = 0;
     while (const size_t count = process_.read(buffer.subspan(filled))) filled += count;
+    if (process_.error_tail().find(gap_complaint) != std::string::npos) {
+      fail<FormatError>(
+          "{}: its sound has a gap that is longer than the limit of 34 minutes; to close the gap, "
+          "convert it with `ffmpeg -i FILE sound.wav`",
+          name_);
+    }
     if (filled == 0) finish();
     started_ = true;
     return {std::span(samples_).first(filled / sizeof(float)), sample_rate, 1};

@@ -166,6 +166,15 @@ TEST_F(Reader, VideoKeepsItsSoundInStepWithThePicture) {
   EXPECT_LT(distance_from_tone(samples, 1.1, 2.9), 1e-3);
 }
 
+TEST_F(Reader, AGapInTheSoundIsFilledUpToALimit) {
+  const auto with_gap = [&](int minutes) {
+    return tone(fmt::format("{}.mka", minutes),
+                fmt::format("-af 'asetpts=PTS+gt(T\\,1)*{}/TB' -c:a flac", minutes * 60), 48000, 6);
+  };
+  EXPECT_NEAR(seconds_in(with_gap(34)), 34 * 60 + 2, 0.1);
+  EXPECT_ERROR(read_all(with_gap(36)), FormatError, "the limit of 34 minutes");
+}
+
 TEST_F(Reader, NamesMeanNothing) {
   const std::string m4a = bytes_of(tone("a.m4a", "-c:a alac"));
   for (const char* name : {"-version", "concat:a|b", "é $(x) %d.wav"}) {
