@@ -20,7 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view name_prefix = "base_model.model.";
-constexpr int max_patterns = 4096;  // each is tried on every module
+// Each of these is tried on every module.
+constexpr size_t max_patterns = 4096;
+constexpr int64_t max_targets = 65536;
 constexpr const char* version_key = "treadle_adapter_version";
 constexpr std::string_view advice = "merge it into its model with PEFT's merge_and_unload()";
 
@@ -71,45 +73,69 @@ void check_config(const Json& config) {
     if (among(known_keys, key) || is_empty(value)) return;
     if (key != "init_lora_weights" || !among(plain_starts, value.dump())) refuse(key);
   });
+  if (const Json targets = config["target_modules"];
+      targets.is_array() && targets.size() > max_targets) {
+    targets.reject(fmt::format("has more than {} names", max_targets));
+  }
 }
 
-// Whether the regular expression matches the whole name, or what follows one of its dots. Of the
+// A regular expression for a module's whole name, or for what follows one of its dots. Of the
 // syntax, this takes a leading ^, dots and escaped dots.
-bool matches(std::string_view pattern, std::string_view module, const Json& subject) {
-  const bool anchored = pattern.starts_with('^');
-  std::string letters;  // with '?' for any
-  for (size_t at = anchored ? 1 : 0; at < pattern.size(); ++at) {
-    const auto letter = static_cast<unsigned char>(pattern[at]);
-    if (pattern.substr(at, 2) == "\\.") {
-      letters += pattern[++at];
-    } else if (letter == '.' || letter == '_' || std::isalnum(letter) != 0) {
-      letters += letter == '.' ? '?' : pattern[at];
-    } else {
-      fail<UnsupportedError>("{}: the pattern {:.80} is not a module's plain name; {}",
-                             subject.origin(), json_quote(pattern), advice);
+class NamePattern {
+ public:
+  NamePattern(std::string_view pattern, const std::string& origin)
+      : anchored_(pattern.starts_with('^')) {
+    for (size_t at = anchored_ ? 1 : 0; at < pattern.size(); ++at) {
+      const auto letter = static_cast<unsigned char>(pattern[at]);
+      if (pattern.substr(at, 2) == "\\.") {
+        letters_ += pattern[++at];
+      } else if (letter == '.' || letter == '_' || std::isalnum(letter) != 0) {
+        letters_ += letter == '.' ? '?' : pattern[at];
+      } else {
+        fail<UnsupportedError>("{}: the pattern {:.80} is not a module's plain name; {}", origin,
+                               json_quote(pattern), advice);
+      }
     }
   }
-  if (letters.size() > module.size()) return false;
-  const size_t start = module.size() - letters.size();
-  return (start == 0 || (!anchored && module[start - 1] == '.')) &&
-         std::ranges::equal(letters, module.substr(start), [](char wanted, char found) {
-           return wanted == '?' || wanted == found;
-         });
-}
 
-// The value of the first pattern that matches the module, or else of `key`.
-Json setting_for(const Json& config, std::string_view key, std::string_view patterns,
-                 const std::string& module) {
-  Json found;
-  int count = 0;
-  config[patterns].for_each_member([&](const std::string& pattern, const Json& value) {
-    if (++count > max_patterns) {
-      config[patterns].reject(fmt::format("has more than {} patterns", max_patterns));
+  bool matches(std::string_view module) const {
+    if (letters_.size() > module.size()) return false;
+    const size_t start = module.size() - letters_.size();
+    return (start == 0 || (!anchored_ && module[start - 1] == '.')) &&
+           std::ranges::equal(letters_, module.substr(start), [](char wanted, char found) {
+             return wanted == '?' || wanted == found;
+           });
+  }
+
+ private:
+  bool anchored_;
+  std::string letters_;  // with '?' for any
+};
+
+// A value that patterns may replace for some modules.
+class ModuleSetting {
+ public:
+  ModuleSetting(Json usual, const Json& patterns) : usual_(std::move(usual)) {
+    patterns.for_each_member([&](const std::string& pattern, const Json& value) {
+      if (exceptions_.size() == max_patterns) {
+        patterns.reject(fmt::format("has more than {} patterns", max_patterns));
+      }
+      exceptions_.emplace_back(NamePattern(pattern, patterns.origin()), value);
+    });
+  }
+
+  // The first pattern counts, in the order of their names, which is how PEFT saves them.
+  const Json& value_for(std::string_view module) const {
+    for (const auto& [pattern, value] : exceptions_) {
+      if (pattern.matches(module) && !value.is_null()) return value;
     }
-    if (matches(pattern, module, config) && found.is_null()) found = value;
-  });
-  return found.is_null() ? config[key] : found;
-}
+    return usual_;
+  }
+
+ private:
+  Json usual_;
+  std::vector<std::pair<NamePattern, Json>> exceptions_;
+};
 
 Checkpoint open_weights(const fs::path& folder) {
   std::error_code ignored;
@@ -156,13 +182,11 @@ Tensor read_matrix(const Checkpoint& file, const std::string& module, char lette
   return to_float32(matrix);
 }
 
-LowRankPair read_pair(const Checkpoint& file, const Json& config, const std::string& module) {
-  const Json stated_rank = setting_for(config, "r", "rank_pattern", module);
+LowRankPair read_pair(const Checkpoint& file, const std::string& module, const Json& stated_rank,
+                      double alpha, bool stabilized) {
   const auto rank = stated_rank.as<int64_t>();
   if (rank < 1) stated_rank.reject("must be at least 1");
-  const auto alpha = setting_for(config, "lora_alpha", "alpha_pattern", module).as<double>();
   const auto divisor = static_cast<double>(rank);
-  const bool stabilized = config["use_rslora"].value_or(false);
   return {read_matrix(file, module, 'A', rank), read_matrix(file, module, 'B', rank),
           static_cast<float>(alpha / (stabilized ? std::sqrt(divisor) : divisor))};
 }
@@ -233,11 +257,15 @@ Adapter open_adapter(const std::string& adapter) {
   const fs::path folder = locate_model(adapter, ModelFiles::adapter);
   Adapter result{.origin = adapter, .config = Json::read(folder / adapter_config_file)};
   check_config(result.config);
+  const ModuleSetting rank(result.config["r"], result.config["rank_pattern"]);
+  const ModuleSetting alpha(result.config["lora_alpha"], result.config["alpha_pattern"]);
+  const bool stabilized = result.config["use_rslora"].value_or(false);
   const Checkpoint file = open_weights(folder);
   for (const auto& [name, tensor] : file.tensors) {
     const std::string module = module_of(file, name);
     if (result.pairs.contains(module)) continue;
-    result.pairs[module] = read_pair(file, result.config, module);
+    result.pairs[module] = read_pair(file, module, rank.value_for(module),
+                                     alpha.value_for(module).as<double>(), stabilized);
   }
   return result;
 }

@@ -158,6 +158,7 @@ def test_names_are_found_in_the_hubs_cache(gpt2, tmp_path, monkeypatch):
         ({"use_next_years_variant": 1}, treadle.UnsupportedError, "next_years_variant"),
         ({"rank_pattern": {"(c|q)_attn": 3}}, treadle.UnsupportedError, "plain name"),
         ({"rank_pattern": dict.fromkeys(range(5000), 3)}, treadle.FormatError, "4096 patterns"),
+        ({"target_modules": ["c_attn"] * 65537}, treadle.FormatError, "65536 names"),
         ({"r": 4}, treadle.FormatError, r"\[3, 39\].*rank 4"),
         ({"r": 0}, treadle.FormatError, '"r" must be at least 1'),
         ({"lora_alpha": "big"}, treadle.FormatError, "lora_alpha"),
