@@ -3,6 +3,7 @@
 
 #include "fields/trainer_state.h"
 #include "formats/file_contents.h"
+#include "formats/json_size.h"
 #include "ops/checks.h"
 #include "treadle/elementwise.h"
 #include "treadle/values.h"
@@ -17,8 +18,10 @@ Json read_snapshot(const std::filesystem::path& path) {
   FileContents(path).read_some({&first, 1});
   // MessagePack's maps start with these bytes.
   const bool packed = (first & 0xF0) == 0x80 || first == 0xDE || first == 0xDF;
-  const std::string bytes =
-      FileContents(path).read_all(packed ? max_snapshot_bytes : Json::max_file_bytes);
+  FileContents contents(path);
+  const std::string_view bytes =
+      contents.read_all(packed ? max_snapshot_bytes : Json::max_file_bytes);
+  if (!packed) check_json_size(bytes, INT64_MAX, path.string());
   const Json root =
       packed ? Json::parse_message_pack(bytes, path.string()) : Json::parse(bytes, path.string());
   return root.contains("snapshot") ? root["snapshot"] : root;

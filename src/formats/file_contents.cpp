@@ -31,7 +31,7 @@ size_t FileContents::read_some(std::span<uint8_t> buffer) {
   return count;
 }
 
-std::string FileContents::read_all(int64_t max_bytes) {
+std::string_view FileContents::read_all(int64_t max_bytes) {
   constexpr int64_t max_expansion = 64;
   constexpr int64_t spare_bytes = int64_t{16} << 20;
   if (gzipped_) max_bytes = std::min(max_bytes, max_expansion * file_bytes() + spare_bytes);
@@ -39,14 +39,15 @@ std::string FileContents::read_all(int64_t max_bytes) {
   if (size > max_bytes) {
     fail<FormatError>("{}: it holds more than the {} bytes that it may", name_, max_bytes);
   }
-  std::string all(size, '\0');
-  std::span unread(reinterpret_cast<uint8_t*>(all.data()), all.size());
+  if (!gzipped_) return rest_;
+  inflated_.resize(size);
+  std::span unread(reinterpret_cast<uint8_t*>(inflated_.data()), inflated_.size());
   while (!unread.empty()) {
     const size_t count = read_some(unread);
     if (count == 0) fail<FileError>("{}: it changed while it was read", name_);
     unread = unread.subspan(count);
   }
-  return all;
+  return inflated_;
 }
 
 int64_t FileContents::count_inflated(int64_t most) {

@@ -6,10 +6,14 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "core/storage.h"
 
 namespace treadle {
+
+// The most that deflate can expand.
+inline constexpr int64_t max_deflate_expansion = 1032;
 
 // A file's bytes in order, inflated if it is gzipped.
 class FileContents {
@@ -26,8 +30,8 @@ class FileContents {
   // Zero only at the end.
   size_t read_some(std::span<uint8_t> buffer);
   // In place of `read_some`. More than `max_bytes`, or than 16 MiB and 64 times the file's size, is
-  // a FormatError, before any of it is held.
-  std::string read_all(int64_t max_bytes);
+  // a FormatError, before any of it is held. The bytes last as long as this object.
+  std::string_view read_all(int64_t max_bytes);
 
  private:
   size_t inflate_some(std::span<uint8_t> buffer);
@@ -40,6 +44,7 @@ class FileContents {
   bool gzipped_;
   z_stream stream_{};
   bool member_ended_ = false;
+  std::string inflated_;
 };
 
 }  // namespace treadle

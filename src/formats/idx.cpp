@@ -13,9 +13,6 @@
 namespace treadle::data {
 namespace {
 
-// The most that deflate can expand.
-constexpr int64_t max_expansion = 1032;
-
 constexpr auto dtypes = std::to_array<std::pair<uint8_t, DType>>({
     {0x08, DType::uint8},
     {0x09, DType::int8},
@@ -31,7 +28,7 @@ void require_room(const FileContents& file, int64_t count, int64_t max_inflated_
     fail<FormatError>("{}: it declares {} bytes of elements, and max_bytes is {}", file.name(),
                       count, max_inflated_bytes);
   }
-  if (count / (file.gzipped() ? max_expansion : 1) > file.file_bytes()) {
+  if (count / (file.gzipped() ? max_deflate_expansion : 1) > file.file_bytes()) {
     fail<FormatError>("{}: it declares {} bytes of elements but has {} in all; it is truncated",
                       file.name(), count, file.file_bytes());
   }

@@ -6,7 +6,6 @@ import re
 import struct
 import subprocess
 import sys
-import zlib
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ import pytest
 import treadle
 from support.field_cases import grid, mlp
 from support.jpeg import jpeg_of
+from support.png import png
 from support.resources import ROOT
 from treadle import fields
 
@@ -27,20 +27,6 @@ def picture(channels):
     y, x = np.mgrid[:24, :40]
     planes = [128 + 100 * np.sin(x / 7 + k) * np.cos(y / (5 + k)) for k in range(channels)]
     return np.stack(planes, -1).astype(np.uint8)
-
-
-def png(pixels, colour_type=None, chunks=(), size=None, bits=None):
-    height, width, channels = pixels.shape
-    colour_type = [0, 4, 2, 6][channels - 1] if colour_type is None else colour_type
-    header = struct.pack(
-        ">2I5B", *(size or (width, height)), bits or 8 * pixels.itemsize, colour_type, 0, 0, 0
-    )
-    rows = b"".join(b"\0" + row.astype(row.dtype.newbyteorder(">")).tobytes() for row in pixels)
-    parts = [(b"IHDR", header), *chunks, (b"IDAT", zlib.compress(rows)), (b"IEND", b"")]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
-        for name, data in parts
-    )
 
 
 def converted(data, *options):
@@ -120,6 +106,24 @@ def test_a_jpeg_is_turned_as_its_exif_data_says(read, orientation, turn):
     np.testing.assert_allclose(read(tagged), turn(picture(3)) / 255, atol=0.05)
 
 
+def test_a_png_is_turned_as_its_exif_data_says(read):
+    exif = b"MM" + struct.pack(">HIHHHIHHI", 42, 8, 1, 0x112, 3, 1, 8, 0, 0)
+    data = png(picture(3), chunks=[(b"eXIf", exif)])
+    np.testing.assert_allclose(read(data), np.rot90(picture(3)) / 255, atol=1e-7)
+
+
+def test_only_a_jpegs_own_scans_count_towards_the_limit(read):
+    data, scans = jpeg_of(picture(3), progressive=True), b"\xff\xda\0\2" * 300
+    comment = b"\xff\xfe" + struct.pack(">H", len(scans) + 2) + scans
+    assert np.array_equal(read(data[:2] + comment + data[2:] + scans), read(data))
+
+
+def test_a_jpeg_may_have_any_number_of_segments(read):
+    """To keep each in a list, as libjpeg does, would take hours."""
+    data = jpeg_of(picture(3))
+    assert np.array_equal(read(data[:2] + b"\xff\xe1\0\2" * 3_000_000 + data[2:]), read(data))
+
+
 @pytest.mark.parametrize("progressive", [False, True])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_plain_and_progressive_jpegs_are_read(read, channels, progressive):
@@ -159,6 +163,7 @@ def test_a_jpeg_needs_no_end_marker(read):
         (lambda: png(picture(3)).replace(b"IDATx", b"IDATy"), "the PNG is damaged"),
         (lambda: png(picture(3), size=(40, 2_000)), "the PNG is damaged"),
         (lambda: png(picture(3), size=(900_000, 900_000)), "and the limit is"),
+        (lambda: png(picture(3), size=(1_000_001, 1)), "1000000 a side"),
         (lambda: jpeg(picture(3))[:-200], "truncated"),
         (lambda: jpeg_of(picture(3), progressive=True).rpartition(b"\xff\xda")[0], "truncated"),
         (lambda: b"\xff\xd8\xff\xd9", "cannot read the JPEG"),

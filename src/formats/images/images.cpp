@@ -2,6 +2,7 @@
 
 #include "core/platform/files.h"
 #include "core/platform/write_file.h"
+#include "formats/elements.h"
 #include "formats/images/codecs.h"
 #include "ops/checks.h"
 #include "treadle/autograd.h"
@@ -49,11 +50,16 @@ void require_image_size(int64_t width, int64_t height, const std::string& origin
 }
 
 Tensor read_image(const std::filesystem::path& path) {
-  const std::string bytes = platform::read_file(path, max_file_bytes);
+  const std::shared_ptr<Storage> file = platform::map_file(path);
+  const std::string_view bytes = bytes_of(*file);
   const bool is_png = bytes.starts_with("\x89PNG");
   if (!is_png && !bytes.starts_with("\xFF\xD8")) {
     fail<FormatError>("{}: it is {}", path.string(),
                       bytes.empty() ? "empty" : "neither a PNG nor a JPEG image");
+  }
+  if (file->bytes() > max_file_bytes) {
+    fail<FormatError>("{}: the file has {} bytes, and the limit is {}", path.string(),
+                      file->bytes(), max_file_bytes);
   }
   const auto [pixels, exif] = (is_png ? decode_png : decode_jpeg)(bytes, path.string());
   const Tensor turned = contiguous(upright(pixels, orientation_in(exif)));

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <csetjmp>
 #include <cstdio>
+#include <span>
 // Only after that:
 #include <jerror.h>
 #include <jpeglib.h>
@@ -16,6 +18,34 @@ namespace {
 // Each scan of a progressive file goes over the whole image. Encoders write about ten.
 constexpr int max_scans = 200;
 
+struct Outline {
+  int scans = 0;
+  std::string_view exif;
+};
+
+// libjpeg would count the scans only as it decodes them, and takes quadratic time to keep segments.
+// A marker is 0xFF and a code. Most have a segment, whose 16-bit size counts itself.
+Outline outline_of(std::string_view bytes) {
+  constexpr uint8_t start_of_image = 0xD8;
+  constexpr uint8_t start_of_scan = 0xDA;
+  constexpr std::string_view exif_tag("Exif\0\0", 6);
+  const auto byte = [&](size_t at) { return static_cast<uint8_t>(bytes[at]); };
+  Outline outline;
+  for (size_t at = 0; (at = bytes.find('\xFF', at)) != bytes.npos && at + 4 <= bytes.size();) {
+    const uint8_t code = byte(++at);
+    if (code == JPEG_EOI) break;  // phones add previews and video after it
+    if (code <= 1 || code == 0xFF || (code >= JPEG_RST0 && code <= start_of_image)) continue;
+    const size_t size = std::max(byte(at + 1) << 8 | byte(at + 2), 2);
+    const std::string_view segment = bytes.substr(at + 3, size - 2);
+    if (code == start_of_scan) ++outline.scans;
+    if (code == JPEG_APP0 + 1 && outline.exif.empty() && segment.starts_with(exif_tag)) {
+      outline.exif = segment.substr(exif_tag.size());
+    }
+    at += 1 + size;
+  }
+  return outline;
+}
+
 class JpegReader {
  public:
   explicit JpegReader(const std::string& origin) : origin_(origin) {
@@ -31,12 +61,13 @@ class JpegReader {
   DecodedImage read(std::string_view bytes) {
     guarded([&] {
       jpeg_create_decompress(&jpeg_);
-      jpeg_.progress = &progress_;
       jpeg_mem_src(&jpeg_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-      jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);
       jpeg_read_header(&jpeg_, TRUE);
     });
     require_image_size(jpeg_.image_width, jpeg_.image_height, origin_);
+    if (least_bytes() > std::ssize(bytes)) reject("it is truncated");
+    const Outline outline = outline_of(bytes);
+    if (outline.scans > max_scans) reject(fmt::format("it has more than {} scans", max_scans));
     guarded([&] { jpeg_start_decompress(&jpeg_); });
     const Tensor pixels = Tensor::empty(
         {jpeg_.output_height, jpeg_.output_width, jpeg_.output_components}, DType::uint8);
@@ -46,7 +77,8 @@ class JpegReader {
         jpeg_read_scanlines(&jpeg_, &row, 1);
       }
     });
-    return {jpeg_.out_color_space == JCS_CMYK ? colours_of_inks(pixels) : pixels, exif()};
+    return {jpeg_.out_color_space == JCS_CMYK ? colours_of_inks(pixels) : pixels,
+            std::string(outline.exif)};
   }
 
  private:
@@ -56,20 +88,23 @@ class JpegReader {
     return astype(round(slice(shares, 2, 0, 3) * slice(shares, 2, 3, 4) / 255), DType::uint8);
   }
 
-  std::string exif() const {
-    constexpr std::string_view tag("Exif\0\0", 6);
-    for (auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
-      const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (data.starts_with(tag)) return std::string(data.substr(tag.size()));
+  // A Huffman code takes a bit or more for each block. An arithmetic one may take next to nothing.
+  int64_t least_bytes() const {
+    if (jpeg_.arith_code != FALSE) return 0;
+    int64_t blocks = 0;
+    for (const jpeg_component_info& component : std::span(jpeg_.comp_info, jpeg_.num_components)) {
+      blocks += int64_t{component.width_in_blocks} * component.height_in_blocks;
     }
-    return {};
+    return blocks / 8;
+  }
+
+  [[noreturn]] void reject(std::string_view reason) const {
+    fail<FormatError>("{}: cannot read the JPEG: {}", origin_, reason);
   }
 
   // libjpeg leaves `work` by a jump, so that must hold nothing with a destructor.
   void guarded(FunctionRef<void()> work) {
-    if (setjmp(jump_) != 0) {  // NOLINT(cert-err52-cpp)
-      fail<FormatError>("{}: cannot read the JPEG: {}", origin_, reason_);
-    }
+    if (setjmp(jump_) != 0) reject(reason_);  // NOLINT(cert-err52-cpp)
     work();
   }
 
@@ -99,18 +134,11 @@ class JpegReader {
     }
   }
 
-  static void on_progress(j_common_ptr jpeg) {
-    if (static_cast<JpegReader*>(jpeg->client_data)->jpeg_.input_scan_number > max_scans) {
-      stop(jpeg, "it has more than 200 scans");
-    }
-  }
-
   const std::string& origin_;
   std::string reason_;
   bool ran_out_ = false;
   jpeg_decompress_struct jpeg_{};
   jpeg_error_mgr errors_{};
-  jpeg_progress_mgr progress_{.progress_monitor = on_progress};
   std::jmp_buf jump_{};
 };
 

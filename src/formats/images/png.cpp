@@ -5,6 +5,7 @@
 
 #include "core/errors.h"
 #include "core/function_ref.h"
+#include "formats/file_contents.h"
 #include "formats/images/codecs.h"
 
 namespace treadle {
@@ -26,10 +27,21 @@ class PngReader {
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   DecodedImage read() {
-    guarded([&] { png_read_info(png_, info_); });
+    guarded([&] {
+      // The limit on sides has a clearer error below.
+      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+      // Compressed text and profiles could inflate to gigabytes, so only what is used is read.
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                                  reinterpret_cast<png_const_bytep>("eXIf"), 1);
+      png_read_info(png_, info_);
+    });
     const int64_t height = png_get_image_height(png_, info_);
     const int64_t width = png_get_image_width(png_, info_);
     require_image_size(width, height, origin_);
+    if (height * png_get_rowbytes(png_, info_) / max_deflate_expansion > rest_.size()) {
+      reject("it is truncated");
+    }
     int passes = 1;
     guarded([&] {
       png_set_expand(png_);  // palettes, fewer than 8 bits, and a transparent colour
@@ -53,11 +65,13 @@ class PngReader {
   }
 
  private:
+  [[noreturn]] void reject(std::string_view reason) const {
+    fail<FormatError>("{}: the PNG is damaged: {}", origin_, reason);
+  }
+
   // libpng leaves `work` by a jump, so that must hold nothing with a destructor.
   void guarded(FunctionRef<void()> work) {
-    if (setjmp(png_jmpbuf(png_)) != 0) {  // NOLINT(cert-err52-cpp)
-      fail<FormatError>("{}: the PNG is damaged: {}", origin_, reason_);
-    }
+    if (setjmp(png_jmpbuf(png_)) != 0) reject(reason_);  // NOLINT(cert-err52-cpp)
     work();
   }
 
