@@ -3,6 +3,7 @@
 #include "fields/config.h"
 #include "fields/trainer_state.h"
 #include "formats/elements.h"
+#include "formats/json_size.h"
 #include "formats/safetensors.h"
 #include "ops/checks.h"
 #include "treadle/elementwise.h"
@@ -29,6 +30,8 @@ NamedTensors training_state(const Tensor& parameters, const optim::Optimizer& op
 Json json_in(const Metadata& metadata, const char* key, const std::filesystem::path& path) {
   const auto found = metadata.find(key);
   if (found == metadata.end()) fail<FormatError>("{}: it holds no field", path.string());
+  // Saving may lengthen a config's numbers, but it never adds to its values.
+  check_json_size(found->second, max_config_bytes, path.string());
   return Json::parse(found->second, path.string());
 }
 

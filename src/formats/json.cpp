@@ -58,25 +58,35 @@ T number_in(const void* node) {
   return static_cast<T>(*held<double>(node));
 }
 
-nlohmann::json tree_of(const Node& node) {
-  const auto convert = []<class T>(const T& value) -> nlohmann::json {
-    if constexpr (std::is_same_v<T, Array>) {
-      auto tree = nlohmann::json::array();
-      for (const Node& element : value) tree.push_back(tree_of(element));
-      return tree;
-    } else if constexpr (std::is_same_v<T, Object>) {
-      auto tree = nlohmann::json::object();
-      for (const Member& member : value) tree[std::string(member.key)] = tree_of(member.node);
-      return tree;
-    } else {
-      return value;
-    }
-  };
-  return std::visit(convert, node.value);
+std::string text_of(const nlohmann::json& scalar) {
+  return scalar.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-std::string text_of(const nlohmann::json& tree) {
-  return tree.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+// The library's tree would take up to 40 times the memory of the text that it gives.
+void append_json(const Node& node, std::string& text) {
+  const auto append = [&]<class T>(const T& value) {
+    if constexpr (std::is_same_v<T, Array>) {
+      text += '[';
+      for (const Node& element : value) {
+        if (&element != value.first) text += ',';
+        append_json(element, text);
+      }
+      text += ']';
+    } else if constexpr (std::is_same_v<T, Object>) {
+      text += '{';
+      for (const Member& member : value) {
+        if (&member != value.first) text += ',';
+        text.append(text_of(member.key)) += ':';
+        append_json(member.node, text);
+      }
+      text += '}';
+    } else if constexpr (std::is_integral_v<T>) {
+      text += fmt::format("{}", value);
+    } else {
+      text += text_of(value);
+    }
+  };
+  std::visit(append, node.value);
 }
 
 // Refuses deep nesting. Of two members with one key, the later one counts.
@@ -120,7 +130,7 @@ class Builder final : public nlohmann::json_sax<nlohmann::json> {
                    const nlohmann::json::exception& error) override {
     std::string_view reason = error.what();
     reason.remove_prefix(reason.find("] ") + 2);
-    fail<FormatError>("{}: not valid {}: {}", origin_, format_,
+    fail<FormatError>("{}: not valid {}: {:.300}", origin_, format_,
                       reason.substr(0, reason.find("; last")));
   }
 
@@ -320,7 +330,9 @@ template double Json::as() const;
 template std::string Json::as() const;
 
 std::string Json::dump() const {
-  return value_ == nullptr ? "null" : text_of(tree_of(*static_cast<const Node*>(value_)));
+  std::string text;
+  append_json(value_ != nullptr ? *static_cast<const Node*>(value_) : Node(), text);
+  return text;
 }
 
 const std::string& Json::origin() const {

@@ -16,9 +16,12 @@ inline constexpr int64_t max_json_file_values = int64_t{1} << 22;
 // In a safetensors header, and in MessagePack.
 inline constexpr int64_t max_json_text_values = int64_t{1} << 21;
 inline constexpr int64_t max_json_string_bytes = int64_t{16} << 20;
+// The parser keeps all the text since its last string or number, and for a syntax error spells it
+// out in up to 30 times the memory.
+inline constexpr int64_t max_json_stretch_bytes = int64_t{4} << 20;
 
-// Throws a FormatError for too many values or too long a string. It allocates nothing, and leaves
-// the syntax to the parser.
+// Throws a FormatError for too many values, or too long a string or stretch. It allocates nothing,
+// and leaves the syntax to the parser.
 void check_json_size(std::string_view text, int64_t max_values, const std::string& origin);
 
 // Parses the contents of a file, within the limits for one.

@@ -28,6 +28,15 @@ TEST(Json, OrdersMembersByKeyAndKeepsTheLastOfARepeatedOne) {
   EXPECT_TRUE(json["z"]["y"].is_null());
 }
 
+TEST(Json, QuotesOnlyTheStartOfANumberThatOverflows) {
+  try {
+    parsed(std::string(100'000, '1'));
+    ADD_FAILURE();
+  } catch (const FormatError& error) {
+    EXPECT_LT(std::string_view(error.what()).size(), 400);
+  }
+}
+
 TEST(Json, NamesAValueOfTheWrongType) {
   const Json json = parsed(R"({"list": [], "half": 1.5, "large": 2147483648, "word": "a"})");
   EXPECT_ERROR(json["list"].as<bool>(), FormatError, "must be true or false, not this array");

@@ -6,11 +6,14 @@ import os
 import resource
 import shutil
 import struct
+import zlib
 
 import numpy as np
 import pytest
 
 import treadle
+from support.jpeg import jpeg_of
+from support.png import png
 from support.processes import run
 from support.pytorch_files import archive, saved, tensor
 from support.served_models import write_chat_model
@@ -103,6 +106,9 @@ EXCESSES = {
         "limit of 16777216 bytes",
         lambda: {"config.json": b'"' + b'\\"a' * (6 * MEBIBYTE) + b'"'},
     ),
+    "JSON space": ("no string or number", lambda: {"config.json": b"\n" * 32 * MEBIBYTE + b"x"}),
+    "JSON comment": ("no string or number", lambda: {"config.json": b"/*" + b"1\n" * 2**24}),
+    "JSON number": ("no string or number", lambda: {"config.json": b"1" * 32 * MEBIBYTE}),
     "JSON depth": ("64 levels", lambda: {"config.json": b"[" * MEBIBYTE}),
     "header bytes": (
         "the limit is 8388608",
@@ -182,6 +188,11 @@ EXCESSES = {
         lambda: template("{{ ('a' * 999 * 9999) | list }}"),
     ),
     "template's steps": ("steps", lambda: looping("0, r=range(99999)", "-1 in n.r")),
+    "template's rounding": ("steps", lambda: looping("0", "1e308 | round(22)")),
+    "template's escapes": (
+        "steps",
+        lambda: template("{{ ('\\n' * 999 * 5000) | tojson | length }}"),
+    ),
 }
 
 
@@ -203,12 +214,15 @@ def spoiled(good_model, folder, files):
     return folder
 
 
-def chat_in_little_memory(program, folder):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+def limit_memory():
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
 
+
+def chat_in_little_memory(program, folder):
     flags = ["--device", "cpu", "--threads", 1, "--max-new-tokens", 2]
-    return run(program, "chat", "--model", folder, *flags, stdin="a a " * 9, preexec_fn=limit)
+    return run(
+        program, "chat", "--model", folder, *flags, stdin="a a " * 9, preexec_fn=limit_memory
+    )
 
 
 def test_a_good_model_runs_in_that_memory(program, good_model):
@@ -229,14 +243,65 @@ def test_a_models_file_beyond_a_limit_is_refused(program, good_model, tmp_path, 
     [
         (lambda: gzip.compress(bytes(32 * MEBIBYTE)), "bytes that it may"),
         (lambda: b"\x81\xa1a\xdd" + struct.pack(">I", 2**22) + bytes(2**22), "2097152 values"),
+        (lambda: b"\n" * 5 * MEBIBYTE, "no string or number"),
     ],
-    ids=["gzip", "MessagePack"],
+    ids=["gzip", "MessagePack", "JSON"],
 )
 def test_a_snapshot_beyond_a_limit_is_refused(tmp_path, content, complaint):
     (tmp_path / "snapshot").write_bytes(content())
     trainer = treadle.fields.Trainer(2, 1, {"encoding": {"otype": "Identity"}})
     with pytest.raises(treadle.FormatError, match=complaint):
         trainer.import_snapshot(tmp_path / "snapshot")
+
+
+PIXELS = np.zeros((8, 8, 3), np.uint8)
+SIDE = 11_000
+
+
+def huge_jpeg(scans):
+    """Only its header is of a huge image."""
+    data = jpeg_of(PIXELS, progressive=True)
+    data = data.replace(struct.pack(">BHH", 8, 8, 8), struct.pack(">BHH", 8, SIDE, SIDE), 1)
+    return data[:-2] + data[data.rindex(b"\xff\xda") : -2] * (scans - 9) + data[-2:]
+
+
+def fit_in_little_memory(program, path, content, size=0):
+    """Zeros fill the file up to `size`."""
+    path.write_bytes(content)
+    os.truncate(path, max(size, len(content)))
+    flags = ["--device", "cpu", "--threads", 1, "--steps", 1, "--batch-size", 64]
+    return run(program, "fit", path, *flags, cwd=path.parent, preexec_fn=limit_memory)
+
+
+@pytest.mark.parametrize(
+    ("content", "size", "complaint"),
+    [
+        (png(PIXELS), 2**30 + 1, "the limit is 1073741824"),
+        (b"a film", 2**30, "neither a PNG nor a JPEG"),
+        (png(PIXELS, size=(20_000, 20_000)), 2**30, "the limit is 134217728"),
+        (png(PIXELS, size=(SIDE, SIDE)), 0, "truncated"),
+        (huge_jpeg(9), 0, "truncated"),
+        (huge_jpeg(201), MEBIBYTE, "more than 200 scans"),
+    ],
+    ids=["bytes", "no image", "pixels", "PNG's header", "JPEG's header", "scans"],
+)
+def test_an_image_beyond_a_limit_is_refused(program, tmp_path, content, size, complaint):
+    assert complaint in fit_in_little_memory(program, tmp_path / "image", content, size).errors
+
+
+def test_a_pngs_text_is_not_inflated(program, tmp_path):
+    text = (b"zTXt", b"key\0\0" + zlib.compress(b"a" * 7 * MEBIBYTE))
+    assert (
+        fit_in_little_memory(program, tmp_path / "a", png(PIXELS, chunks=[text] * 50)).status == 0
+    )
+
+
+def test_the_config_in_a_saved_field_is_limited_too(tmp_path):
+    header = {"version": 1, "input_dims": 2, "output_dims": 1, "legacy_indexing": False}
+    metadata = {"field": json.dumps(header), "field.config": zeros(MEBIBYTE).decode()}
+    treadle.save(tmp_path / "field", {}, metadata)
+    with pytest.raises(treadle.FormatError, match="1048576 values"):
+        treadle.fields.Trainer.load(tmp_path / "field")
 
 
 def test_a_templates_variables_are_limited_in_number(good_model):

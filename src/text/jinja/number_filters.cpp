@@ -58,7 +58,7 @@ Value round_number(const Value& subject, const Arguments& arguments) {
   if (method == "common") {
     if (subject.is_whole()) return subject.integer();
     // The decimal digits decide, as in Python.
-    spend_steps(std::abs(subject.real()) < 1e15 ? 8 : 256);
+    spend_steps(std::abs(subject.real()) < 1e15 ? 32 : 1024);
     return read_number<double>(fmt::format("{:.{}f}", subject.real(), digits)).value_or(NAN);
   }
   if (method != "ceil" && method != "floor") {

@@ -19,6 +19,7 @@ void append_escaped(const Text& text, Text& output, FunctionRef<std::string(char
   for (size_t offset = 0; offset < text.size();) {
     const Character character = first_character(text.bytes().substr(offset));
     if (const std::string escaped = escape(character.code); !escaped.empty()) {
+      spend_steps(4);
       output.append(text, done, offset);
       output.append(escaped, text.is_quoted(offset));
       done = offset + character.size;
