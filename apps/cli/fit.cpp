@@ -8,7 +8,9 @@
 #include "commands.h"
 #include "console.h"
 #include "core/errors.h"
+#include "core/platform/files.h"
 #include "core/thread_pool.h"
+#include "fields/config.h"
 #include "formats/json.h"
 #include "paths.h"
 #include "progress_bar.h"
@@ -47,7 +49,8 @@ void refuse_picture_name(const fs::path& model) {
 std::string config_text(const std::string& given) {
   const size_t first = given.find_first_not_of(" \t\r\n");
   const bool is_text = first != std::string::npos && given[first] == '{';
-  return (is_text ? Json::parse(given, "--config") : Json::read(given)).dump();
+  if (is_text) return Json::parse(given, "--config").dump();
+  return Json::parse(platform::read_file(given, fields::max_config_bytes), given).dump();
 }
 
 // A side of 0 keeps the image's proportions.

@@ -11,16 +11,18 @@ namespace treadle::cli {
 namespace {
 
 std::atomic<int> delays = 0;
-std::atomic<bool> was_interrupted = false;
+std::atomic<int> delayed_signal = 0;
 
-[[noreturn]] void exit_interrupted() {
+void end_by(int signal) {
   abandon_console();
-  std::_Exit(static_cast<int>(ExitStatus::interrupted));
+  if (signal == SIGINT) std::_Exit(static_cast<int>(ExitStatus::interrupted));
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
 }
 
-// A second Ctrl-C is never delayed.
-void on_interrupt(int /*signal*/) {
-  if (was_interrupted.exchange(true) || delays == 0) exit_interrupted();
+// A second signal is never delayed.
+void on_interrupt(int signal) {
+  if (delayed_signal.exchange(signal) != 0 || delays == 0) end_by(signal);
 }
 
 // Unlike SIG_IGN, a handler is not passed on to other programs.
@@ -30,12 +32,13 @@ void do_nothing(int /*signal*/) {}
 
 void handle_signals() {
   std::signal(SIGINT, on_interrupt);
+  std::signal(SIGTERM, on_interrupt);
   std::signal(SIGPIPE, do_nothing);
   std::signal(SIGXFSZ, do_nothing);
 }
 
 bool is_interrupted() {
-  return was_interrupted;
+  return delayed_signal != 0;
 }
 
 Uninterrupted::Uninterrupted() {
@@ -43,7 +46,7 @@ Uninterrupted::Uninterrupted() {
 }
 
 Uninterrupted::~Uninterrupted() {
-  if (--delays == 0 && was_interrupted) exit_interrupted();
+  if (--delays == 0 && is_interrupted()) end_by(delayed_signal);
 }
 
 }  // namespace treadle::cli

@@ -6,10 +6,10 @@ namespace treadle::cli {
 // closed pipe or a limit on file sizes a failed write.
 void handle_signals();
 
-// Whether a Ctrl-C is being delayed.
+// Whether a Ctrl-C or a SIGTERM is being delayed.
 bool is_interrupted();
 
-// Delays Ctrl-C while one lives on any thread, so that no temporary file is left behind.
+// Delays both while one lives on any thread, so that no temporary file is left behind.
 class Uninterrupted {
  public:
   Uninterrupted();

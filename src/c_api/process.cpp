@@ -1,7 +1,6 @@
 // What holds for the whole process.
 
-#include <string>
-
+#include "c_api/status.h"
 #include "treadle/c_api.h"
 #include "treadle/info.h"
 #include "treadle/log.h"
@@ -19,7 +18,7 @@ void treadle_set_log_handler(void (*handler)(void*, treadle_log_level, const cha
                              void* context) {
   const auto forward = [handler, context](treadle::LogLevel level, std::string_view message) {
     handler(context, level == treadle::LogLevel::info ? TREADLE_LOG_INFO : TREADLE_LOG_WARNING,
-            std::string(message).c_str());
+            treadle::c_api::as_utf8(message).c_str());
   };
   treadle::set_log_handler(handler != nullptr ? forward : treadle::LogHandler());
 }

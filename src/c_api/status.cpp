@@ -1,7 +1,8 @@
 #include "c_api/status.h"
 
 #include <new>
-#include <string>
+
+#include "text/unicode.h"
 
 namespace treadle::c_api {
 namespace {
@@ -10,7 +11,7 @@ thread_local std::string last_error;
 
 treadle_status noted(treadle_status status, const char* message) noexcept {
   try {
-    last_error = message;
+    last_error = as_utf8(message);
   } catch (const std::bad_alloc&) {
     last_error = "out of memory";  // which is short enough to need none
   }
@@ -18,6 +19,12 @@ treadle_status noted(treadle_status status, const char* message) noexcept {
 }
 
 }  // namespace
+
+std::string as_utf8(std::string_view message) {
+  std::string text;
+  for (const char32_t code : Characters(message)) append_utf8(text, code);
+  return text;
+}
 
 treadle_status status_of(FunctionRef<void()> call) noexcept {
   try {

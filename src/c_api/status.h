@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+
 // Exceptions stop here, and become a status and a message.
 
 #include "core/errors.h"
@@ -7,6 +10,9 @@
 #include "treadle/c_api.h"
 
 namespace treadle::c_api {
+
+// A message may quote a path in another encoding, whose stray bytes become U+FFFD.
+std::string as_utf8(std::string_view message);
 
 treadle_status status_of(FunctionRef<void()> call) noexcept;
 

@@ -169,6 +169,7 @@ def test_every_task_can_be_cancelled(library, models):
         ("GENERATE", ("generate", TEXTS, 1), {"beam_size": 0}, "ARGUMENT_ERROR: .*beam_size"),
         ("TRANSCRIBE", ("transcribe_samples", None, 9), {}, "ARGUMENT_ERROR: samples is null"),
         ("TRANSCRIBE", ("transcribe_file", b"absent.wav"), {}, "NOT_FOUND_ERROR: absent.wav"),
+        ("TRANSCRIBE", ("transcribe_file", b"\xe9t\xe9.wav"), {}, "\ufffdt\ufffd.wav"),
         ("TRANSCRIBE", ("transcribe_file", __file__.encode()), {}, "FORMAT_ERROR: .*not an audio"),
     ],
 )

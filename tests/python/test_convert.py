@@ -278,11 +278,12 @@ class TestOutput:
             treadle.convert(original, tmp_path, cancel=cancel, progress=lambda *_: cancel.set())
         assert names_in(tmp_path) == []
 
-    def test_ctrl_c_leaves_nothing(self, program, real_model, tmp_path):
+    @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
+    def test_an_interruption_leaves_nothing(self, program, real_model, tmp_path, sent, status):
         command = [program, "convert", real_model("distilgpt2"), "-o", tmp_path / "new"]
         with started(*command, "--threads", 1) as process:
             while not names_in(tmp_path) and process.poll() is None:
                 time.sleep(0.001)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(TIMEOUT) == 130
+            process.send_signal(sent)
+            assert process.wait(TIMEOUT) == status
         assert names_in(tmp_path) == []

@@ -209,6 +209,12 @@ def test_fit_saves_a_model_that_renders_at_any_size(run, tmp_path, channels):
     np.testing.assert_allclose(fields.read_image(tmp_path / "small.png"), means, atol=1.01 / 255)
 
 
+def test_fit_refuses_a_large_config_by_its_size(run, tmp_path):
+    (tmp_path / "config.json").write_text("[" * (2**20 + 1))
+    result = run("fit", "a.png", "--config", "config.json")
+    assert "config.json: the file has 1048577 bytes, and the limit is 1048576" in result.stderr
+
+
 def test_fit_takes_a_config_as_a_file_or_text_and_repeats_itself(run, tmp_path):
     (tmp_path / "a.jpg").write_bytes(jpeg(picture(3)))
     (tmp_path / "config.json").write_text("// small\n" + json.dumps(SMALL))
