@@ -168,6 +168,16 @@ TEST_F(Reader, AGapInTheSoundIsFilledUpToALimit) {
   };
   EXPECT_NEAR(seconds_in(with_gap(34)), 34 * 60 + 2, 0.1);
   EXPECT_ERROR(read_all(with_gap(36)), FormatError, "the limit of 34 minutes");
+  const fs::path late =
+      ffmpeg(picture + " -itsoffset 2160 " + tone_input() + " -c:v png -c:a flac", "late.mkv");
+  EXPECT_ERROR(read_all(late), FormatError, "the limit of 34 minutes");
+}
+
+TEST_F(Reader, ATrackMayChangeItsChannelsMidway) {
+  const fs::path joined = folder.write("joined.ac3", bytes_of(tone("two.ac3", "", 48000, 2)) +
+                                                         bytes_of(tone("six.ac3", "", 48000, 6)));
+  EXPECT_NEAR(seconds_in(ffmpeg(fmt::format("-i '{}' -c copy", joined.string()), "a.mkv")), 4, 0.1);
+  EXPECT_THAT(log.messages, ElementsAre());
 }
 
 TEST_F(Reader, NamesMeanNothing) {
