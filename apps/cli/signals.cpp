@@ -20,9 +20,10 @@ void end_by(int signal) {
   std::raise(signal);
 }
 
-// A second signal is never delayed.
+// A second Ctrl-C is never delayed. A second SIGTERM is, since `timeout` sends two at once.
 void on_interrupt(int signal) {
-  if (delayed_signal.exchange(signal) != 0 || delays == 0) end_by(signal);
+  const bool again = delayed_signal.exchange(signal) != 0;
+  if (delays == 0 || (again && signal == SIGINT)) end_by(signal);
 }
 
 // Unlike SIG_IGN, a handler is not passed on to other programs.
@@ -32,7 +33,7 @@ void do_nothing(int /*signal*/) {}
 
 void handle_signals() {
   std::signal(SIGINT, on_interrupt);
-  std::signal(SIGTERM, on_interrupt);
+  if (std::signal(SIGTERM, on_interrupt) == SIG_IGN) std::signal(SIGTERM, SIG_IGN);
   std::signal(SIGPIPE, do_nothing);
   std::signal(SIGXFSZ, do_nothing);
 }

@@ -278,12 +278,16 @@ class TestOutput:
             treadle.convert(original, tmp_path, cancel=cancel, progress=lambda *_: cancel.set())
         assert names_in(tmp_path) == []
 
-    @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
+    @pytest.mark.parametrize(
+        ("sent", "status"), [([signal.SIGINT], 130), ([signal.SIGTERM] * 2, -signal.SIGTERM)]
+    )
     def test_an_interruption_leaves_nothing(self, program, real_model, tmp_path, sent, status):
         command = [program, "convert", real_model("distilgpt2"), "-o", tmp_path / "new"]
         with started(*command, "--threads", 1) as process:
             while not names_in(tmp_path) and process.poll() is None:
                 time.sleep(0.001)
-            process.send_signal(sent)
+            for number in sent:
+                process.send_signal(number)
+                time.sleep(0.001)  # or the two would merge
             assert process.wait(TIMEOUT) == status
         assert names_in(tmp_path) == []
