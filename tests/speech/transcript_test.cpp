@@ -75,6 +75,10 @@ TEST(Transcript, ABriefStartOfAClauseJoinsTheNextSegment) {
   EXPECT_THAT(cues(" Made.", 0.4, 0.8), stays_apart);
   EXPECT_THAT(cues(" Made", 1.5, 1.5), stays_apart);
   EXPECT_THAT(cues(" Made", 0.4, 2), stays_apart);
+  EXPECT_THAT(format_transcript({.segments = {{.start = 0, .end = 0.4, .text = "我们"},
+                                              {.start = 0.4, .end = 4, .text = "走。"}}},
+                                srt),
+              ::testing::EndsWith("\n我们走。\n\n"));
   EXPECT_EQ(format_transcript(saying("Made", 0.4), srt),
             "1\n00:00:00,000 --> 00:00:00,400\nMade\n\n");
 }

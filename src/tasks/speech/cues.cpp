@@ -71,12 +71,12 @@ size_t words_for_cue(std::span<const Word> words, const SubtitleOptions& options
   return words.size() - most < shortest_rest ? std::min(most, (words.size() + 1) / 2) : most;
 }
 
-// Those that aren't blank. The first has a space before it, so that it can follow another
-// segment's.
+// Those that aren't blank. The first has a space before it if the segment's text has, so that it
+// can follow another segment's.
 std::vector<Word> words_of(const Segment& segment) {
   std::vector<Word> words = segment.words.empty() ? estimate_words(segment) : segment.words;
   std::erase_if(words, [](const Word& word) { return single_spaced(word.text).empty(); });
-  if (!words.empty()) words.front().text.insert(0, 1, ' ');
+  if (!words.empty() && segment.text.starts_with(' ')) words.front().text.insert(0, 1, ' ');
   return words;
 }
 
