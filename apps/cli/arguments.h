@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -69,6 +70,11 @@ struct Arguments {
   FieldArguments field;
   server::Settings server;  // but for its options
 };
+
+// `flag` is a long name, such as "--prompt".
+inline bool is_given(const Arguments& arguments, std::string_view flag) {
+  return std::ranges::find(arguments.given_flags, flag) != arguments.given_flags.end();
+}
 
 // Nothing if the command line asked for help or the version, which has then been printed. Wrong
 // usage is an ArgumentError.

@@ -11,6 +11,7 @@
 #include "core/errors.h"
 #include "core/log.h"
 #include "core/platform/standard_streams.h"
+#include "formats/hub.h"
 #include "formats/json.h"
 #include "loading.h"
 #include "messages.h"
@@ -110,21 +111,22 @@ std::string json_with_labels(const Classification& result, const Lines& labels) 
 
 // T5 learnt several tasks. Told none, it copies its input or answers in any of its languages.
 bool lacks_task(const Arguments& arguments) {
-  const TranslationOptions& options = arguments.translation;
-  if (!options.target_language.empty() ||
-      std::ranges::count(arguments.given_flags, "--prompt") > 0) {
-    return false;
+  for (const char* flag : {"--from", "--to", "--prompt"}) {
+    if (is_given(arguments, flag)) return false;
   }
-  const std::filesystem::path folder = inspect(arguments.model).folder;
-  const Json config = Json::read_if_present(folder / "config.json");
-  return !config["task_specific_params"]["translation_en_to_de"].is_null();
+  const std::filesystem::path folder = locate_model(arguments.model, ModelFiles::config);
+  const Json tasks = Json::read_if_present(folder / "config.json")["task_specific_params"];
+  return tasks.is_object() && tasks.contains("translation_en_to_de");
 }
 
-// A line may bring its own task, such as "summarize: ".
-void warn_unless_tasks_are_named(const Lines& lines) {
+// A line may bring its own task, such as "summarize: ". Returns false if all are blank.
+bool check_task_is_named(const Lines& lines) {
   const auto first = std::ranges::find_if_not(lines, is_blank);
-  if (first == lines.end() || first->find(':') != std::string::npos) return;
-  warn("the model isn't told what to do, and may only copy the text; give --to CODE or --prompt");
+  if (first == lines.end()) return false;
+  if (first->find(": ") == std::string::npos) {
+    warn("the model isn't told what to do, and may only copy the text; give --to CODE or --prompt");
+  }
+  return true;
 }
 
 void score_translations(const Arguments& arguments, Inputs& inputs) {
@@ -154,7 +156,7 @@ ExitStatus run_translate(const Arguments& arguments) {
   const auto translator = load<Translator>(arguments.model, arguments.model_options);
   bool checks_task = lacks_task(arguments);
   answer_lines(inputs, [&](const Lines& lines, const Lines& prefixes, const Monitor& monitor) {
-    if (std::exchange(checks_task, false)) warn_unless_tasks_are_named(lines);
+    if (checks_task) checks_task = !check_task_is_named(lines);
     TranslationOptions options = arguments.translation;
     if (inputs.seconds) options.target_prefixes = prefixes;
     Lines answers;

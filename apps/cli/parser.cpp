@@ -102,7 +102,7 @@ std::string advice_on_flag(const CLI::App& parser, const std::string& typed) {
     for (const std::string& name : option->get_lnames()) shown.push_back("--" + name);
   }
   std::string advice = suggestion(typed, shown);
-  if (advice.empty() && (typed == "-o" || typed == "--output")) {
+  if (advice.empty() && parser.get_name() != "serve" && (typed == "-o" || typed == "--output")) {
     return " (results go to stdout, so save them with > FILE)";
   }
   return advice;

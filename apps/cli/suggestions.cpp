@@ -64,12 +64,15 @@ std::optional<std::string> likely_meant(std::string_view typed,
   if (known != other_names.end() && std::ranges::count(names, known->second) > 0) {
     return std::string(known->second);
   }
+  constexpr size_t least_abbreviation = 6;
   const size_t most_slips = wanted.size() > 6 ? 2 : 1;
   std::optional<std::string> best;
   size_t least = 0;
   for (const std::string& name : names) {
     const size_t distance = edit_distance(wanted, name);
-    if (distance > most_slips && !differ_by_whole_words(wanted, name)) continue;
+    const bool is_short_for = wanted.size() >= least_abbreviation && name.starts_with(wanted);
+    if (distance > most_slips && !is_short_for && !differ_by_whole_words(wanted, name)) continue;
+    if (wanted.starts_with("--no-") && !name.starts_with("--no-")) continue;
     if (best && distance >= least) continue;
     best = name;
     least = distance;

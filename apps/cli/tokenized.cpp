@@ -53,10 +53,6 @@ bool is_shared(const std::string& name) {
   return std::ranges::find(shared_flags, name) != shared_flags.end();
 }
 
-bool is_given(const Arguments& arguments, std::string_view name) {
-  return std::ranges::find(arguments.given_flags, name) != arguments.given_flags.end();
-}
-
 // With underscores, such as --beam_size, one of ct2-translator's may be a slip for one of ours.
 [[noreturn]] void reject_text_flag(const Arguments& arguments, const std::string& name) {
   std::string cause;

@@ -102,6 +102,8 @@ def test_wrong_usage_is_named_before_a_model_is_loaded(program, arguments, compl
         ("generate --top_p 0.5", "--top-p"),
         ("transcribe --output_format srt", "--format"),
         ("embed --language de", None),
+        ("transcribe --lang de", "--language"),
+        ("embed --no-quiet", None),
         ("embed -x", None),
         ("dance", None),
     ],
