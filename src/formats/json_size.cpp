@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/errors.h"
+#include "core/platform/files.h"
 
 namespace treadle {
 namespace {
@@ -66,9 +67,7 @@ Json parse_json_file(std::string_view text, std::string origin) {
 }
 
 void check_text_file_size(int64_t bytes, const std::string& origin) {
-  if (bytes <= Json::max_file_bytes) return;
-  fail<FormatError>("{}: the file has {} bytes, and the limit is {}", origin, bytes,
-                    Json::max_file_bytes);
+  platform::check_file_size(bytes, Json::max_file_bytes, origin);
 }
 
 }  // namespace treadle

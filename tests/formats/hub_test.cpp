@@ -181,9 +181,12 @@ TEST_F(Hub, FinishesAnInterruptedDownload) {
 TEST_F(Hub, CancelsADownloadThatStalls) {
   publish(plain);
   scratch.write("stall", "");
-  const Monitor monitor{.cancelled = [&] { return fs::exists(root / "runs"); }};
+  const Monitor monitor{.cancelled = [&] { return !fs::is_empty(root / "stall"); }};
   const LoadWatch watch(monitor);
   EXPECT_ERROR(load(), CancelledError, "cancelled");
+  std::string process;
+  std::ifstream(root / "stall") >> process;
+  EXPECT_FALSE(fs::exists("/proc/" + process));
 }
 
 TEST_F(Hub, FetchesTheModulesOfASentenceModel) {

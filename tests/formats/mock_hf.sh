@@ -3,7 +3,7 @@
 # $MOCK_HUB/runs. Other files in $MOCK_HUB change what it does:
 #   failure      print this to stderr and fail
 #   interrupt    act as if Ctrl-C came when the file named here was next
-#   stall        never end
+#   stall        note the process ID in that file, and sleep
 #   no_listing   keep no listing in the cache, like older versions
 set -eu
 commit=0123456789abcdef0123456789abcdef01234567
@@ -13,7 +13,10 @@ if [[ -e $MOCK_HUB/failure ]]; then
   cat "$MOCK_HUB/failure" >&2
   exit 1
 fi
-[[ ! -e $MOCK_HUB/stall ]] || exec sleep infinity
+if [[ -e $MOCK_HUB/stall ]]; then
+  echo $$ >"$MOCK_HUB/stall"
+  exec sleep 60
+fi
 
 [[ $1 == download && $3 == --revision && $5 == --cache-dir ]]
 revision=$4

@@ -7,6 +7,7 @@ import pytest
 
 import treadle
 from support import model_bin
+from support.processes import python, run
 
 
 def progress_of(task, folder, **options):
@@ -84,9 +85,17 @@ def test_the_watch_ends_with_the_loading(tiny_model):
     assert calls == []
 
 
-def test_ctrl_c_in_a_callback_ends_the_loading(tiny_model):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        treadle.Generator(tiny_model("llama"), progress=interrupt)
+def test_a_signal_ends_a_download_that_stalls(tmp_path):
+    (tmp_path / "hf").write_text("#!/bin/sh\nkill -ALRM $PPID\nexec sleep 600\n")
+    (tmp_path / "hf").chmod(0o755)
+    script = """
+        import os, signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        os.environ.update(HF_HUB_CACHE=sys.argv[1], HF_HUB_OFFLINE="0")
+        os.environ["PATH"] = sys.argv[1] + ":" + os.environ["PATH"]
+        try:
+            treadle.Generator("owner/model")
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run(*python(script, tmp_path)).lines == ["interrupted"]

@@ -54,12 +54,14 @@ std::shared_ptr<Storage> map_file(const std::filesystem::path& path) {
   return std::make_shared<MappedStorage>(static_cast<std::byte*>(data), status.st_size);
 }
 
+void check_file_size(int64_t bytes, int64_t max_bytes, const std::string& origin) {
+  if (bytes <= max_bytes) return;
+  fail<FormatError>("{}: the file has {} bytes, and the limit is {}", origin, bytes, max_bytes);
+}
+
 std::string read_file(const std::filesystem::path& path, int64_t max_bytes) {
   const std::shared_ptr<Storage> file = map_file(path);
-  if (file->bytes() > max_bytes) {
-    fail<FormatError>("{}: the file has {} bytes, and the limit is {}", path.string(),
-                      file->bytes(), max_bytes);
-  }
+  check_file_size(file->bytes(), max_bytes, path.string());
   const auto* text = reinterpret_cast<const char*>(file->data());
   return {text, text + file->bytes()};
 }

@@ -14,6 +14,7 @@ namespace treadle::platform {
 std::shared_ptr<Storage> map_file(const std::filesystem::path& path);
 
 // A file longer than `max_bytes` is a FormatError.
+void check_file_size(int64_t bytes, int64_t max_bytes, const std::string& origin);
 std::string read_file(const std::filesystem::path& path, int64_t max_bytes);
 
 // Throws the error that fits `error_number`, an errno value: "<path>: cannot <action>: <reason>".

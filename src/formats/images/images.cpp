@@ -57,10 +57,7 @@ Tensor read_image(const std::filesystem::path& path) {
     fail<FormatError>("{}: it is {}", path.string(),
                       bytes.empty() ? "empty" : "neither a PNG nor a JPEG image");
   }
-  if (file->bytes() > max_file_bytes) {
-    fail<FormatError>("{}: the file has {} bytes, and the limit is {}", path.string(),
-                      file->bytes(), max_file_bytes);
-  }
+  platform::check_file_size(file->bytes(), max_file_bytes, path.string());
   const auto [pixels, exif] = (is_png ? decode_png : decode_jpeg)(bytes, path.string());
   const Tensor turned = contiguous(upright(pixels, orientation_in(exif)));
   return astype(turned, DType::float32) / (pixels.dtype() == DType::uint16 ? 65535 : 255);
