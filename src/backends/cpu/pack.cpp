@@ -22,6 +22,8 @@ namespace {
 constexpr int64_t batch_bytes = int64_t{8} << 20;
 // Means and spreads only steer the rounding, so an even sample of the panels is enough.
 constexpr int64_t sampled_panels = 32;
+// Samples that lie far apart may each map a huge page of the file, as they do after a download.
+constexpr int64_t batch_of_distant_samples = 4;
 
 // Goes square by square, so that rows a power of two apart don't evict each other.
 void transpose_rows(const Tensor& part, int64_t begin, int64_t end, float* panel) {
@@ -56,16 +58,32 @@ struct PanelSource {
   FunctionRef<void()> done_reading;
 };
 
+int64_t panels_in_batch(int64_t inputs) {
+  return divide_up(batch_bytes, inputs * panel_width * 4);
+}
+
+// Runs `work` on every index below `count`, and gives the file's pages back between batches.
+void in_batches(const PanelSource& source, int64_t count, int64_t batch,
+                FunctionRef<void(int64_t index)> work) {
+  for (int64_t first = 0; first < count; first += batch) {
+    if (first > 0) source.done_reading();
+    parallel_for(std::min(batch, count - first), [&](int64_t index) { work(first + index); });
+  }
+}
+
 void measure_inputs(const PanelSource& source, int64_t inputs, const PackedLayout& layout) {
   const int64_t count = std::min(layout.panel_count, sampled_panels);
   const Tensor scratch = Tensor::empty({count, inputs, panel_width});
   std::vector<SampledPanel> samples(count);
-  parallel_for(count, [&](int64_t sample) {
+  const int64_t batch =
+      std::max(count * panels_in_batch(inputs) / layout.panel_count, batch_of_distant_samples);
+  in_batches(source, count, batch, [&](int64_t sample) {
     // The offset takes turns between the two halves of a gated weight.
     const int64_t offset = sample % std::min<int64_t>(layout.panel_count / count, 2);
     float* values = scratch.data<float>() + sample * inputs * panel_width;
     samples[sample] = {values, source.read(sample * layout.panel_count / count + offset, values)};
   });
+  if (batch < count) source.done_reading();  // A small matrix is about to be read whole.
   set_means_and_spreads(samples, inputs, layout);
 }
 
@@ -97,12 +115,9 @@ void pack_panels(const PanelSource& source) {
   const PackedView& weight = source.weight;
   const PackedLayout layout(weight);
   if (layout.quantized()) measure_inputs(source, weight.inputs, layout);
-  const int64_t batch = divide_up(batch_bytes, weight.inputs * panel_width * 4);
-  for (int64_t first = 0; first < layout.panel_count; first += batch) {
-    parallel_for(std::min(batch, layout.panel_count - first),
-                 [&](int64_t index) { pack_panel(source, weight.inputs, layout, first + index); });
-    source.done_reading();
-  }
+  in_batches(source, layout.panel_count, panels_in_batch(weight.inputs),
+             [&](int64_t index) { pack_panel(source, weight.inputs, layout, index); });
+  source.done_reading();
 }
 
 }  // namespace
