@@ -75,12 +75,21 @@ TEST(Transcript, ABriefStartOfAClauseJoinsTheNextSegment) {
   EXPECT_THAT(cues(" Made.", 0.4, 0.8), stays_apart);
   EXPECT_THAT(cues(" Made", 1.5, 1.5), stays_apart);
   EXPECT_THAT(cues(" Made", 0.4, 2), stays_apart);
-  EXPECT_THAT(format_transcript({.segments = {{.start = 0, .end = 0.4, .text = "我们"},
-                                              {.start = 0.4, .end = 4, .text = "走。"}}},
-                                srt),
-              ::testing::EndsWith("\n我们走。\n\n"));
   EXPECT_EQ(format_transcript(saying("Made", 0.4), srt),
             "1\n00:00:00,000 --> 00:00:00,400\nMade\n\n");
+}
+
+TEST(Transcript, JoinedSegmentsAreSpacedAsTheirScriptIs) {
+  const auto joined = [](const char* first, const char* second) {
+    return format_transcript({.segments = {{.start = 0, .end = 0.4, .text = first},
+                                           {.start = 0.4, .end = 4, .text = second}}},
+                             srt);
+  };
+  using ::testing::EndsWith;
+  EXPECT_THAT(joined("我们", "走。"), EndsWith("\n我们走。\n\n"));
+  EXPECT_THAT(joined("我们", "\n走。"), EndsWith("\n我们 走。\n\n"));
+  EXPECT_THAT(joined("Made", "in England."), EndsWith("\nMade in England.\n\n"));
+  EXPECT_THAT(joined("Made", ", it says."), EndsWith("\nMade, it says.\n\n"));
 }
 
 TEST(Transcript, LinesCountCharactersAndBreakScriptsWithoutSpaces) {

@@ -76,7 +76,9 @@ size_t words_for_cue(std::span<const Word> words, const SubtitleOptions& options
 std::vector<Word> words_of(const Segment& segment) {
   std::vector<Word> words = segment.words.empty() ? estimate_words(segment) : segment.words;
   std::erase_if(words, [](const Word& word) { return single_spaced(word.text).empty(); });
-  if (!words.empty() && segment.text.starts_with(' ')) words.front().text.insert(0, 1, ' ');
+  if (!words.empty() && trim_start(segment.text).size() < segment.text.size()) {
+    words.front().text.insert(0, 1, ' ');
+  }
   return words;
 }
 
@@ -87,6 +89,11 @@ bool leads_into(std::span<const Word> words, const std::vector<Word>& next) {
   return !next.empty() && !ends_clause(words.back().text) &&
          words.back().end - words.front().start < time_to_read &&
          next.front().start - words.back().end < longest_pause;
+}
+
+// As where a program has stripped or translated the texts of segments.
+bool would_run_together(std::string_view word, std::string_view next) {
+  return !starts_word(word, next) && !is_unspoken(next.substr(0, first_character(next).size));
 }
 
 }  // namespace
@@ -105,6 +112,8 @@ std::vector<Cue> make_cues(const std::vector<Segment>& segments, const SubtitleO
     for (std::span<const Word> rest = words; !rest.empty();) {
       const std::span<const Word> shown = rest.first(words_for_cue(rest, options));
       if (shown.size() == rest.size() && leads_into(shown, next)) {
+        std::string& first = next.front().text;
+        if (would_run_together(shown.back().text, first)) first.insert(0, 1, ' ');
         next.insert(next.begin(), shown.begin(), shown.end());
         break;
       }
