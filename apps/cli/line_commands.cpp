@@ -111,8 +111,10 @@ std::string json_with_labels(const Classification& result, const Lines& labels) 
 
 // T5 learnt several tasks. Told none, it copies its input or answers in any of its languages.
 bool lacks_task(const Arguments& arguments) {
-  for (const char* flag : {"--from", "--to", "--prompt"}) {
-    if (is_given(arguments, flag)) return false;
+  const TranslationOptions& options = arguments.translation;
+  if (!options.source_language.empty() || !options.target_language.empty() ||
+      is_given(arguments, "--prompt")) {
+    return false;
   }
   const std::filesystem::path folder = locate_model(arguments.model, ModelFiles::config);
   const Json tasks = Json::read_if_present(folder / "config.json")["task_specific_params"];

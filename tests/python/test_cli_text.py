@@ -32,6 +32,7 @@ def test_translate_gives_german(program, real_model):
 def test_t5_with_no_task_gets_a_warning(program, real_model):
     command = [program, "translate", "--model", real_model("t5-small"), "--max-new-tokens", 30]
     assert "give --to CODE" in run(*command, stdin="\n" * 1024 + "See you at 10:30.\n").errors
+    assert "give --to CODE" in run(*command, "--to", "", stdin="Hello.\n").errors
     assert run(*command, "--prompt", "", stdin="Hello.\n").errors == ""
     assert run(*command, stdin="translate English to German: Hello.\n").errors == ""
 
