@@ -19,7 +19,7 @@ def prepare(job: Job) -> str:
 
 
 def tuning(job: Job) -> Tuning:
-    # MKL's int8 products were over nine times slower than oneDNN's on an AMD processor.
+    # MKL's int8 products are four to nine times slower than oneDNN's on AMD's processors.
     worth_trying = "Intel" in processor() or job.compute_type != "int8"
     libraries = [{"library": "MKL"}] if worth_trying else []
     start = {"library": "oneDNN", "workers": 1, "batch": job.faster_whisper_batch or 1}
